@@ -1,0 +1,248 @@
+"""Exact inference on many sequences of any lengths at once."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chainfield.chain import logspace
+from chainfield.chain.lattice import Lattice
+from chainfield.chain.validation import check_labels, check_offsets, check_scores
+from chainfield.errors import ChainfieldError, InfeasibleError
+from chainfield.limits import check_memory
+from chainfield.native.jit import Array, plain
+from chainfield.native.threads import run_each, split_evenly, thread_count
+
+# Waking a thread costs about as much as this many multiply-adds.
+_WORK_PER_THREAD = 2_000_000
+
+
+class ChainBatch:
+    """Scores for B sequences with N tokens in all and K labels, packed end to end.
+
+    emissions:   (N, K)
+    offsets:     (B + 1,): sequence b is rows offsets[b]:offsets[b + 1], and may be empty
+    transitions: (K, K), or (N, K, K) where [t] leads into row t; [from, to]
+    start, end:  (K,) or None
+
+    A score of -inf forbids. Results for tokens are packed in the same way: `split` cuts them up.
+    """
+
+    def __init__(
+        self,
+        emissions: ArrayLike,
+        offsets: ArrayLike,
+        transitions: ArrayLike,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+        *,
+        threads: int | None = None,
+    ) -> None:
+        emissions = check_scores("emissions", emissions, ("tokens", "labels"))
+        self.token_count, self.label_count = tokens, labels = emissions.shape
+        self.offsets = check_offsets(offsets, tokens)
+        transitions = check_scores("transitions", transitions, (labels, labels), (tokens, labels, labels))
+        self._start = np.zeros(labels) if start is None else check_scores("start", start, (labels,)).copy()
+        self._end = np.zeros(labels) if end is None else check_scores("end", end, (labels,)).copy()
+        self._threads = min(thread_count(threads), 1 + tokens * labels**2 // _WORK_PER_THREAD)
+
+        filled = self.offsets[1:] > self.offsets[:-1]
+        self._firsts, self._lasts = self.offsets[:-1][filled], self.offsets[1:][filled] - 1
+        self._lattice = Lattice(transitions.copy() if transitions.size else np.zeros((labels, labels)))
+        self._scores = self._lattice.pad(emissions)
+        self._scores[self._firsts, :labels] += self._start
+        # The forward table leaves out the end score, and -inf cannot be subtracted again.
+        self._last_rows = self._scores[self._lasts, :labels]
+        self._scores[self._lasts, :labels] += self._end
+
+    @classmethod
+    def from_sequences(
+        cls,
+        emissions: Iterable[ArrayLike],
+        transitions: ArrayLike,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+    ) -> "ChainBatch":
+        """Pack a list of (n, K) arrays that share one (K, K) transition matrix."""
+        transitions = check_scores("transitions", transitions, ("labels", "labels"))
+        labels = len(transitions)
+        parts = [
+            check_scores(f"emissions[{b}]", part, ("tokens", labels)) for b, part in enumerate(emissions)
+        ]
+        offsets = np.cumsum([0, *map(len, parts)])
+        return cls(np.concatenate([np.empty((0, labels)), *parts]), offsets, transitions, start, end)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def split(self, packed: Array) -> list[Array]:
+        """Cut a result with a row for each token into one array for each sequence."""
+        return [packed[rows] for rows in self._sequences()]
+
+    def forward(self) -> Array:
+        """(N, K): log weight of the prefixes that end in each label, with its emission and the start score."""
+        table = self._log_tables(backward=False)
+        last_rows = table[self._lasts] + self._last_rows
+        table += self._scores[:, : self.label_count]
+        table[self._lasts] = last_rows
+        return table
+
+    def backward(self) -> Array:
+        """(N, K): log weight of the suffixes that follow each label, with the end score."""
+        table = self._log_tables(backward=True)
+        table[self._lasts] = self._end
+        return table
+
+    def log_partition(self) -> Array:
+        """(B,): log Z, the log of the summed weight of every path."""
+        return self._posteriors(0)[0]
+
+    def marginals(self) -> Array:
+        """(N, K): the probability of each label at each token."""
+        return self._posteriors(0)[1]
+
+    def edge_marginals(self) -> Array:
+        """(N, K, K): [t, i, j] is the probability of i at row t - 1 and j at row t; 0 where t is a first row."""
+        check_memory(
+            8 * self.token_count * self._lattice.width**2,
+            "a matrix of edge marginals for each token",
+            "Use smaller batches.",
+        )
+        return self._posteriors(self.token_count)[2]
+
+    def viterbi(self) -> tuple[Array, Array]:
+        """The best paths (N,) and their scores (B,). A tie goes to the lower label."""
+        paths = np.empty(self.token_count, np.int64)
+        return paths, self._on_threads(lambda offsets: self._lattice.decode(self._scores, offsets, paths))
+
+    def nbest(self, count: int) -> list[list[tuple[Array, float]]]:
+        """For each sequence up to `count` pairs (path, score), best first, feasible paths only."""
+        _check_count(count)
+        self.viterbi()
+        ranked = []
+        for rows in self._sequences():
+            paths = self._lattice.nbest(self._scores, rows, count)
+            scored = [(path, float(self._gains(path, rows.start, np.zeros(1, int)).sum())) for path in paths]
+            # The search adds in another order, so near ties can differ in the last digit.
+            ranked.append(sorted(scored, key=lambda pair: -pair[1]))
+        return ranked
+
+    def sample(self, count: int, seed: int | np.random.Generator | None = None) -> Array:
+        """(count, N): paths drawn in proportion to their probability."""
+        _check_count(count)
+        check_memory(24 * count * self.token_count, f"drawing {count:,} samples", "Draw fewer at a time.")
+        generator = np.random.default_rng(seed)
+        paths = np.empty((count, self.token_count), np.int64)
+        for _, rows, alpha in self._feasible_alphas():
+            drawn = np.empty((count, len(alpha)), np.int64)
+            transitions = self._lattice.transitions_of(rows)
+            logspace.sample(
+                alpha, transitions, generator.random(drawn.shape), np.empty(self.label_count), drawn
+            )
+            paths[:, rows] = drawn
+        return paths
+
+    def entropy(self) -> Array:
+        """(B,): the entropy of the distribution over paths, in nats."""
+        nats = np.zeros(len(self))
+        for sequence, rows, alpha in self._feasible_alphas():
+            work = np.zeros((3, self.label_count))
+            nats[sequence] = logspace.entropy(alpha, self._lattice.transitions_of(rows), work)
+        return nats
+
+    def score(self, paths: ArrayLike) -> Array:
+        """(B,): the scores of packed paths (N,); -inf for a forbidden one."""
+        gains = self._gains(check_labels(paths, self.token_count, self.label_count), 0, self._firsts)
+        return np.bincount(np.repeat(np.arange(len(self)), np.diff(self.offsets)), gains, len(self)).astype(
+            float
+        )
+
+    def log_prob(self, paths: ArrayLike) -> Array:
+        """(B,): the log-probabilities of packed paths (N,)."""
+        return np.minimum(self.score(paths) - self.log_partition(), 0.0)
+
+    def window_probabilities(self, starts: ArrayLike, lengths: ArrayLike, allowed: ArrayLike) -> Array:
+        """(M,): the probability that every label in a window of tokens is an allowed one.
+
+        Window m covers `lengths[m]` rows from row `starts[m]`, inside one sequence. `allowed` is
+        (sum of lengths, K) bool, window after window. With one label a row, this is a span's probability.
+        """
+        starts, lengths = plain(starts, np.int64), plain(lengths, np.int64)
+        allowed = np.asarray(allowed, bool)
+        if (
+            starts.ndim != 1
+            or starts.shape != lengths.shape
+            or allowed.shape != (lengths.sum(), self.label_count)
+        ):
+            raise ChainfieldError(
+                "give a start and a length for each window, and a row of `allowed` for each token."
+            )
+        ends = starts + lengths
+        owners = np.searchsorted(self.offsets, starts, "right") - 1
+        if np.any((lengths < 1) | (starts < 0) | (ends > self.offsets[np.minimum(owners + 1, len(self))])):
+            raise ChainfieldError("each window must cover one or more tokens of a single sequence.")
+        log_z = self.log_partition()
+        # A window is itself a chain, whose start and end scores stand for all that lies outside it.
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        inside = np.where(allowed, self._scores[rows, : self.label_count], -np.inf)
+        inside[offsets[:-1]] += self._log_tables(backward=False)[starts]
+        inside[offsets[1:] - 1] += self._log_tables(backward=True)[ends - 1]
+        transitions = self._lattice.transitions
+        lattice = Lattice(transitions[rows]) if len(transitions) > 1 and len(rows) else self._lattice
+        scores = lattice.pad(inside)
+        log_inside = lattice.posteriors(scores, offsets, np.empty_like(scores), lattice.zero_edges(0))
+        return np.exp(np.minimum(log_inside - log_z[owners], 0.0))
+
+    def _sequences(self) -> Iterator[slice]:
+        return (slice(first, stop) for first, stop in pairwise(self.offsets.tolist()))
+
+    def _gains(self, labels: Array, first_row: int, openings: Array) -> Array:
+        """What each label adds to its path's score. `openings` are the positions that begin a sequence."""
+        rows = np.arange(first_row, first_row + len(labels))
+        transitions = self._lattice.transitions
+        steps = transitions[rows if len(transitions) > 1 else 0, np.roll(labels, 1), labels]
+        steps[openings[: len(labels)]] = 0.0
+        return self._scores[rows, labels] + steps
+
+    def _log_tables(self, backward: bool) -> Array:
+        tables = np.empty((self.token_count, self.label_count))
+        for rows in self._sequences():
+            table, shifts = self._lattice.log_table(self._scores, rows, backward)
+            tables[rows] = table + shifts[:, None]
+        return tables
+
+    def _feasible_alphas(self) -> Iterator[tuple[int, slice, Array]]:
+        for sequence, rows in enumerate(self._sequences()):
+            if rows.stop > rows.start:
+                alpha = (
+                    self._lattice.log_table(self._scores, rows)[0] + self._scores[rows, : self.label_count]
+                )
+                if alpha[-1].max() == -np.inf:
+                    raise self._infeasible(sequence)
+                yield sequence, rows, alpha
+
+    def _posteriors(self, edge_count: int) -> tuple[Array, Array, Array]:
+        lattice, labels = self._lattice, self.label_count
+        marginals, edges = np.empty_like(self._scores), lattice.zero_edges(edge_count)
+        log_z = self._on_threads(lambda offsets: lattice.posteriors(self._scores, offsets, marginals, edges))
+        return log_z, np.minimum(marginals[:, :labels], 1.0), np.minimum(edges[:, :labels, :labels], 1.0)
+
+    def _on_threads(self, run: Callable[[Array], Array]) -> Array:
+        """Share the sequences out. `run` gives a score for each, which is -inf if it has no feasible path."""
+        parts = [self.offsets[first : stop + 1] for first, stop in split_evenly(self.offsets, self._threads)]
+        scores = np.concatenate(run_each(run, parts))
+        if len(scores) and scores.min() == -np.inf:
+            raise self._infeasible(int(scores.argmin()))
+        return scores
+
+    def _infeasible(self, sequence: int) -> InfeasibleError:
+        which = f"sequence {sequence}" if len(self) > 1 else "the chain"
+        return InfeasibleError(f"{which} has no feasible path: each meets a score of -inf. Forbid less.")
+
+
+def _check_count(count: int) -> None:
+    if not isinstance(count, Integral) or count < 0:
+        raise ChainfieldError(f"the number of paths is {count!r}. Give a whole number, 0 or more.")

@@ -1,0 +1,148 @@
+"""Inference on packed, padded arrays, with nothing checked: what every model's inner loop calls.
+
+`scores` is (N, W): the rows of all sequences end to end, start and end scores added in, and -inf in
+the W - K columns of padding. `offsets` is (B + 1,) int64, and may cover only some of the rows.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from chainfield.chain import logspace, scaled, viterbi
+from chainfield.native.jit import Array, plain
+from chainfield.native.simd import aligned_zeros, row_layout
+
+# By item size: the floor, whose square must not underflow, and the error that it may cause a token.
+_FLOOR_AND_TOLERANCE = {4: (1e-18, 1e-7), 8: (1e-150, 1e-18)}
+
+
+class Lattice:
+    """Transitions made ready for the kernels. It is never changed, so threads may share it."""
+
+    def __init__(self, transitions: Array, dtype: DTypeLike = np.float64) -> None:
+        """`transitions` is (K, K), or (N, K, K) where [t] leads into row t; [from, to]."""
+        self.label_count = transitions.shape[-1]
+        self.transitions = plain(transitions, np.float64).reshape(-1, self.label_count, self.label_count)
+        self.dtype = np.dtype(dtype)
+        self.registers, self.width = row_layout(self.label_count, self.dtype)
+        self._height = self.label_count + self.label_count % 2
+        self._floor, self._tolerance = _FLOOR_AND_TOLERANCE[self.dtype.itemsize]
+
+    def pad(self, emissions: Array) -> Array:
+        """A copy (N, W) of emissions (N, K)."""
+        scores = np.empty((len(emissions), self.width), self.dtype)
+        scores[:, self.label_count :] = -np.inf
+        scores[:, : self.label_count] = emissions
+        return scores
+
+    def zero_edges(self, count: int) -> Array:
+        """Room for edge marginals, in [:, :K, :K]: 1 sums them all, N keeps each token's, 0 skips them."""
+        return aligned_zeros((count, self._height, self.width), np.float64)
+
+    def posteriors(
+        self, scores: Array, offsets: Array, marginals: Array, edges: Array, weights: Array | None = None
+    ) -> Array:
+        """Each sequence's log Z (B,). Writes `marginals` (N, W) and adds to `edges`, both times `weights` (B,).
+
+        A sequence with no feasible path has log Z = -inf and marginals of 0.
+        """
+        log_z = np.empty(len(offsets) - 1)
+        weights = np.ones(len(log_z)) if weights is None else weights
+        longest = _longest(offsets)
+        scaled.posteriors(
+            self.registers,
+            self.label_count,
+            offsets,
+            weights,
+            scores,
+            *self._factors_and_shifts,
+            self._floor,
+            self._tolerance,
+            aligned_zeros((2, longest, self.width), self.dtype),
+            np.empty(longest, self.dtype),
+            log_z,
+            marginals,
+            edges,
+        )
+        for sequence in np.flatnonzero(np.isnan(log_z)):
+            rows = slice(offsets[sequence], offsets[sequence + 1])
+            log_z[sequence] = self._log_space_posteriors(scores, rows, weights[sequence], marginals, edges)
+        return log_z
+
+    def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:
+        """Each sequence's top score (B,), -inf if it has no feasible path. Writes `paths` (N,) int64."""
+        return self._decode(scores, offsets, self._padded_transitions, paths)[0]
+
+    def nbest(self, scores: Array, rows: slice, count: int) -> list[Array]:
+        """Up to `count` feasible paths of the sequence in `rows`, best first."""
+        transitions, own_scores = _rows_of(self._padded_transitions, rows), scores[rows]
+        top = np.empty(len(own_scores), np.int64)
+        top_score, table = self._decode(own_scores, np.array([0, len(top)], np.int64), transitions, top)
+        if top_score[0] == -np.inf:
+            return []
+        return viterbi.runners_up(self.label_count, transitions, table, top, count)
+
+    def log_table(self, scores: Array, rows: slice, backward: bool = False) -> tuple[Array, Array]:
+        """`logspace.sweep` of the sequence in `rows`: the table (n, K) and its shifts (n,)."""
+        own_scores = plain(scores[rows, : self.label_count], np.float64)
+        table, shifts = np.empty_like(own_scores), np.empty(len(own_scores))
+        logspace.sweep(own_scores, self.transitions_of(rows), backward, table, shifts)
+        return table, shifts
+
+    def transitions_of(self, rows: slice) -> Array:
+        """(1 or n, K, K) for the sequence in `rows`."""
+        return _rows_of(self.transitions, rows)
+
+    def _decode(self, scores: Array, offsets: Array, transitions: Array, paths: Array) -> tuple[Array, Array]:
+        table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
+        viterbi.decode(
+            self.registers, self.label_count, offsets, scores, transitions, table, paths, top_scores
+        )
+        return top_scores, table
+
+    def _log_space_posteriors(
+        self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array
+    ) -> float:
+        own_scores = scores[rows, : self.label_count]
+        alpha, shifts = self.log_table(scores, rows)
+        alpha += own_scores
+        log_z = shifts[-1] + np.logaddexp.reduce(alpha[-1])
+        marginals[rows] = 0.0
+        if log_z > -np.inf:
+            beta = self.log_table(scores, rows, backward=True)[0]
+            joint = alpha + beta
+            joint = np.exp(joint - joint.max(axis=1, keepdims=True))
+            marginals[rows, : self.label_count] = joint * (weight / joint.sum(axis=1, keepdims=True))
+            if len(edges):
+                own_edges = _rows_of(edges, rows)
+                logspace.add_edges(alpha, beta + own_scores, self.transitions_of(rows), weight, own_edges)
+        return float(log_z)
+
+    @cached_property
+    def _factors_and_shifts(self) -> tuple[Array, Array]:
+        labels = self.label_count
+        shifts = self.transitions.max(axis=(1, 2))
+        shifts[shifts == -np.inf] = 0.0
+        exponents = np.maximum(self.transitions - shifts[:, None, None], np.log(self._floor))
+        factors = aligned_zeros((len(shifts), 2, self._height, self.width), self.dtype)
+        factors[:, 0, :labels, :labels] = np.exp(exponents) * (self.transitions > -np.inf)
+        factors[:, 1, :labels, :labels] = factors[:, 0, :labels, :labels].transpose(0, 2, 1)
+        return factors, shifts
+
+    @cached_property
+    def _padded_transitions(self) -> Array:
+        padded = aligned_zeros((len(self.transitions), self._height, self.width), self.dtype)
+        padded[:] = -np.inf
+        padded[:, : self.label_count, : self.label_count] = self.transitions
+        return padded
+
+
+def _rows_of(matrices: Array, rows: slice) -> Array:
+    return matrices[rows] if len(matrices) > 1 and rows.stop > rows.start else matrices[:1]
+
+
+def _longest(offsets: Array) -> int:
+    if len(offsets) <= 2:
+        return int(offsets[-1] - offsets[0])
+    return int((offsets[1:] - offsets[:-1]).max())

@@ -1,0 +1,129 @@
+"""The best path, and the next best ones.
+
+The forward pass keeps only maxima, which vectorises well. The way back finds each choice again, at
+the cost of one row a token.
+"""
+
+import heapq
+from itertools import count
+
+import numpy as np
+
+from chainfield.native import simd
+from chainfield.native.jit import Array, inline, kernel
+from chainfield.native.simd import Registers
+
+
+@kernel
+def decode(
+    registers: Registers,
+    label_count: int,
+    offsets: Array,  # (B + 1,)
+    scores: Array,  # (N, W), -inf in the padding
+    transitions: Array,  # (1 or N, K rounded up to even, W), -inf in the padding
+    best: Array,  # (longest, W); left holding the last sequence's table
+    paths: Array,  # out (N,)
+    path_scores: Array,  # out (B,) float64; -inf where no path is feasible
+) -> None:
+    for sequence in range(len(path_scores)):
+        first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
+        path_scores[sequence] = 0.0
+        if length:
+            path_scores[sequence] = _maxima(registers, scores, transitions, first, length, best)
+            last = 0
+            for label in range(label_count):
+                if best[length - 1, label] > best[length - 1, last]:
+                    last = label
+            paths[first + length - 1] = last
+            _trace_back(label_count, transitions, best, first, length - 1, paths)
+
+
+@inline
+def _maxima(
+    registers: Registers, scores: Array, transitions: Array, first: int, length: int, best: Array
+) -> float:
+    """best[t, j] = scores[t, j] + max_i(best[t-1, i] + T[i, j]) - max(best[t-1]). Returns the top score.
+
+    Taking out each row's maximum keeps float32 precise over long sequences.
+    """
+    width, step = best.shape[1], simd.lanes(registers, best)
+    nothing, peaks = simd.full(registers, best, -np.inf), simd.full(registers, best, 0.0)
+    top_score = 0.0
+    for token in range(length):
+        corner = (first + token) * transitions.shape[1] * width if len(transitions) > 1 else 0
+        highest = nothing
+        for lane in range(0, width, step):
+            state = simd.load(registers, scores, (first + token) * width + lane)
+            if token:
+                even = odd = nothing
+                for pair in range(transitions.shape[1] // 2):
+                    earlier, at = (token - 1) * width + 2 * pair, corner + 2 * pair * width + lane
+                    upper, lower = (
+                        simd.load(registers, transitions, at),
+                        simd.load(registers, transitions, at + width),
+                    )
+                    even = simd.maximum(even, simd.add(simd.broadcast(registers, best, earlier), upper))
+                    odd = simd.maximum(odd, simd.add(simd.broadcast(registers, best, earlier + 1), lower))
+                state = simd.add(state, simd.subtract(simd.maximum(even, odd), peaks))
+            simd.store(best, token * width + lane, state)
+            highest = simd.maximum(highest, state)
+        peak = simd.largest(highest)
+        top_score += peak
+        peaks = simd.full(registers, best, peak if peak > -np.inf else 0.0)
+    return top_score
+
+
+@inline
+def _trace_back(
+    label_count: int, transitions: Array, best: Array, first: int, known: int, paths: Array
+) -> None:
+    """Fill in the best labels before token `known`. A tie goes to the lower label."""
+    label = paths[first + known]
+    for token in range(known, 0, -1):
+        matrix = transitions[first + token if len(transitions) > 1 else 0]
+        later = np.uintp(label)
+        label, highest = 0, best[token - 1, 0] + matrix[0, later]
+        for earlier in range(1, label_count):
+            candidate = best[token - 1, earlier] + matrix[earlier, later]
+            label = earlier if candidate > highest else label
+            highest = candidate if candidate > highest else highest
+        paths[first + token - 1] = label
+
+
+@kernel
+def _complete(label_count: int, transitions: Array, best: Array, known: int, path: Array) -> None:
+    _trace_back(label_count, transitions, best, 0, known, path)
+
+
+def runners_up(label_count: int, transitions: Array, best: Array, top: Array, wanted: int) -> list[Array]:
+    """The `wanted` best feasible paths of one sequence, from the table that `decode` left and its path.
+
+    Every other path is a better one that turns off at one token, earlier than where that one turned
+    off, and then follows the table. So memory grows with the paths returned, not with `wanted`.
+    """
+    paths: list[Array] = []
+    ties = count()
+    queue = [(0.0, next(ties), top, len(top), 0)]
+    while queue and len(paths) < wanted:
+        loss, _, parent, turn, label = heapq.heappop(queue)
+        path = parent.copy()
+        if turn < len(path):
+            path[turn] = label
+            _complete(label_count, transitions, best, turn, path)
+        paths.append(path)
+
+        tokens = np.arange(turn)
+        inner = tokens[: len(path) - 1]
+        options = best[:turn, :label_count].astype(np.float64)
+        options[inner] += transitions[inner + 1 if len(transitions) > 1 else 0, :label_count, path[inner + 1]]
+        losses = options[tokens, path[:turn], None] - options
+        losses[tokens, path[:turn]] = np.inf
+        losses = losses.ravel()
+        room = wanted - len(paths)
+        cheapest = np.argpartition(losses, room)[:room] if room < len(losses) else np.arange(len(losses))
+        for option, extra in zip(cheapest.tolist(), losses[cheapest].tolist(), strict=True):
+            if extra < np.inf:
+                heapq.heappush(queue, (loss + extra, next(ties), path, *divmod(option, label_count)))
+        if len(queue) > 4 * room:
+            queue = heapq.nsmallest(room, queue)
+    return paths

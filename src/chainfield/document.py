@@ -1,0 +1,197 @@
+"""Text with its tokens, tags and spans: what every reader yields and every tagger fills in."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chainfield.errors import InputError
+
+WORD = "word"
+
+
+def column_name(position: int) -> str:
+    """The key in `Document.columns` of an input column, counted from 0 as in a template."""
+    return str(position) if position else WORD
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The code points start:end of a document's text."""
+
+    start: int
+    end: int
+    label: str
+    confidence: float | None = None
+
+
+class Column(Sequence[str]):
+    """A string for each token, held as the distinct strings and an index into them."""
+
+    def __init__(self, values: list[str], codes: NDArray[np.int32]) -> None:
+        self.values, self.codes = values, codes
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> "Column":
+        strings = list(strings)
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(strings))}
+        return cls(list(numbers), np.fromiter(map(numbers.__getitem__, strings), np.int32, len(strings)))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Column"]) -> "Column":
+        if len(parts) == 1:
+            return parts[0]
+        merged = cls.of(value for part in parts for value in part.values)
+        firsts = np.cumsum([0, *(len(part.values) for part in parts)])
+        codes = [merged.codes[first + part.codes] for first, part in zip(firsts, parts, strict=False)]
+        return cls(merged.values, np.concatenate([np.empty(0, np.int32), *codes]))
+
+    def numbered_by(self, names: Sequence[str]) -> NDArray[np.int32]:
+        """(n,): each string's position in `names`, or -1."""
+        numbers = {name: number for number, name in enumerate(names)}
+        return np.array([numbers.get(value, -1) for value in self.values], np.int32)[self.codes]
+
+    def used_values(self) -> list[str]:
+        return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes))]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.values.__getitem__, self.codes.tolist())
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Column": ...
+    def __getitem__(self, index: int | slice) -> "str | Column":
+        if isinstance(index, slice):
+            return Column(self.values, self.codes[index])
+        return self.values[self.codes[index]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Document:
+    """n tokens in S sentences. A reader of a long file yields it as several documents."""
+
+    columns: dict[str, Column]  # WORD, and any others that the input has
+    sentence_bounds: NDArray[np.int64]  # (S + 1,): sentence s is tokens bounds[s]:bounds[s + 1]
+    labels: Column | None = None  # a tag for each token: gold, or predicted
+    spans: list[Span] = field(default_factory=list)
+    raw_text: str | None = None  # None where the input was already tokens
+    raw_offsets: NDArray[np.int64] | None = None  # (n, 2) into raw_text
+    source: str = "the input"
+    lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source
+    original: Any = None  # what the reader kept, so that its writer can leave all else unchanged
+
+    @classmethod
+    def from_sentences(
+        cls, sentences: Iterable[Sequence[str]], tags: Iterable[Sequence[str]] | None = None
+    ) -> "Document":
+        """A document of ready tokens, with a tag for each if it is for training."""
+        sentences = _lists_of_strings(sentences, "sentence")
+        labels = None
+        if tags is not None:
+            tags = _lists_of_strings(tags, "list of tags")
+            if list(map(len, tags)) != list(map(len, sentences)):
+                raise InputError(
+                    "the sentences and their tags differ in length. Give one tag for each token."
+                )
+            labels = Column.of(tag for sentence in tags for tag in sentence)
+        words = Column.of(token for sentence in sentences for token in sentence)
+        return cls({WORD: words}, np.cumsum([0, *map(len, sentences)], dtype=np.int64), labels)
+
+    def __len__(self) -> int:
+        return len(self.columns[WORD])
+
+    def __repr__(self) -> str:
+        shown = self.columns[WORD][:12]
+        words = list(shown) if self.labels is None else map("{}/{}".format, shown, self.labels[:12])
+        return f"<Document of {len(self)} tokens: {' '.join(words)}{' …' * (len(self) > 12)}>"
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return list(self.columns[WORD])
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return list(self.labels or ())
+
+    @property
+    def sentences(self) -> list[slice]:
+        """A slice of `tokens` and `tags` for each sentence."""
+        return [slice(first, stop) for first, stop in pairwise(self.sentence_bounds.tolist())]
+
+    @cached_property
+    def text(self) -> str:
+        """The original text; for ready tokens, a line for each sentence with spaces between them."""
+        if self.raw_text is not None:
+            return self.raw_text
+        return "\n".join(" ".join(self.tokens[rows]) for rows in self.sentences if rows.stop > rows.start)
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        """(n, 2): where each token starts and ends in `text`."""
+        if self.raw_offsets is not None:
+            return self.raw_offsets
+        words = self.columns[WORD]
+        lengths = np.array(list(map(len, words.values)), np.int64)[words.codes]
+        ends = np.cumsum(lengths + 1) - 1
+        return np.stack([ends - lengths, ends], axis=1)
+
+    def with_labels(self, labels: Column) -> "Document":
+        return replace(self, labels=labels, spans=[])
+
+    def error(self, problem: str, token: int = 0) -> InputError:
+        """An error that names the file and the token's line."""
+        known = self.lines is not None and token < len(self.lines)
+        return InputError.at(self.source, int(self.lines[token]) if known else None, problem)  # type: ignore[index]
+
+
+def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
+    """The offsets of packed arrays laid end to end. Each part starts at 0."""
+    if len(parts) == 1:
+        return parts[0]
+    bases = np.cumsum([0, *(part[-1] for part in parts)])
+    shifted = (part[1:] + base for part, base in zip(parts, bases, strict=False))
+    return np.concatenate([np.zeros(1, np.int64), *shifted])
+
+
+def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:
+    """(S + 1,): the sentence bounds of documents laid end to end."""
+    return join_offsets([document.sentence_bounds for document in documents])
+
+
+def joined_labels(documents: Sequence[Document]) -> Column:
+    """The tags of documents laid end to end."""
+    for document in documents:
+        if document.labels is None or len(document.labels) != len(document):
+            raise document.error("the tokens have no tags. Give a tag for each token.")
+    return Column.concatenate([document.labels for document in documents if document.labels is not None])
+
+
+def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
+    """Group documents so that each group but the last has at least so many tokens."""
+    batch: list[Document] = []
+    count = 0
+    for document in documents:
+        batch.append(document)
+        count += len(document) + 1
+        if count >= tokens:
+            yield batch
+            batch, count = [], 0
+    if batch:
+        yield batch
+
+
+def _lists_of_strings(rows: Iterable[Sequence[str]], what: str) -> list[Sequence[str]]:
+    lists: list[Sequence[str]] = []
+    for number, row in enumerate(rows):
+        lists.append([None] if isinstance(row, str) or not np.iterable(row) else list(row))  # type: ignore[list-item]
+        if not all(isinstance(item, str) for item in lists[-1]):
+            raise InputError(f"{what} {number} is {row!r:.60}. Give a list of strings.")
+    return lists

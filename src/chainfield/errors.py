@@ -1,0 +1,29 @@
+"""The errors that Chainfield raises on purpose. Each message names the cause and the remedy."""
+
+
+class ChainfieldError(ValueError):
+    """Base of every error caused by input, settings or a model file."""
+
+
+class InputError(ChainfieldError):
+    """Data that cannot be read or used."""
+
+    @classmethod
+    def at(cls, source: str, line: int | None, problem: str) -> "InputError":
+        return cls(f"{source}: {problem}" if line is None else f"{source}, line {line}: {problem}")
+
+
+class InfeasibleError(ChainfieldError):
+    """Every path through a chain is forbidden."""
+
+
+class LimitError(ChainfieldError):
+    """The job is past a stated limit, or needs more memory than there is."""
+
+
+class ModelFileError(ChainfieldError):
+    """A model file that is damaged, foreign or newer than this release."""
+
+
+class OutputError(ChainfieldError):
+    """A file that cannot be written."""

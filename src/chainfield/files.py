@@ -1,0 +1,121 @@
+"""Reading text and writing files, with errors that name the file."""
+
+import codecs
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+from chainfield.errors import InputError, OutputError
+
+PathLike = str | os.PathLike[str]
+STANDARD_INPUT = "-"
+PIECE_BYTES = 1 << 20
+
+
+def display_name(path: PathLike) -> str:
+    return "standard input" if path == STANDARD_INPUT else os.fspath(path)
+
+
+def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """The text of a file, or of standard input, as it arrives. Line ends are kept as they are."""
+    name, lines_read = display_name(path), 0
+    decoder = _decoder(encoding)
+    wrong_encoding = (
+        f"this is not {encoding or 'UTF-8'} text. "
+        "Name the file's encoding with --encoding, such as cp1251, euc-jp or utf-16."
+    )
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as stream:
+            while True:
+                raw = stream.read1(PIECE_BYTES)  # type: ignore[attr-defined]
+                piece = decoder.decode(raw, final=not raw)
+                if "\0" in piece:
+                    line = lines_read + piece.count("\n", 0, piece.index("\0")) + 1
+                    raise InputError.at(name, line, f"there is a NUL character, so {wrong_encoding}")
+                if piece:
+                    yield piece
+                if not raw:
+                    return
+                lines_read += raw.count(b"\n")
+    except UnicodeDecodeError as error:
+        line = lines_read + error.object.count(b"\n", 0, error.start) + 1
+        raise InputError.at(name, line, wrong_encoding) from None
+    except UnicodeError:
+        raise InputError.at(name, 1, wrong_encoding) from None
+    except OSError as error:
+        raise InputError.at(name, None, f"cannot read it ({error.strerror}). Check the path.") from None
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    return "".join(read_pieces(path, encoding))
+
+
+def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
+    try:
+        "".encode(encoding or "utf-8")  # also refuses codecs that are not text encodings, such as zip
+        codec = codecs.lookup(encoding or "utf-8").name
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {encoding} is not known. Try utf-8, cp1251 or euc-jp.") from None
+    return codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" else codec)()
+
+
+@contextmanager
+def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` only if the block ends without an error."""
+    try:
+        if _is_stream(path):
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))
+        draft, stream = _open_draft(target)
+        try:
+            with stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now if `write_atomically` could not start, so that no long job is wasted."""
+    try:
+        if not _is_stream(path):
+            draft, stream = _open_draft(Path(os.path.realpath(path)))
+            stream.close()
+            draft.unlink()
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _is_stream(path: PathLike) -> bool:
+    """True for a device or a pipe, which must be written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def _open_draft(target: Path) -> tuple[Path, BinaryIO]:
+    if target.is_dir():
+        raise OSError(errno.EISDIR, "it is a folder")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, "it is read-only")
+    # While it is written, the draft is no more open to others than the file that it replaces.
+    mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+    draft = target.with_name(f".{target.name[:48]}.{os.urandom(4).hex()}.part")
+    return draft, open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+
+def _unwritable(path: PathLike, error: OSError) -> OutputError:
+    reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
+    return OutputError(f"{os.fspath(path)}: cannot write it ({reason}). Choose another output path.")

@@ -1,0 +1,174 @@
+"""A token a line, its label last, and a blank line between sentences."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chainfield.document import WORD, Column, Document, column_name
+from chainfield.errors import InputError
+from chainfield.files import PathLike, display_name, read_pieces
+from chainfield.formats.request import Request
+from chainfield.formats.rows import Rows, read_blocks, sentence_bounds
+from chainfield.native.jit import Array
+
+_DOCUMENT_START = "-DOCSTART-"
+_COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
+_WORD_HEADINGS = {"word", "words", "token", "tokens", "form", "text"}
+_LABEL_HEADINGS = {
+    "tag",
+    "tags",
+    "label",
+    "labels",
+    "pos",
+    "upos",
+    "xpos",
+    "ner",
+    "ner_tag",
+    "ner_tags",
+    "chunk",
+}
+_HEADER_LINES = 8
+_OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    rows: Rows
+    token_lines: Array
+    document_starts: Array  # lines
+    header: int | None  # line
+
+    @property
+    def widths(self) -> Array:
+        return self.rows.field_counts[self.token_lines]
+
+
+def read(path: PathLike, request: Request) -> Iterator[Document]:
+    width = None
+    for text, first_line in read_blocks(path, request.encoding):
+        block = _read_block(text, display_name(path), first_line, width)
+        rows, lines = block.rows, block.token_lines
+        if not len(lines):
+            yield Document({WORD: Column.of([])}, np.zeros(1, np.int64), Column.of([]), original=block)
+            continue
+        width = int(block.widths[0])
+        label = _label_position(block, request) if request.labelled else width
+        breaks = rows.field_counts == 0
+        breaks[block.document_starts] = True
+        yield Document(
+            {column_name(position): rows.column(lines, position) for position in range(label)},
+            sentence_bounds(lines, breaks),
+            rows.column(lines, label) if request.labelled else None,
+            source=rows.source,
+            lines=lines + first_line,
+            original=block,
+        )
+
+
+def write(document: Document, request: Request) -> bytes:
+    """The lines that were read, each with its tag as one more column; else new lines."""
+    tags, block = document.labels or Column.of([]), document.original
+    if not isinstance(block, _Block):
+        lines = list(map("\t".join, zip(*document.columns.values(), tags, strict=True)))
+        return "".join("\n".join(lines[rows]) + "\n\n" for rows in document.sentences).encode()
+    # Marker and header lines get a column too, so that every line still has as many.
+    headers = [] if block.header is None else [block.header]
+    others = Column.of(["O"] * len(block.document_starts) + ["predicted"] * len(headers))
+    lines_written = np.concatenate([block.token_lines, block.document_starts, np.array(headers, np.int64)])
+    order = np.argsort(lines_written, kind="stable")
+    added, rows = Column.concatenate([tags, others]), block.rows
+    ends = rows.ends[rows.first_fields[lines_written[order] + 1] - 1]
+    spaced = len(block.token_lines) and block.widths[0] > 1 and ord("\t") not in rows.data[: ends[-1]][-4096:]
+    separator = " " if spaced and not any(" " in tag for tag in added.values) else "\t"
+    return rows.splice(ends, ends, Column([separator + tag for tag in added.values], added.codes[order]))
+
+
+def has_shape(path: PathLike, encoding: str | None, width: int, tags: Collection[str]) -> bool:
+    """Whether most of a file's first lines are `width` columns, or more that end in one of `tags`."""
+    lines = re.split(r"[\r\n]+", next(read_pieces(path, encoding), "")[:65536])
+    rows = [fields for line in lines if (fields := re.findall(r"[^ \t]+", line))]
+    votes = Counter(len(fields) == width or (len(fields) > width and fields[-1] in tags) for fields in rows)
+    return votes[True] > votes[False]
+
+
+def _read_block(text: str, source: str, first_line: int, width: int | None) -> _Block:
+    """Cut at spaces and tabs; where that gives uneven rows, at tabs alone, since tokens may hold spaces."""
+    spaced = _find_tokens(Rows.scan(text, False, source, first_line), at_top=width is None)
+    if not len(spaced.token_lines):
+        return spaced
+    usual = width or _commonest(spaced.widths)
+    if np.all(spaced.widths == usual):
+        return spaced
+    tabbed = _find_tokens(Rows.scan(text, True, source, first_line), at_top=width is None)
+    block, usual_tabbed = spaced, width or _commonest(tabbed.widths)
+    fits_better = np.count_nonzero(tabbed.widths != usual_tabbed) <= np.count_nonzero(spaced.widths != usual)
+    if fits_better and (usual_tabbed > 1 or usual == 1):
+        block, usual = tabbed, usual_tabbed
+    uneven = block.token_lines[block.widths != usual]
+    if len(uneven):
+        found = block.rows.fields(uneven[0])
+        raise block.rows.error(
+            uneven[0],
+            f"{' '.join(found)[:60]!r} has {len(found)} column{'s' * (len(found) != 1)} where most lines have "
+            f"{usual}. Complete or remove the line. {_OTHER_FORMAT}",
+        )
+    return block
+
+
+def _find_tokens(rows: Rows, at_top: bool) -> _Block:
+    """Tell token lines from -DOCSTART-, `# key = value` comments, and a header with all above it."""
+    lines = np.flatnonzero(rows.field_counts)
+    header = next(
+        (int(line) for line in lines[: _HEADER_LINES * at_top] if _is_header(rows, line, lines)), None
+    )
+    if header is not None:
+        lines = lines[lines > header]
+    first_bytes, first_fields = rows.first_bytes(lines), rows.first_fields[lines]
+    marked = lines[
+        (first_bytes == ord("-"))
+        & (rows.ends[first_fields] - rows.starts[first_fields] == len(_DOCUMENT_START))
+    ]
+    starts = np.array([line for line in marked if rows.fields(line)[0].upper() == _DOCUMENT_START], np.int64)
+    hashed = lines[first_bytes == ord("#")]
+    comments = np.array([line for line in hashed if _COMMENT.match(" ".join(rows.fields(line)))], np.int64)
+    if len(starts) or len(comments):
+        lines = lines[~np.isin(lines, np.concatenate([starts, comments]))]
+    return _Block(rows, lines, starts, header)
+
+
+def _is_header(rows: Rows, line: int, lines: Array) -> bool:
+    fields = rows.fields(line)
+    if fields[0].lower() not in _WORD_HEADINGS or fields[-1].lower() not in _LABEL_HEADINGS:
+        return False
+    # POS is a heading and also a tag. As a tag it recurs, and seldom opens the file.
+    others = (rows.fields(other) for other in lines[:1000])
+    recurs = any(other[-1] == fields[-1] and other != fields for other in others)
+    return not recurs or (line == lines[0] and fields[0][0].isupper())
+
+
+def _commonest(widths: Array) -> int:
+    """Of two equally common widths, the larger: a column is more often lost than gained."""
+    counts = np.bincount(widths, minlength=1)
+    return len(counts) - 1 - int(counts[::-1].argmax())
+
+
+def _label_position(block: _Block, request: Request) -> int:
+    width, line = int(block.widths[0]), block.token_lines[0]
+    if width == 1:
+        raise block.rows.error(
+            line, f"there is one column, so no label. Put a space or a tab before it. {_OTHER_FORMAT}"
+        )
+    if width == 10 and [block.rows.fields(own)[0] for own in block.token_lines[:2]] == ["1", "2"]:
+        raise block.rows.error(line, "these ten numbered columns look like CoNLL-U. Pass --format conllu.")
+    if request.label is None:
+        return width - 1
+    if not (request.label.isdecimal() and 0 < int(request.label) < width):
+        raise InputError.at(
+            block.rows.source,
+            None,
+            f"--label {request.label} is not one of its columns. Give 1 to {width - 1}.",
+        )
+    return int(request.label)

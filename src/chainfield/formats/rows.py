@@ -1,0 +1,169 @@
+"""Text of one token a line, read and written back as bytes, with no Python object for each token."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chainfield.document import Column
+from chainfield.errors import InputError, LimitError
+from chainfield.files import PathLike, display_name, read_pieces
+from chainfield.limits import MAX_SENTENCE_CHARACTERS
+from chainfield.native.cpython import address_of, copy_bytes
+from chainfield.native.fingerprints import FingerprintIndex, fingerprint_slices, first_uses
+from chainfield.native.jit import Array, inline, kernel, plain
+from chainfield.native.strings import PackedStrings
+
+_TAB, _SPACE, _LF, _CR = b"\t \n\r"
+# A CR that ends a piece may be half of a CRLF.
+_TO_LAST_BLANK_LINE = re.compile(r".*(?:\n|\r(?!\n))[ \t]*(?:\n|\r\n|\r(?=[^\n]))", re.DOTALL)
+_TO_LAST_LINE_END = re.compile(r".*(?:\n|\r(?=[^\n]))", re.DOTALL)
+
+
+def read_blocks(
+    path: PathLike, encoding: str | None, whole_sentences: bool = True
+) -> Iterator[tuple[str, int]]:
+    """A file as (text, number of its first line), cut after blank lines or else after any line."""
+    pattern = _TO_LAST_BLANK_LINE if whole_sentences else _TO_LAST_LINE_END
+    pending: list[str] = []
+    line, pending_size = 1, 0
+    for piece in read_pieces(path, encoding):
+        overlap = pending[-1][-8:] if pending else ""
+        match = pattern.match(overlap + piece)
+        cut = match.end() - len(overlap) if match else 0
+        if cut > 0:
+            text = "".join([*pending, piece[:cut]])
+            yield text, line
+            line += text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+            pending, pending_size, piece = [], 0, piece[cut:]
+        pending.append(piece)
+        pending_size += len(piece)
+        if pending_size > MAX_SENTENCE_CHARACTERS:
+            raise LimitError(
+                f"{display_name(path)}, line {line}: over {MAX_SENTENCE_CHARACTERS:,} characters come without "
+                f"a {'blank line' if whole_sentences else 'line break'}. Put one between sentences."
+            )
+    if pending_size:
+        yield "".join(pending), line
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The lines of a block, cut into fields. A blank line has none."""
+
+    data: Array  # uint8
+    first_fields: Array  # (lines + 1,): line i has the fields first_fields[i]:first_fields[i + 1]
+    starts: Array  # of each field in `data`
+    ends: Array
+    source: str
+    first_line: int
+
+    @classmethod
+    def scan(cls, text: str, tabs_only: bool, source: str, first_line: int) -> "Rows":
+        """Fields end at each tab, or else at each run of spaces and tabs. No other space is a separator."""
+        # Joining files that each begin with a byte-order mark leaves marks at the starts of lines.
+        data = np.frombuffer(bytearray(text.replace("\n\ufeff", "\n"), "utf-8"), np.uint8)
+        room = np.count_nonzero(data <= _SPACE) + 2
+        first_fields, starts, ends = (np.empty(room, np.int64) for _ in range(3))
+        lines = _scan(data, tabs_only, first_fields, starts, ends)
+        fields = first_fields[lines]
+        return cls(data, first_fields[: lines + 1], starts[:fields], ends[:fields], source, first_line)
+
+    @property
+    def field_counts(self) -> Array:
+        return np.diff(self.first_fields)
+
+    def fields(self, line: int) -> list[str]:
+        own = slice(self.first_fields[line], self.first_fields[line + 1])
+        return PackedStrings.from_slices(self.data, self.starts[own], self.ends[own]).tolist()
+
+    def first_bytes(self, lines: Array) -> Array:
+        return self.data[self.starts[self.first_fields[lines]]]
+
+    def column(self, lines: Array, position: int) -> Column:
+        """Field `position` of each of `lines`, which must all have it."""
+        fields = self.first_fields[lines] + position
+        starts, ends = self.starts[fields], self.ends[fields]
+        codes = FingerprintIndex().add(fingerprint_slices(self.data, starts, ends))
+        distinct = first_uses(codes)
+        return Column(PackedStrings.from_slices(self.data, starts[distinct], ends[distinct]).tolist(), codes)
+
+    def splice(self, starts: Array, ends: Array, replacements: Column) -> bytes:
+        """The block with each data[start:end] replaced, and a line end after its last line."""
+        packed = PackedStrings.of(replacements.values)
+        added = np.diff(packed.bounds)[replacements.codes].sum() - (ends - starts).sum()
+        spliced = np.empty(len(self.data) + added, np.uint8)
+        codes = plain(replacements.codes, np.int32)
+        _splice(
+            self.data,
+            plain(starts, np.int64),
+            plain(ends, np.int64),
+            codes,
+            packed.data,
+            packed.bounds,
+            spliced,
+        )
+        return spliced.tobytes() + (b"" if self.data[-1] in (_LF, _CR) else b"\n")
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError.at(self.source, self.first_line + int(line), problem)
+
+
+def sentence_bounds(token_lines: Array, breaks: Array) -> Array:
+    """(S + 1,): cut the tokens wherever a line with `breaks` (lines,) bool stands between two."""
+    sentence_of_token = np.cumsum(breaks)[token_lines]
+    return np.append(np.flatnonzero(np.diff(sentence_of_token, prepend=-1)), len(token_lines))
+
+
+@inline
+def _is_blank(byte: int) -> bool:
+    return (byte == _SPACE) | (byte == _TAB)
+
+
+@kernel
+def _scan(data: Array, tabs_only: bool, first_fields: Array, starts: Array, ends: Array) -> int:
+    position = lines = fields = first_fields[0] = 0
+    while position < len(data):
+        filled, start = fields, position
+        while True:
+            # Nearly every byte is above the space, and so part of a field.
+            while position < len(data) and data[np.uintp(position)] > _SPACE:
+                position += 1
+            byte = data[position] if position < len(data) else _LF
+            at_line_end = byte == _LF or byte == _CR
+            if at_line_end or byte == _TAB or (byte == _SPACE and not tabs_only):
+                first, last = start, position
+                while first < last and _is_blank(data[first]):
+                    first += 1
+                while first < last and _is_blank(data[last - 1]):
+                    last -= 1
+                if first < last:
+                    starts[fields], ends[fields] = first, last
+                    fields = filled = fields + 1
+                elif tabs_only:
+                    starts[fields], ends[fields] = start, position  # a token may itself be a space
+                    fields += 1
+                start = position + 1
+            position += 1
+            if at_line_end:
+                position += byte == _CR and position < len(data) and data[position] == _LF
+                break
+        fields = filled  # without empty fields at the end
+        lines += 1
+        first_fields[lines] = fields
+    return lines
+
+
+@kernel
+def _splice(
+    data: Array, starts: Array, ends: Array, codes: Array, pool: Array, bounds: Array, spliced: Array
+) -> None:
+    read = written = 0
+    for index in range(len(starts)):
+        copy_bytes(address_of(spliced, written), address_of(data, read), starts[index] - read)
+        written += starts[index] - read
+        size = bounds[codes[index] + 1] - bounds[codes[index]]
+        copy_bytes(address_of(spliced, written), address_of(pool, bounds[codes[index]]), size)
+        read, written = ends[index], written + size
+    copy_bytes(address_of(spliced, written), address_of(data, read), len(data) - read)

@@ -1,0 +1,1 @@
+"""Models whose scores are sums of feature weights."""

@@ -1,0 +1,193 @@
+"""Training features laid out for speed: weights to scores, and residuals back to a gradient.
+
+A frequent attribute with many labels gets a dense row, added with vector instructions. Each use of
+any other is unrolled into (score cell, weight) entries, so that one loop with no branches does them all.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chainfield.features.matrix import FeatureMatrix
+from chainfield.linear.examples import Pairs
+from chainfield.native import simd
+from chainfield.native.jit import Array, kernel
+from chainfield.native.simd import Registers, aligned_zeros, row_layout
+
+_DENSE_USES = 16
+_LANES_PER_LABEL = 16
+_SPARSE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The features of a few thousand tokens. A `values` array of one number stands for all entries."""
+
+    dense_starts: Array  # (n + 1,) uint64
+    dense_rows: Array  # uint32: where the row starts in the table
+    dense_values: Array  # float32
+    sparse_cells: Array  # uint32: token * W + label
+    sparse_pairs: Array  # uint32
+    sparse_values: Array  # float32
+
+
+class Design:
+    """Which attributes are dense, and the operations on blocks."""
+
+    def __init__(self, pairs: Pairs, uses: Array, label_count: int) -> None:
+        self.registers, self.width = row_layout(label_count, np.float32)
+        self._pairs, self._label_count = pairs, label_count
+        sizes = pairs.sizes
+        # A rare row costs more to fill and to read back than its uses save, unless it is nearly full.
+        dense = (sizes * _LANES_PER_LABEL >= self.width) & ((uses >= _DENSE_USES) | (2 * sizes >= self.width))
+        by_use = np.flatnonzero(dense)[np.argsort(-uses[dense], kind="stable")]
+        self.table_shape = (len(by_use), self.width)
+        self._rows = np.full(len(sizes), _SPARSE, np.int64)
+        self._rows[by_use] = np.arange(len(by_use)) * self.width
+        # The last item serves skipped attributes, which are -1.
+        self._sparse_sizes = np.append(np.where(dense, 0, sizes), 0).astype(np.uint16)
+        self._dense_pairs = np.flatnonzero(np.repeat(dense, sizes)).astype(np.uint32)
+        cells = np.repeat(self._rows[dense], sizes[dense]) + pairs.labels[self._dense_pairs]
+        self._dense_cells = cells.astype(np.uint32)
+        # Residuals mostly cancel, so float32 can sum this many; draining oftener would cost more than the sums.
+        self.tokens_between_drains = min(max(2**15, len(cells)), 2**19)
+
+    def lay_out(self, features: FeatureMatrix) -> Block:
+        sizes = self._sparse_sizes.take(features.attributes)
+        counts = len(sizes) - np.count_nonzero(sizes), int(sizes.sum())
+        rows, cells, pairs = (np.empty(count, np.uint32) for count in (counts[0], counts[1], counts[1]))
+        dense_values, sparse_values = (
+            np.ones(1 if features.values is None else n, np.float32) for n in counts
+        )
+        starts = np.zeros(features.token_count + 1, np.uint64)
+        dense, sparse = _unroll(
+            (features.starts, features.attributes, features.values_or_one),
+            (self._pairs.starts, self._pairs.labels, self._rows),
+            self.width,
+            (starts, rows, dense_values),
+            (cells, pairs, sparse_values),
+        )
+        return Block(
+            starts, rows[:dense], dense_values[:dense], cells[:sparse], pairs[:sparse], sparse_values[:sparse]
+        )
+
+    def new_tables(self) -> tuple[Array, Array]:
+        """One thread's dense weights and dense gradient."""
+        return aligned_zeros(self.table_shape, np.float32), aligned_zeros(self.table_shape, np.float32)
+
+    def fill_table(self, weights: Array, table: Array) -> None:
+        _fill(weights, self._dense_pairs, self._dense_cells, table.reshape(-1))
+
+    def score(self, block: Block, weights: Array, table: Array, scores: Array) -> None:
+        """Write scores (n, W), with -inf in the padding."""
+        padding = np.zeros(self.width, np.float32)
+        padding[self._label_count :] = -np.inf
+        dense = block.dense_starts, block.dense_rows, block.dense_values
+        sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
+        _score(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
+
+    def add_gradient(self, block: Block, residuals: Array, table: Array, gradient: Array) -> None:
+        """Add each attribute's value times its token's residuals (n, W). Dense rows wait in `table`."""
+        dense = block.dense_starts, block.dense_rows, block.dense_values
+        sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
+        _add_gradient(self.registers, dense, sparse, self.width, residuals.reshape(-1), table, gradient)
+
+    def drain_table(self, table: Array, gradient: Array) -> None:
+        """Move the dense rows' sums into the float64 `gradient`."""
+        _drain(table.reshape(-1), self._dense_pairs, self._dense_cells, gradient)
+
+
+Three = tuple[Array, Array, Array]
+
+
+@kernel
+def _unroll(features: Three, layout: Three, width: int, dense: Three, sparse: Three) -> tuple[int, int]:
+    starts, attributes, values = features
+    pair_starts, pair_labels, rows = layout
+    dense_starts, dense_rows, dense_values = dense
+    cells, pairs, sparse_values = sparse
+    dense_count = sparse_count = 0
+    for token in range(len(starts) - 1):
+        for entry in range(starts[token], starts[token + 1]):
+            attribute, value = attributes[entry], values[min(entry, len(values) - 1)]
+            if attribute < 0 or value == 0.0:
+                continue
+            if rows[attribute] != _SPARSE:
+                dense_rows[dense_count] = rows[attribute]
+                dense_values[min(dense_count, len(dense_values) - 1)] = value
+                dense_count += 1
+                continue
+            for pair in range(pair_starts[attribute], pair_starts[attribute + 1]):
+                cells[sparse_count], pairs[sparse_count] = token * width + pair_labels[pair], pair
+                sparse_values[min(sparse_count, len(sparse_values) - 1)] = value
+                sparse_count += 1
+        dense_starts[token + 1] = dense_count
+    return dense_count, sparse_count
+
+
+@kernel
+def _fill(weights: Array, pairs: Array, cells: Array, table: Array) -> None:
+    for index in range(len(pairs)):
+        table[cells[index]] = weights[pairs[index]]
+
+
+@kernel
+def _drain(table: Array, pairs: Array, cells: Array, gradient: Array) -> None:
+    # Cells with no weight are never read, so they need no clearing.
+    for index in range(len(pairs)):
+        gradient[pairs[index]] += table[cells[index]]
+        table[cells[index]] = 0.0
+
+
+@kernel
+def _score(
+    registers: Registers,
+    dense: Three,
+    sparse: Three,
+    padding: Array,
+    table: Array,
+    weights: Array,
+    scores: Array,
+) -> None:
+    starts, rows, values = dense
+    width, step, stride = len(padding), simd.lanes(registers, scores), np.uintp(len(values) > 1)
+    for token in range(len(starts) - 1):
+        for lane in range(0, width, step):
+            sums = simd.load(registers, padding, lane)
+            for entry in range(starts[token], starts[token + 1]):
+                row = simd.load(registers, table, rows[entry] + lane)
+                sums = simd.multiply_add(simd.broadcast(registers, values, entry * stride), row, sums)
+            simd.store(scores, token * width + lane, sums)
+    cells, pairs, values = sparse
+    stride = np.uintp(len(values) > 1)
+    for index in range(len(cells)):
+        scores[cells[index]] += np.float32(weights[pairs[index]]) * values[np.uintp(index) * stride]
+
+
+@kernel
+def _add_gradient(
+    registers: Registers,
+    dense: Three,
+    sparse: Three,
+    width: int,
+    residuals: Array,
+    table: Array,
+    gradient: Array,
+) -> None:
+    starts, rows, values = dense
+    step = simd.lanes(registers, residuals)
+    for token in range(len(starts) - 1):
+        for lane in range(0, width, step):
+            residual = simd.load(registers, residuals, token * width + lane)
+            if len(values) > 1:
+                for entry in range(starts[token], starts[token + 1]):
+                    scaled = simd.multiply(residual, simd.broadcast(registers, values, entry))
+                    simd.accumulate(table, rows[entry] + lane, scaled)
+            elif len(values):
+                scaled = simd.multiply(residual, simd.broadcast(registers, values, 0))
+                for entry in range(starts[token], starts[token + 1]):
+                    simd.accumulate(table, rows[entry] + lane, scaled)
+    cells, pairs, values = sparse
+    stride = np.uintp(len(values) > 1)
+    for index in range(len(cells)):
+        gradient[pairs[index]] += residuals[cells[index]] * values[np.uintp(index) * stride]

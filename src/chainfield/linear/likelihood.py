@@ -1,0 +1,61 @@
+"""The CRF's loss on a block of scores: log Z of all paths, less that of the paths which the labels allow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chainfield.chain.lattice import Lattice
+from chainfield.native.jit import Array, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """What is known of the labels of a block's n tokens."""
+
+    offsets: Array  # (B + 1,)
+    sequence_weights: Array  # (B,)
+    labels: Array  # (n,) int32, as in Examples
+    masks: Array | None  # (K + S, W) float32, 0 or -inf for each value of `labels`; None if all are known
+
+
+def crf_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array, edges: Array) -> float:
+    """The negative log-likelihood. Its gradient by `scores` (n, W) is written to `residuals`, and by
+    the transitions added to `edges`. `scores` may be overwritten.
+    """
+    offsets, weights = targets.offsets, targets.sequence_weights
+    log_z = lattice.posteriors(scores, offsets, residuals, edges, weights)
+    if targets.masks is None:
+        gold = _subtract_gold(
+            offsets, weights, targets.labels, scores, lattice.transitions[0], residuals, edges[0]
+        )
+        return float((log_z * weights).sum() - gold)
+    scores += targets.masks[targets.labels]
+    allowed = np.empty_like(scores)
+    log_z -= lattice.posteriors(scores, offsets, allowed, edges, -weights)
+    residuals += allowed
+    return float((log_z * weights).sum())
+
+
+@kernel
+def _subtract_gold(
+    offsets: Array,
+    weights: Array,
+    labels: Array,
+    scores: Array,
+    transitions: Array,
+    residuals: Array,
+    edges: Array,
+) -> float:
+    """The case of one allowed path, which needs no recurrence. Returns its weighted score."""
+    total = 0.0
+    for sequence in range(len(weights)):
+        weight = weights[sequence]
+        for token in range(offsets[sequence], offsets[sequence + 1]):
+            label = labels[token]
+            score = np.float64(scores[token, label])
+            residuals[token, label] -= weight
+            if token > offsets[sequence]:
+                score += transitions[labels[token - 1], label]
+                edges[labels[token - 1], label] -= weight
+            total += weight * score
+    return total

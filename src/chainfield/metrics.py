@@ -1,0 +1,93 @@
+"""Token accuracy, and precision, recall and F1 of spans as conlleval counts them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from chainfield.document import Column
+from chainfield.labels import TokenSpans
+from chainfield.native.jit import Array
+
+
+@dataclass(frozen=True)
+class SpanScore:
+    correct: int
+    predicted: int
+    gold: int
+
+    @property
+    def precision(self) -> float:
+        return self.correct / max(self.predicted, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / max(self.gold, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / max(self.predicted + self.gold, 1)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"precision": self.precision, "recall": self.recall, "f1": self.f1, "support": self.gold}
+
+
+@dataclass
+class Evaluation:
+    """Counts that grow with each `add`. Every score is a share, from 0 to 1."""
+
+    has_spans: bool
+    tag_pairs: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (gold, predicted)
+    correct_spans: Counter[str] = field(default_factory=Counter)
+    predicted_spans: Counter[str] = field(default_factory=Counter)
+    gold_spans: Counter[str] = field(default_factory=Counter)
+
+    def add(self, gold: Column, predicted: Column, sentence_bounds: Array) -> None:
+        width = len(predicted.values)
+        pairs, counts = np.unique(gold.codes.astype(np.int64) * width + predicted.codes, return_counts=True)
+        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+            self.tag_pairs[gold.values[pair // width], predicted.values[pair % width]] += count
+        if self.has_spans:
+            spans = (TokenSpans.from_tags(tags, sentence_bounds) for tags in (gold, predicted))
+            self.add_spans(
+                *(set(zip(one.starts.tolist(), one.ends.tolist(), one.types, strict=True)) for one in spans)
+            )
+
+    def add_spans(self, gold: set[tuple[int, int, str]], predicted: set[tuple[int, int, str]]) -> None:
+        """Count one document's spans, each (start, end, type)."""
+        self.gold_spans.update(span[2] for span in gold)
+        self.predicted_spans.update(span[2] for span in predicted)
+        self.correct_spans.update(span[2] for span in gold & predicted)
+
+    @property
+    def tokens(self) -> int:
+        return self.tag_pairs.total()
+
+    @property
+    def accuracy(self) -> float:
+        right = sum(count for (gold, predicted), count in self.tag_pairs.items() if gold == predicted)
+        return right / max(self.tokens, 1)
+
+    @property
+    def overall(self) -> SpanScore:
+        return SpanScore(self.correct_spans.total(), self.predicted_spans.total(), self.gold_spans.total())
+
+    @property
+    def types(self) -> dict[str, SpanScore]:
+        return {
+            name: SpanScore(self.correct_spans[name], self.predicted_spans[name], self.gold_spans[name])
+            for name in sorted(self.gold_spans + self.predicted_spans)
+        }
+
+    @property
+    def headline(self) -> tuple[str, float]:
+        """The one score that matters most, and its name."""
+        return ("F1", self.overall.f1) if self.has_spans else ("accuracy", self.accuracy)
+
+    def as_dict(self) -> dict[str, Any]:
+        scores = {"tokens": self.tokens, "accuracy": self.accuracy}
+        if not self.has_spans:
+            return scores
+        types = {name: score.as_dict() for name, score in self.types.items()}
+        return {**scores, **self.overall.as_dict(), "types": types}

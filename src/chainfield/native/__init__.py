@@ -1,0 +1,1 @@
+"""What every compiled loop stands on: the compiler's settings, vectors, threads and string fingerprints."""

@@ -1,0 +1,169 @@
+"""Strings as 64-bit fingerprints, and a table that numbers them.
+
+A fingerprint is a polynomial in the string's UTF-8 bytes, modulo 2**64. With BASE**length beside it,
+the fingerprint of joined strings costs one multiply and one add, and no string is built:
+
+    fingerprint(a + b) = fingerprint(a) * power(b) + fingerprint(b)
+
+Model files hold fingerprints, so BASE and the polynomial are part of their format.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from chainfield.errors import InputError
+from chainfield.native import cpython
+from chainfield.native.jit import Array, inline, kernel, kernel_with_gil, plain
+from chainfield.native.simd import prefetch
+
+BASE = np.uint64(0xD6E8FEB86659FD93)
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_LOOK_AHEAD = 16
+UNKNOWN = -1
+
+
+@inline
+def _fingerprint(address: int, size: int) -> Any:
+    """Each byte counts as its value + 1, so that leading NULs matter."""
+    fingerprint = np.uint64(0)
+    for position in range(address, address + size):
+        fingerprint = fingerprint * BASE + (np.uint64(cpython.byte_at(position)) + np.uint64(1))
+    return fingerprint
+
+
+def fingerprint_slices(data: Array, starts: Array, ends: Array) -> Array:
+    """(n,) uint64: the fingerprint of each data[start:end], where `data` is UTF-8 bytes."""
+    fingerprints = np.empty(len(starts), np.uint64)
+    _fingerprint_slices(data, plain(starts, np.int64), plain(ends, np.int64), fingerprints)
+    return fingerprints
+
+
+@kernel
+def _fingerprint_slices(data: Array, starts: Array, ends: Array, fingerprints: Array) -> None:
+    for index in range(len(starts)):
+        fingerprints[index] = _fingerprint(
+            cpython.address_of(data, starts[index]), ends[index] - starts[index]
+        )
+
+
+def fingerprint_strings(strings: list[str] | list[str | None]) -> Array:
+    """(n, 2) uint64: each string's fingerprint and power. None gives the power 0, which no string has."""
+    pairs = np.zeros((len(strings), 2), np.uint64)
+    done = _fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, np.zeros(1, np.intp), pairs)
+    if done < len(strings):
+        raise InputError(f"{strings[done]!r} is not valid Unicode text. Remove or replace it.")
+    return pairs
+
+
+@kernel_with_gil
+def _fingerprint_list(strings: int, known: Array, size: Array, pairs: Array) -> int:
+    for index in range(len(pairs)):
+        string = cpython.list_item(strings, index)
+        if string != known[cpython.NONE]:
+            address = cpython.utf8_of(string, cpython.address_of(size, 0))
+            if address == 0:
+                cpython.clear_error()
+                return index
+            power = np.uint64(1)
+            for _ in range(size[0]):
+                power *= BASE
+            pairs[index, 0] = _fingerprint(address, size[0])
+            pairs[index, 1] = power
+    return len(pairs)
+
+
+class FingerprintIndex:
+    """Numbers fingerprints from 0, in order of first sight. `find` is safe in threads; `add` is not."""
+
+    def __init__(self, fingerprints: Array | None = None) -> None:
+        self._count = 0
+        self._fingerprints = np.empty(0, np.uint64)
+        self._reserve(256 if fingerprints is None else len(fingerprints))
+        if fingerprints is not None:
+            self.add(fingerprints)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FingerprintIndex, (self.fingerprints,)
+
+    @property
+    def fingerprints(self) -> Array:
+        """(len,) uint64, by number."""
+        return self._fingerprints[: self._count]
+
+    def find(self, fingerprints: Array) -> Array:
+        """(n,) int32: each fingerprint's number, or UNKNOWN."""
+        numbers = np.empty(len(fingerprints), np.int32)
+        self._look_up(plain(fingerprints, np.uint64), numbers, adding=False)
+        return numbers
+
+    def add(self, fingerprints: Array) -> Array:
+        """(n,) int32: each fingerprint's number, new ones included."""
+        fingerprints = plain(fingerprints, np.uint64)
+        numbers = np.empty(len(fingerprints), np.int32)
+        done = 0
+        while True:
+            taken, self._count = self._look_up(fingerprints[done:], numbers[done:], adding=True)
+            done += taken
+            if done == len(numbers):
+                return numbers
+            known = self.fingerprints
+            self._reserve(2 * len(known))
+            self.add(known)
+
+    def _reserve(self, count: int) -> None:
+        self._bits = max(4, (2 * count - 1).bit_length())
+        self._slots = np.full(1 << self._bits, UNKNOWN, np.int32)
+        self._fingerprints = np.empty(len(self._slots) // 2, np.uint64)
+        self._count = 0
+
+    def _look_up(self, fingerprints: Array, numbers: Array, adding: bool) -> tuple[int, int]:
+        return _probe(
+            self._slots, 64 - self._bits, self._fingerprints, self._count, fingerprints, adding, numbers
+        )
+
+
+def first_uses(numbers: Array, known_before: int = 0) -> Array:
+    """Where each new number first stands in the result of `FingerprintIndex.add`."""
+    positions = np.empty(len(numbers), np.int64)
+    return positions[: _find_first_uses(numbers, known_before, positions)]
+
+
+@kernel
+def _find_first_uses(numbers: Array, known_before: int, positions: Array) -> int:
+    found = 0
+    for index in range(len(numbers)):
+        positions[found] = index
+        found += numbers[index] == known_before + found
+    return found
+
+
+@inline
+def _home_slot(fingerprint: Any, shift: int) -> int:
+    return np.intp(((fingerprint ^ (fingerprint >> np.uint64(29))) * _SPREAD) >> np.uint64(shift))  # type: ignore[return-value]
+
+
+@kernel
+def _probe(
+    slots: Array, shift: int, known: Array, count: int, wanted: Array, adding: bool, numbers: Array
+) -> tuple[int, int]:
+    """Linear probing. Returns (how many of `wanted` were done before the table filled, new count)."""
+    for index in range(len(wanted)):
+        # Large tables miss the cache twice a lookup: ask early for the slot, then for its fingerprint.
+        if index + 2 * _LOOK_AHEAD < len(wanted):
+            prefetch(slots, _home_slot(wanted[index + 2 * _LOOK_AHEAD], shift))
+            prefetch(known, max(slots[_home_slot(wanted[index + _LOOK_AHEAD], shift)], 0))
+        slot = _home_slot(wanted[index], shift)
+        while slots[slot] != UNKNOWN and known[slots[slot]] != wanted[index]:
+            slot = (slot + 1) & (len(slots) - 1)
+        if adding and slots[slot] == UNKNOWN:
+            if count == len(known):
+                return index, count
+            slots[slot] = count
+            known[count] = wanted[index]
+            count += 1
+        numbers[index] = slots[slot]
+    return len(wanted), count

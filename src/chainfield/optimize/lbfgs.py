@@ -1,0 +1,247 @@
+"""L-BFGS, and under an L1 penalty its orthant-wise form, OWL-QN.
+
+The two-loop recursion runs on the inner products of the history, so an iteration reads the long
+vectors twice, not four times for each remembered step.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+
+from chainfield.errors import ChainfieldError
+from chainfield.native.jit import Array
+from chainfield.native.threads import run_each
+from chainfield.optimize import passes
+
+LossFunction = Callable[[Array, Array], float]  # (point, gradient to write) -> loss
+Reason = Literal["converged", "max_iterations", "stopped", "line search failed"]
+_SUFFICIENT_DECREASE = 1e-4
+_SIZE_PER_THREAD = 30_000
+# No relative gain below this can be told from rounding.
+_FINEST_DELTA = 1e-14
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The objective is loss + c1 * |w|_1 + c2 * |w|^2. Names, defaults and stopping rules are CRFsuite's."""
+
+    c1: float = 0.0
+    c2: float = 1.0
+    max_iterations: int | None = None
+    num_memories: int = 6
+    epsilon: float = 1e-5  # stop when |gradient| / max(1, |w|) is at most this,
+    delta: float = 1e-5  # or when the objective gains a smaller share than this
+    period: int = 10  # over this many iterations
+    max_linesearch: int = 20
+
+    def __post_init__(self) -> None:
+        for name in ("c1", "c2", "epsilon", "delta"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+                raise ChainfieldError(f"{name} is {value!r}. Give a finite number, 0 or more.")
+        for name, least in (("max_iterations", 0), ("num_memories", 1), ("period", 0), ("max_linesearch", 1)):
+            value = getattr(self, name)
+            if not (isinstance(value, Integral) and int(value) >= least) and (name, value) != (
+                "max_iterations",
+                None,
+            ):
+                raise ChainfieldError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+
+    def bytes_per_weight(self) -> int:
+        return 4 * 8 + (2 * self.num_memories + 3) * 4
+
+
+@dataclass(frozen=True)
+class Iteration:
+    number: int
+    objective: float
+    gradient_norm: float
+    weight_norm: float
+    evaluations: int  # of the loss, so far
+
+
+@dataclass(frozen=True, eq=False)
+class Minimum:
+    point: Array
+    iterations: list[Iteration]  # [0] is the starting point
+    reason: Reason
+
+
+def minimize(
+    loss: LossFunction,
+    start: Array,
+    settings: Settings,
+    *,
+    curvatures: Array | None = None,
+    noise: float = 0.0,
+    threads: int = 1,
+    observe: Callable[[Iteration, Array], bool | None] | None = None,
+) -> Minimum:
+    """Descend from `start` (n,).
+
+    `curvatures` (n,) guesses the Hessian's diagonal, up to a factor. `noise` is the loss's rounding error.
+    `observe` sees each iteration and its point, which it must copy to keep; True stops the descent.
+    """
+    search = _Search(loss, start, settings, curvatures, noise, threads)
+    iterations = [search.report(0)]
+    while not (reason := _reason_to_stop(iterations, settings)):
+        if not search.descend():
+            reason = "converged" if search.is_at_noise_floor() else "line search failed"
+            break
+        iterations.append(search.report(len(iterations)))
+        if observe is not None and observe(iterations[-1], search.point):
+            reason = "stopped"
+            break
+    return Minimum(search.point.copy(), iterations, reason)
+
+
+def _reason_to_stop(iterations: list[Iteration], settings: Settings) -> Reason | None:
+    last = iterations[-1]
+    if last.gradient_norm <= settings.epsilon * max(1.0, last.weight_norm):
+        return "converged"
+    for period, delta in ((settings.period, settings.delta), (10, _FINEST_DELTA)):
+        if 0 < period <= last.number and iterations[-1 - period].objective - last.objective < delta * abs(
+            last.objective
+        ):
+            return "converged"
+    if settings.max_iterations is not None and last.number >= settings.max_iterations:
+        return "max_iterations"
+    return None
+
+
+class _Search:
+    """The present point, and what past steps showed of the curvature. Every array is allocated once."""
+
+    def __init__(
+        self,
+        loss: LossFunction,
+        start: Array,
+        settings: Settings,
+        curvatures: Array | None,
+        noise: float,
+        threads: int,
+    ) -> None:
+        size, self._memories = len(start), settings.num_memories
+        self._loss, self._noise, self._max_trials = loss, noise, settings.max_linesearch
+        self._c1, self._c2 = float(settings.c1), float(settings.c2)
+        self._scales = (
+            np.ones(size, np.float32) if curvatures is None else (curvatures**-0.5).astype(np.float32)
+        )
+        self._points, self._gradients, self._now = (
+            np.array([start, start], np.float64),
+            np.empty((2, size)),
+            0,
+        )
+        # Slot k has its step in row k and its change of gradient in row memories + k.
+        self._history = np.zeros((2 * self._memories + 1, size), np.float32)
+        self._products = np.zeros((len(self._history),) * 2)
+        self._slots: list[int] = []  # oldest first
+        self._direction = np.empty(size, np.float32)
+        parts = min(threads, 1 + size // _SIZE_PER_THREAD)
+        self._ranges = list(pairwise(np.linspace(0, size, parts + 1).astype(np.int64).tolist()))
+
+        self._value, self._evaluations = loss(self.point, self._gradients[0]), 1
+        if not math.isfinite(self._value):
+            raise ChainfieldError(
+                "the loss is not finite at the starting weights. Check the labels and values."
+            )
+        self._gradients[1] = self._gradients[0]
+        self._objective = self._value + self._c1 * np.abs(start).sum() + self._c2 * np.square(start).sum()
+        self._record()
+
+    @property
+    def point(self) -> Array:
+        return self._points[self._now]
+
+    def report(self, number: int) -> Iteration:
+        return Iteration(
+            number, float(self._objective), self._slope_norm, self._point_norm, self._evaluations
+        )
+
+    def is_at_noise_floor(self) -> bool:
+        return self._slope_norm**2 <= self._noise + _FINEST_DELTA * abs(self._objective)
+
+    def descend(self) -> bool:
+        """Take one step. Where the history misleads, forget it and follow the slope."""
+        if self._search_line():
+            return True
+        had_history, self._slots = bool(self._slots), []
+        return had_history and self._search_line()
+
+    def _search_line(self) -> bool:
+        point, gradient = self.point, self._gradients[self._now]
+        trial, trial_gradient = self._points[1 - self._now], self._gradients[1 - self._now]
+        direction = self._history, self._rows(), self._two_loop(), self._direction
+        self._sum(passes.combine, point, self._c1 > 0, self._scales, *direction)
+        size = 1.0
+        for _ in range(self._max_trials):
+            along, penalty, linear_penalty = self._sum(
+                passes.advance, point, gradient, self._direction, size, self._c1, self._c2, trial
+            )
+            promised = along + linear_penalty
+            if not promised < 0:
+                # Stopping weights at 0 can turn a long step uphill.
+                size *= 0.25
+                continue
+            value = self._loss(trial, trial_gradient)
+            self._evaluations += 1
+            change = value - self._value
+            if abs(change + penalty) < self._noise:
+                # The two losses differ by rounding, but the slopes at both ends are still precise.
+                change = (along + self._sum(passes.slope_along, point, trial, trial_gradient)) / 2
+            if change + penalty <= _SUFFICIENT_DECREASE * promised:
+                self._now, self._value = 1 - self._now, value
+                self._objective += change + penalty
+                self._record()
+                return True
+            # The minimum of the parabola through what is known, kept within bounds.
+            excess = change + penalty - promised
+            size *= min(max(-promised / (2 * excess), 0.1), 0.5) if math.isfinite(excess) else 0.1
+        return False
+
+    def _record(self) -> None:
+        unused = [slot for slot in range(self._memories) if slot not in self._slots]
+        slot = unused[0] if unused else self._slots.pop(0)
+        self._slots.append(slot)
+        change, rows = self._memories + slot, self._rows()
+        products = {bounds: np.zeros((2, len(self._history))) for bounds in self._ranges}
+        state = self._points, self._gradients, self._now, self._c1, self._c2, self._scales, self._history
+        norms = run_each(
+            lambda part: passes.record(*part, *state, slot, change, rows, products[part]), self._ranges
+        )
+        self._point_norm, self._slope_norm = np.sqrt(np.sum(norms, axis=0)).tolist()
+        by_change, self._products[:, -1] = np.sum(list(products.values()), axis=0)
+        self._products[change, :-1] = self._products[:-1, change] = by_change[:-1]
+        if not (0 < by_change[slot] < math.inf and 0 < by_change[change] < math.inf):
+            self._slots.pop()  # it shows no upward curve
+
+    def _two_loop(self) -> Array:
+        """The direction, as a coefficient for each row of the history."""
+        products, first_change = self._products, self._memories
+        coefficients = np.zeros(len(products))
+        coefficients[-1] = -1.0
+        if not self._slots:
+            return coefficients / math.sqrt(max(products[-1, -1], 1e-30))
+        shares = {}
+        for slot in reversed(self._slots):
+            shares[slot] = products[slot] @ coefficients / products[slot, first_change + slot]
+            coefficients[first_change + slot] -= shares[slot]
+        newest = first_change + self._slots[-1]
+        coefficients *= products[self._slots[-1], newest] / products[newest, newest]
+        for slot in self._slots:
+            change = first_change + slot
+            coefficients[slot] += shares[slot] - products[change] @ coefficients / products[slot, change]
+        return coefficients
+
+    def _rows(self) -> Array:
+        changes = [self._memories + slot for slot in self._slots]
+        return np.array([*self._slots, *changes, 2 * self._memories], np.int64)
+
+    def _sum(self, run: Callable[..., Any], *arguments: Any) -> Any:
+        results = run_each(lambda bounds: run(*bounds, *arguments), self._ranges)
+        return None if results[0] is None else np.sum(results, axis=0).tolist()

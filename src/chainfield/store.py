@@ -1,0 +1,92 @@
+"""The model file: a safetensors file whose one metadata entry holds a version, a checksum and settings."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as serialize
+
+from chainfield.errors import LimitError, ModelFileError
+from chainfield.files import PathLike, write_atomically
+from chainfield.native.jit import Array, plain
+
+FORMAT_VERSION = 1
+_ENTRY = "chainfield"
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """What a file holds: settings that JSON can spell, and named arrays."""
+
+    settings: dict[str, Any]
+    arrays: dict[str, Array]
+
+    def array(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
+        """A stored array, checked, because kernels trust it. None in `shape` is any size."""
+        array = self.arrays[name]
+        sizes_fit = all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
+        require(array.dtype == dtype and sizes_fit, f"{name} has the wrong type or shape")
+        require(array.dtype.kind != "f" or np.isfinite(array).all(), f"{name} is not finite")
+        return plain(array, dtype)
+
+    def checksum(self) -> int:
+        described = [self.settings, [(name, a.dtype.str, a.shape) for name, a in sorted(self.arrays.items())]]
+        checksum = zlib.crc32(json.dumps(described).encode())
+        for _, array in sorted(self.arrays.items()):
+            checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+        return checksum
+
+
+def require(condition: Any, problem: str) -> None:
+    """A check on a file's contents, inside `opened`."""
+    if not condition:
+        raise ValueError(problem)
+
+
+def save(path: PathLike, contents: Contents) -> None:
+    arrays = {name: np.require(array, requirements="C") for name, array in contents.arrays.items()}
+    checksum = Contents(contents.settings, arrays).checksum()
+    entry = json.dumps({"version": FORMAT_VERSION, "crc32": checksum, "settings": contents.settings})
+    with write_atomically(path) as stream:
+        stream.write(serialize(arrays, {_ENTRY: entry}))
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Contents]:
+    """A file's contents. Whatever the block finds missing or wrong in them is reported as damage."""
+    name = os.fspath(path)
+    try:
+        open(name, "rb").close()  # says why a file cannot be read, which safetensors does not
+        with safe_open(name, "np") as file:
+            entry = json.loads((file.metadata() or {})[_ENTRY])
+            if entry["version"] > FORMAT_VERSION:
+                raise ModelFileError(
+                    f"{name}: a newer Chainfield wrote this model, in format {entry['version']}; "
+                    f"this release reads up to format {FORMAT_VERSION}. Upgrade Chainfield."
+                )
+            contents = Contents(entry["settings"], {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+        require(entry["version"] >= 1 and contents.checksum() == entry["crc32"], "its checksum is wrong")
+        yield contents
+    except (ModelFileError, LimitError):
+        raise
+    except OSError as error:
+        raise ModelFileError(f"{name}: cannot read it ({error.strerror or error}). Check the path.") from None
+    except (
+        SafetensorError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise ModelFileError(
+            f"{name}: this is not a Chainfield model, or it is damaged ({error}). Copy or train it again."
+        ) from None
