@@ -98,9 +98,7 @@ class Document:
         if tags is not None:
             tags = _lists_of_strings(tags, "list of tags")
             if list(map(len, tags)) != list(map(len, sentences)):
-                raise InputError(
-                    "the sentences and their tags differ in length. Give one tag for each token."
-                )
+                raise InputError("the sentences and their tags differ in length. Give one tag for each token.")
             labels = Column.of(tag for sentence in tags for tag in sentence)
         words = Column.of(token for sentence in sentences for token in sentence)
         return cls({WORD: words}, np.cumsum([0, *map(len, sentences)], dtype=np.int64), labels)

@@ -13,7 +13,7 @@ from chainfield.errors import InputError, OutputError
 
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = "-"
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 1 << 19
 
 
 def display_name(path: PathLike) -> str:
@@ -31,7 +31,7 @@ def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as stream:
             while True:
-                raw = stream.read1(PIECE_BYTES)  # type: ignore[attr-defined]
+                raw = stream.read1(PIECE_BYTES)  # type: ignore[union-attr]
                 piece = decoder.decode(raw, final=not raw)
                 if "\0" in piece:
                     line = lines_read + piece.count("\n", 0, piece.index("\0")) + 1
@@ -68,8 +68,8 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """A stream whose bytes replace `path` only if the block ends without an error."""
     try:
         if _is_stream(path):
-            with open(path, "wb") as stream:
-                yield stream
+            with open(path, "wb") as device:
+                yield device
             return
         target = Path(os.path.realpath(path))
         draft, stream = _open_draft(target)

@@ -42,10 +42,7 @@ class TokenSpans:
         """Read tags of any scheme as conlleval does: a tag that cannot go on with a span opens one."""
         parsed = [parse_tag(value) for value in tags.values]
         types = Column.of(span_type for _, span_type in parsed)
-        roles, type_codes = (
-            np.array([role for role, _ in parsed], np.int8)[tags.codes],
-            types.codes[tags.codes],
-        )
+        roles, type_codes = (np.array([role for role, _ in parsed], np.int8)[tags.codes], types.codes[tags.codes])
         continues = np.zeros(len(tags) + 1, bool)
         continues[1:-1] = _continues(roles[:-1], roles[1:]) & (type_codes[:-1] == type_codes[1:])
         continues[sentence_bounds] = False
@@ -204,9 +201,7 @@ def _refuse_slips(tags: Column, documents: Sequence[Document]) -> None:
     has_spans = any(len(value) > 1 and _SPAN_TAG.fullmatch(value) for value in tags.used_values())
     if has_spans and 0 < stray.sum() <= max(1, _SLIP_SHARE * len(tags)):
         token = int(stray.argmax())
-        problem = (
-            f"the tag {tags[token]!r} is no span tag, but nearly all others are. Write O, B-TYPE or I-TYPE."
-        )
+        problem = f"the tag {tags[token]!r} is no span tag, but nearly all others are. Write O, B-TYPE or I-TYPE."
         for document in documents:
             if token < len(document):
                 raise document.error(problem, token)

@@ -50,9 +50,7 @@ class Evaluation:
             self.tag_pairs[gold.values[pair // width], predicted.values[pair % width]] += count
         if self.has_spans:
             spans = (TokenSpans.from_tags(tags, sentence_bounds) for tags in (gold, predicted))
-            self.add_spans(
-                *(set(zip(one.starts.tolist(), one.ends.tolist(), one.types, strict=True)) for one in spans)
-            )
+            self.add_spans(*(set(zip(one.starts.tolist(), one.ends.tolist(), one.types, strict=True)) for one in spans))
 
     def add_spans(self, gold: set[tuple[int, int, str]], predicted: set[tuple[int, int, str]]) -> None:
         """Count one document's spans, each (start, end, type)."""

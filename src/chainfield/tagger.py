@@ -61,9 +61,7 @@ class Tagger:
 
     def label(self, documents: Iterable[Document], threads: int | None = None) -> Iterator[Document]:
         """The documents with predicted `tags`, in order, as they come. It makes no Span objects."""
-        for batch in map_ahead(
-            self._label_batch, in_batches(documents, _BATCH_TOKENS), thread_count(threads)
-        ):
+        for batch in map_ahead(self._label_batch, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
             yield from batch
 
     def chain(self, documents: Sequence[Document]) -> ChainBatch:
@@ -79,19 +77,12 @@ class Tagger:
         return ChainBatch(scores.emissions, joined_bounds(documents), transitions, start, end, threads=1)
 
     def evaluate(
-        self,
-        data: Data,
-        *,
-        format: str | None = None,
-        encoding: str | None = None,
-        threads: int | None = None,
+        self, data: Data, *, format: str | None = None, encoding: str | None = None, threads: int | None = None
     ) -> Evaluation:
         """Score the tagger on labelled files or documents."""
         evaluation = Evaluation(has_spans=self.labels.scheme is not None)
         batches = in_batches(read_labelled(data, format, encoding, self.origin), _BATCH_TOKENS)
-        for gold, tagged in map_ahead(
-            lambda batch: (batch, self._label_batch(batch)), batches, thread_count(threads)
-        ):
+        for gold, tagged in map_ahead(lambda batch: (batch, self._label_batch(batch)), batches, thread_count(threads)):
             evaluation.add(joined_labels(gold), joined_labels(tagged), joined_bounds(gold))
         return evaluation
 
@@ -103,10 +94,7 @@ class Tagger:
 
     def _label_batch(self, documents: list[Document]) -> list[Document]:
         filled = [document for document in documents if len(document)]
-        path, bounds = (
-            self.chain(filled).viterbi()[0] if filled else np.empty(0, np.int64),
-            joined_bounds(documents),
-        )
+        path, bounds = (self.chain(filled).viterbi()[0] if filled else np.empty(0, np.int64), joined_bounds(documents))
         tags, ends = self.labels.decode(path, bounds), np.cumsum(list(map(len, documents))).tolist()
         return [doc.with_labels(tags[end - len(doc) : end]) for doc, end in zip(documents, ends, strict=True)]
 
@@ -136,9 +124,7 @@ def load(path: PathLike) -> Tagger:
         all_text = all(isinstance(name, str) for name in (*labels.names, *origin.tags, origin.label or ""))
         store.require(all_text and 0 < len(labels) <= MAX_LABELS, "its labels are invalid")
         store.require(isinstance(origin.column_count, int), "its column count is invalid")
-        model = module_of(settings["kind"]).restore(
-            store.Contents(settings["model"], contents.arrays), labels
-        )
+        model = module_of(settings["kind"]).restore(store.Contents(settings["model"], contents.arrays), labels)
         return Tagger(settings["kind"], model, labels, origin)
 
 
@@ -161,16 +147,12 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
             if len(document):
                 yield document
         if not tokens:
-            raise InputError.at(
-                display_name(item), None, "there are no tokens in it. Give a file of labelled text."
-            )
+            raise InputError.at(display_name(item), None, "there are no tokens in it. Give a file of labelled text.")
 
 
 def listed(data: Data) -> list[PathLike | Document]:
     items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
     for item in items:
         if not isinstance(item, str | Document) and not hasattr(item, "__fspath__"):
-            raise InputError(
-                f"{item!r:.60} is no path and no Document. Wrap lists with Document.from_sentences."
-            )
+            raise InputError(f"{item!r:.60} is no path and no Document. Wrap lists with Document.from_sentences.")
     return items

@@ -19,17 +19,11 @@ def train(data: Data, *, dev: Data | None = None, **choices: Any) -> Tagger:
     """Train on a file, a Document, or a list of either. `choices` are the fields of `Options`."""
     options, items = Options(**choices), listed(data)
     module = module_of(options.model)
-    first_path = next((item for item in items if not isinstance(item, Document)), None)
-    origin = Origin(label=None if options.label is None else str(options.label))
-    documents = [
-        replace(doc, original=None) for doc in read_labelled(items, options.format, options.encoding, origin)
-    ]
-    origin = _describe(
-        documents, replace(origin, format=first_path and formats.format_of(first_path, options.format))
-    )  # type: ignore[arg-type]
-    dev_documents = (
-        None if dev is None else list(read_labelled(dev, options.format, options.encoding, origin))
-    )
+    file_formats = (formats.format_of(item, options.format) for item in items if not isinstance(item, Document))
+    origin = Origin(next(file_formats, None), None if options.label is None else str(options.label))
+    documents = [replace(doc, original=None) for doc in read_labelled(items, options.format, options.encoding, origin)]
+    origin = _describe(documents, origin)
+    dev_documents = None if dev is None else list(read_labelled(dev, options.format, options.encoding, origin))
     labels = LabelSet.learn(documents, mark_ends=options.template is None)
 
     def dev_score(model: Model) -> tuple[str, float]:
@@ -40,9 +34,7 @@ def train(data: Data, *, dev: Data | None = None, **choices: Any) -> Tagger:
     with closing(Progress(options.verbose, dev_score if dev_documents else None)) as progress:
         sentences = sum(len(document.sentence_bounds) - 1 for document in documents)
         kind_of_tags = f"{labels.scheme.name} span tags" if labels.scheme else "tags"
-        progress.say(
-            f"{sum(map(len, documents)):,} tokens, {sentences:,} sentences, {len(origin.tags)} {kind_of_tags}"
-        )
+        progress.say(f"{sum(map(len, documents)):,} tokens, {sentences:,} sentences, {len(origin.tags)} {kind_of_tags}")
         return Tagger(options.model, module.fit(documents, labels, options, progress), labels, origin)
 
 
@@ -51,9 +43,7 @@ def _describe(documents: Sequence[Document], origin: Origin) -> Origin:
         raise InputError("there is no training data. Give at least one labelled sentence.")
     tags = sorted(joined_labels(documents).used_values())
     if tags == ["_"]:
-        raise documents[0].error(
-            "every label is _, so there is nothing to learn. Choose the column with --label."
-        )
+        raise documents[0].error("every label is _, so there is nothing to learn. Choose the column with --label.")
     last_values = {value for document in documents for value in list(document.columns.values())[-1].values}
     return replace(
         origin,

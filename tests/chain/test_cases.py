@@ -9,9 +9,7 @@ from chainfield.chain.lattice import Lattice
 
 INF = np.inf
 EMISSIONS = np.array([[0.5, 0, 0.1], [0, 0.3, 0.2], [0, 0.2, 0.4]])
-TRANSITIONS = np.array(
-    [[[0, 0.3, 0], [0.2, 0, 0.5], [0, 0.2, 0.1]], [[0, 0.3, 0], [0.1, 0, 0.6], [0, 0.2, 0]]]
-)
+TRANSITIONS = np.array([[[0, 0.3, 0], [0.2, 0, 0.5], [0, 0.2, 0.1]], [[0, 0.3, 0], [0.1, 0, 0.6], [0, 0.2, 0]]])
 
 
 @pytest.mark.parametrize(
@@ -25,16 +23,8 @@ def test_a_matrix_for_each_position(zero, paths, expected):
     chain = Chain(np.where(EMISSIONS, EMISSIONS, zero), np.where(TRANSITIONS, TRANSITIONS, zero))
     ranked = chain.nbest(100)
     assert len(ranked) == paths
-    assert [(path.tolist(), round(score, 9)) for path, score in ranked[:2]] == [
-        ([0, 1, 2], 2.1),
-        ([2, 1, 2], 1.6),
-    ]
-    answers = [
-        chain.log_partition(),
-        np.exp(chain.log_prob([0, 1, 2])),
-        chain.marginals()[1, 1],
-        chain.entropy(),
-    ]
+    assert [(path.tolist(), round(score, 9)) for path, score in ranked[:2]] == [([0, 1, 2], 2.1), ([2, 1, 2], 1.6)]
+    answers = [chain.log_partition(), np.exp(chain.log_prob([0, 1, 2])), chain.marginals()[1, 1], chain.entropy()]
     assert_allclose(answers, expected, atol=1e-7)
 
 
@@ -109,9 +99,7 @@ def test_an_empty_chain_has_one_empty_path():
         (lambda: ChainBatch(EMISSIONS, [0, 2, 1, 3], TRANSITIONS[0]), "offsets"),
         (lambda: ChainBatch.from_sequences([[[0]], [[-INF]]], [[0]]).viterbi(), "sequence 1 has no feasible"),
         (
-            lambda: ChainBatch(EMISSIONS, [0, 1, 3], TRANSITIONS[0]).window_probabilities(
-                [0], [2], np.ones((2, 3))
-            ),
+            lambda: ChainBatch(EMISSIONS, [0, 1, 3], TRANSITIONS[0]).window_probabilities([0], [2], np.ones((2, 3))),
             "single sequence",
         ),
     ],

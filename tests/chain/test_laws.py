@@ -104,11 +104,7 @@ def test_every_vector_width_and_precision(labels, dtype, tolerance, scale):
     rng = np.random.default_rng(labels)
     emissions = random_scores(rng, (3, labels), scale, 0.1).astype(dtype)
     transitions = random_scores(rng, (labels, labels), scale, 0.1)
-    oracle, lattice, offsets = (
-        Enumeration(emissions, transitions),
-        Lattice(transitions, dtype),
-        np.array([0, 3]),
-    )
+    oracle, lattice, offsets = (Enumeration(emissions, transitions), Lattice(transitions, dtype), np.array([0, 3]))
     scores = lattice.pad(emissions)
     marginals, edges, path = np.empty_like(scores), lattice.zero_edges(1), np.empty(3, np.int64)
     log_z = lattice.posteriors(scores, offsets, marginals, edges, np.array([2.0]))

@@ -68,9 +68,7 @@ class ChainBatch:
         """Pack a list of (n, K) arrays that share one (K, K) transition matrix."""
         transitions = check_scores("transitions", transitions, ("labels", "labels"))
         labels = len(transitions)
-        parts = [
-            check_scores(f"emissions[{b}]", part, ("tokens", labels)) for b, part in enumerate(emissions)
-        ]
+        parts = [check_scores(f"emissions[{b}]", part, ("tokens", labels)) for b, part in enumerate(emissions)]
         offsets = np.cumsum([0, *map(len, parts)])
         return cls(np.concatenate([np.empty((0, labels)), *parts]), offsets, transitions, start, end)
 
@@ -138,9 +136,7 @@ class ChainBatch:
         for _, rows, alpha in self._feasible_alphas():
             drawn = np.empty((count, len(alpha)), np.int64)
             transitions = self._lattice.transitions_of(rows)
-            logspace.sample(
-                alpha, transitions, generator.random(drawn.shape), np.empty(self.label_count), drawn
-            )
+            logspace.sample(alpha, transitions, generator.random(drawn.shape), np.empty(self.label_count), drawn)
             paths[:, rows] = drawn
         return paths
 
@@ -155,9 +151,7 @@ class ChainBatch:
     def score(self, paths: ArrayLike) -> Array:
         """(B,): the scores of packed paths (N,); -inf for a forbidden one."""
         gains = self._gains(check_labels(paths, self.token_count, self.label_count), 0, self._firsts)
-        return np.bincount(np.repeat(np.arange(len(self)), np.diff(self.offsets)), gains, len(self)).astype(
-            float
-        )
+        return np.bincount(np.repeat(np.arange(len(self)), np.diff(self.offsets)), gains, len(self)).astype(float)
 
     def log_prob(self, paths: ArrayLike) -> Array:
         """(B,): the log-probabilities of packed paths (N,)."""
@@ -171,14 +165,8 @@ class ChainBatch:
         """
         starts, lengths = plain(starts, np.int64), plain(lengths, np.int64)
         allowed = np.asarray(allowed, bool)
-        if (
-            starts.ndim != 1
-            or starts.shape != lengths.shape
-            or allowed.shape != (lengths.sum(), self.label_count)
-        ):
-            raise ChainfieldError(
-                "give a start and a length for each window, and a row of `allowed` for each token."
-            )
+        if starts.ndim != 1 or starts.shape != lengths.shape or allowed.shape != (lengths.sum(), self.label_count):
+            raise ChainfieldError("give a start and a length for each window, and a row of `allowed` for each token.")
         ends = starts + lengths
         owners = np.searchsorted(self.offsets, starts, "right") - 1
         if np.any((lengths < 1) | (starts < 0) | (ends > self.offsets[np.minimum(owners + 1, len(self))])):
@@ -217,9 +205,7 @@ class ChainBatch:
     def _feasible_alphas(self) -> Iterator[tuple[int, slice, Array]]:
         for sequence, rows in enumerate(self._sequences()):
             if rows.stop > rows.start:
-                alpha = (
-                    self._lattice.log_table(self._scores, rows)[0] + self._scores[rows, : self.label_count]
-                )
+                alpha = self._lattice.log_table(self._scores, rows)[0] + self._scores[rows, : self.label_count]
                 if alpha[-1].max() == -np.inf:
                     raise self._infeasible(sequence)
                 yield sequence, rows, alpha

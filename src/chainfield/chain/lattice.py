@@ -96,14 +96,10 @@ class Lattice:
 
     def _decode(self, scores: Array, offsets: Array, transitions: Array, paths: Array) -> tuple[Array, Array]:
         table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
-        viterbi.decode(
-            self.registers, self.label_count, offsets, scores, transitions, table, paths, top_scores
-        )
+        viterbi.decode(self.registers, self.label_count, offsets, scores, transitions, table, paths, top_scores)
         return top_scores, table
 
-    def _log_space_posteriors(
-        self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array
-    ) -> float:
+    def _log_space_posteriors(self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array) -> float:
         own_scores = scores[rows, : self.label_count]
         alpha, shifts = self.log_table(scores, rows)
         alpha += own_scores

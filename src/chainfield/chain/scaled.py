@@ -45,9 +45,7 @@ def posteriors(
         weight = sequence_weights[sequence]
         shift = _exponentiate(registers, scores, first, length, floor, emissions)
         shift += _forward(registers, factors, shifts, first, length, floor, emissions, alpha, inverse_sums)
-        risk = _backward(
-            registers, factors, first, length, floor, weight, emissions, alpha, inverse_sums, marginals
-        )
+        risk = _backward(registers, factors, first, length, floor, weight, emissions, alpha, inverse_sums, marginals)
         if risk * floor < tolerance * length and math.isfinite(shift):
             log_z[sequence] = shift
             if len(edges):
@@ -72,9 +70,7 @@ def _exponentiate(
         peak = simd.largest(highest)
         shift += peak
         for lane in range(0, width, step):
-            relative = simd.subtract(
-                simd.load(registers, scores, row + lane), simd.full(registers, scores, peak)
-            )
+            relative = simd.subtract(simd.load(registers, scores, row + lane), simd.full(registers, scores, peak))
             simd.store(emissions, token * width + lane, simd.floored_exp(relative, least))
     return shift
 
@@ -205,10 +201,7 @@ def _add_edges(
             for label in range(0, label_count, 2):
                 upper = lower = simd.full(registers, alpha, 0.0)
                 for token in range(start, min(start + run, length)):
-                    later, earlier = (
-                        simd.load(registers, onward, token * width + lane),
-                        (token - 1) * width + label,
-                    )
+                    later, earlier = (simd.load(registers, onward, token * width + lane), (token - 1) * width + label)
                     upper = simd.multiply_add(simd.broadcast(registers, alpha, earlier), later, upper)
                     lower = simd.multiply_add(simd.broadcast(registers, alpha, earlier + 1), later, lower)
                 at = label * width + lane

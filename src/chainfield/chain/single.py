@@ -19,17 +19,11 @@ class Chain:
     """
 
     def __init__(
-        self,
-        emissions: ArrayLike,
-        transitions: ArrayLike,
-        start: ArrayLike | None = None,
-        end: ArrayLike | None = None,
+        self, emissions: ArrayLike, transitions: ArrayLike, start: ArrayLike | None = None, end: ArrayLike | None = None
     ) -> None:
         emissions = check_scores("emissions", emissions, ("tokens", "labels"))
         tokens, labels = emissions.shape
-        transitions = check_scores(
-            "transitions", transitions, (labels, labels), (max(tokens - 1, 0), labels, labels)
-        )
+        transitions = check_scores("transitions", transitions, (labels, labels), (max(tokens - 1, 0), labels, labels))
         if transitions.ndim == 3 and tokens:
             transitions = np.concatenate([np.zeros((1, labels, labels)), transitions])
         self._batch = ChainBatch(emissions, [0, tokens], transitions, start, end, threads=1)

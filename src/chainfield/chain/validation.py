@@ -40,9 +40,7 @@ def check_offsets(values: ArrayLike, token_count: int) -> Array:
         offsets = offsets.astype(np.int64)
         if offsets[0] == 0 and offsets[-1] == token_count and np.all(offsets[1:] >= offsets[:-1]):
             return offsets
-    raise ChainfieldError(
-        f"offsets must be whole numbers that rise from 0 to the token count, {token_count}."
-    )
+    raise ChainfieldError(f"offsets must be whole numbers that rise from 0 to the token count, {token_count}.")
 
 
 def check_labels(values: ArrayLike, token_count: int, label_count: int) -> Array:

@@ -39,9 +39,7 @@ def decode(
 
 
 @inline
-def _maxima(
-    registers: Registers, scores: Array, transitions: Array, first: int, length: int, best: Array
-) -> float:
+def _maxima(registers: Registers, scores: Array, transitions: Array, first: int, length: int, best: Array) -> float:
     """best[t, j] = scores[t, j] + max_i(best[t-1, i] + T[i, j]) - max(best[t-1]). Returns the top score.
 
     Taking out each row's maximum keeps float32 precise over long sequences.
@@ -74,9 +72,7 @@ def _maxima(
 
 
 @inline
-def _trace_back(
-    label_count: int, transitions: Array, best: Array, first: int, known: int, paths: Array
-) -> None:
+def _trace_back(label_count: int, transitions: Array, best: Array, first: int, known: int, paths: Array) -> None:
     """Fill in the best labels before token `known`. A tie goes to the lower label."""
     label = paths[first + known]
     for token in range(known, 0, -1):
@@ -123,7 +119,8 @@ def runners_up(label_count: int, transitions: Array, best: Array, top: Array, wa
         cheapest = np.argpartition(losses, room)[:room] if room < len(losses) else np.arange(len(losses))
         for option, extra in zip(cheapest.tolist(), losses[cheapest].tolist(), strict=True):
             if extra < np.inf:
-                heapq.heappush(queue, (loss + extra, next(ties), path, *divmod(option, label_count)))
+                token, label = divmod(option, label_count)
+                heapq.heappush(queue, (loss + extra, next(ties), path, token, label))
         if len(queue) > 4 * room:
             queue = heapq.nsmallest(room, queue)
     return paths

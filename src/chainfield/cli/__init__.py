@@ -4,34 +4,19 @@ import gc
 import os
 import sys
 import warnings
-from typing import Annotated
 
-import typer
+import click
 
 from chainfield import __version__
 from chainfield.cli import evaluate, tag, train
 from chainfield.errors import ChainfieldError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+
+@click.group(
+    commands=[train.command, tag.command, evaluate.command], context_settings={"help_option_names": ["-h", "--help"]}
 )
-app.command("train")(train.command)
-app.command("tag")(tag.command)
-app.command("eval")(evaluate.command)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"chainfield {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="chainfield %(version)s")
+def app() -> None:
     """Train a sequence tagger, tag text with it, and score it."""
 
 
@@ -44,9 +29,7 @@ def main() -> None:
     except ChainfieldError as error:
         sys.exit(f"chainfield: error: {error}")
     except MemoryError:
-        sys.exit(
-            "chainfield: error: out of memory. Use less data or fewer features, or split long sentences."
-        )
+        sys.exit("chainfield: error: out of memory. Use less data or fewer features, or split long sentences.")
     except OSError as error:
         # What is still buffered would fail again, with a traceback, when Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

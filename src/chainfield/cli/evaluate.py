@@ -1,28 +1,29 @@
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Option
+import click
 
-from chainfield.cli.shared import Encoding, Format, ModelPath, Threads, open_output
+from chainfield.cli.shared import encoding_option, format_option, open_output, threads_option
 
 if TYPE_CHECKING:
     from chainfield.metrics import Evaluation
 
 
-def command(
-    model: ModelPath,
-    file: Annotated[str, Argument(metavar="FILE", help="Labelled text that the model was not trained on.")],
-    as_json: Annotated[
-        bool, Option("--json", help="Print one JSON object, with scores from 0 to 1.")
-    ] = False,
-    format: Format = None,
-    threads: Threads = None,
-    encoding: Encoding = None,
-) -> None:
-    """Score a tagger: token accuracy and, for span tags, precision, recall and F1."""
+@click.command("eval")
+@click.argument("model")
+@click.argument("file")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with scores from 0 to 1.")
+@format_option
+@threads_option
+@encoding_option
+def command(model: str, file: str, as_json: bool, **choices: Any) -> None:
+    """Score a tagger on labelled text.
+
+    Gives token accuracy and, for span tags, precision, recall and F1 by type.
+    """
     from chainfield.tagger import load
 
-    evaluation = load(model).evaluate(file, format=format, encoding=encoding, threads=threads)
+    evaluation = load(model).evaluate(file, **choices)
     with open_output(None) as stream:
         report = json.dumps(evaluation.as_dict(), ensure_ascii=False) if as_json else _table(evaluation)
         stream.write(f"{report}\n".encode())
@@ -35,7 +36,5 @@ def _table(evaluation: "Evaluation") -> str:
         rows.append(("all spans", evaluation.overall))
         width = max(len(name) for name, _ in rows)
         lines += ["", f"{'':{width}}  precision   recall       F1  support"]
-        lines += [
-            f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows
-        ]
+        lines += [f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows]
     return "\n".join(lines)

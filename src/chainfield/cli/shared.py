@@ -4,33 +4,22 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, BinaryIO
+from typing import BinaryIO
 
-from typer import Argument, Option
+import click
 
 from chainfield.errors import OutputError
 from chainfield.files import write_atomically
 
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A file that `chainfield train` wrote.")]
-Format = Annotated[
-    str | None, Option("--format", metavar="F", help="The input's format. By default its extension says.")
-]
-Encoding = Annotated[str | None, Option(metavar="E", help="The input's encoding, if it is not UTF-8.")]
-Threads = Annotated[int | None, Option(metavar="N", help="How many threads. By default, one for each core.")]
+format_option = click.option("--format", metavar="F", help="The input's format. By default its extension says.")
+encoding_option = click.option("--encoding", metavar="E", help="The input's encoding, if it is not UTF-8.")
+threads_option = click.option("--threads", type=int, metavar="N", help="How many threads. By default, one a core.")
 
 
 def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:
     for path in inputs:
-        if (
-            output
-            and path
-            and os.path.isfile(output)
-            and os.path.exists(path)
-            and os.path.samefile(output, path)
-        ):
-            raise OutputError(
-                f"{output}: this is also an input, and would be lost. Choose another output path."
-            )
+        if output and path and os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path):
+            raise OutputError(f"{output}: this is also an input, and would be lost. Choose another output path.")
 
 
 @contextmanager

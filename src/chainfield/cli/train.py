@@ -1,58 +1,32 @@
 import os
-import sys
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
-from chainfield.cli.shared import Encoding, Format, Threads, refuse_overwriting
+from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting, threads_option
 from chainfield.files import check_writable
 
 
-def command(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled text.")],
-    output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    dev: Annotated[
-        str | None, Option(metavar="FILE", help="Labelled text to score on while training.")
-    ] = None,
-    format: Format = None,
-    label: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="upos, xpos or feats in CoNLL-U; a number from 0 in columns."),
-    ] = None,
-    model: Annotated[str, Option(metavar="KIND", help="The kind of model.")] = "crf",
-    template: Annotated[
-        str | None, Option(metavar="FILE", help="A CRF++ template, in place of the default features.")
-    ] = None,
-    c1: Annotated[
-        float | None, Option(metavar="X", help="The L1 penalty. More gives a smaller model.")
-    ] = None,
-    c2: Annotated[float | None, Option(metavar="X", help="The L2 penalty.")] = None,
-    max_iterations: Annotated[
-        int | None, Option(metavar="N", help="Stop after this many iterations.")
-    ] = None,
-    threads: Threads = None,
-    encoding: Encoding = None,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
-) -> None:
+@click.command("train")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+@click.option("--dev", metavar="FILE", help="Labelled text to score on while training.")
+@format_option
+@click.option("--label", metavar="COLUMN", help="upos, xpos or feats in CoNLL-U; a number from 0 in columns.")
+@click.option("--model", default="crf", metavar="KIND", help="The kind of model: crf.")
+@click.option("--template", metavar="FILE", help="A CRF++ template, in place of the default features.")
+@click.option("--c1", type=float, metavar="X", help="The L1 penalty. More gives a smaller model.")
+@click.option("--c2", type=float, metavar="X", help="The L2 penalty.")
+@click.option("--max-iterations", type=int, metavar="N", help="Stop after this many iterations.")
+@threads_option
+@encoding_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
     """Train a tagger on labelled text."""
-    refuse_overwriting(output, [*files, dev, template])
+    refuse_overwriting(output, [*files, choices["dev"], choices["template"]])
     check_writable(output)
     from chainfield.training import train
 
-    tagger = train(
-        files,
-        dev=dev,
-        format=format,
-        label=label,
-        model=model.lower(),
-        template=template,
-        c1=c1,
-        c2=c2,
-        max_iterations=max_iterations,
-        threads=threads,
-        encoding=encoding,
-        verbose=not quiet,
-    )
-    tagger.save(output)
+    train(files, verbose=not quiet, **choices).save(output)
     if not quiet:
-        print(f"saved {output} ({os.path.getsize(output) / 1e6:.2f} MB)", file=sys.stderr)
+        click.echo(f"saved {output} ({os.path.getsize(output) / 1e6:.2f} MB)", err=True)

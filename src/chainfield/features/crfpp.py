@@ -51,8 +51,6 @@ def _parse(line: str, column_count: int) -> Template:
         if abs(row) > MAX_TEMPLATE_REACH:
             raise InputError(f"row {row} is too far away. Stay within {MAX_TEMPLATE_REACH} tokens.")
         if column >= column_count:
-            raise InputError(
-                f"the data has no column {column} before its label. Use columns 0 to {column_count - 1}."
-            )
+            raise InputError(f"the data has no column {column} before its label. Use columns 0 to {column_count - 1}.")
         pieces += [Cell(column_name(column), "text", row), text]
     return tuple(pieces)

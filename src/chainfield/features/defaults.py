@@ -28,8 +28,6 @@ def _windows(column: str, view: str, reach: int, sizes: list[int]) -> list[list[
 
 def _named(cells: list[Cell]) -> Template:
     """A template that reads like `lower[-1] lower[0]=in Paris`."""
-    name = " ".join(
-        f"{cell.view if cell.column == WORD else 'column' + cell.column}[{cell.offset}]" for cell in cells
-    )
+    name = " ".join(f"{cell.view if cell.column == WORD else 'column' + cell.column}[{cell.offset}]" for cell in cells)
     pieces: list[str | Cell] = [piece for cell in cells for piece in (" ", cell)]
     return (f"{name}=", *pieces[1:])

@@ -52,9 +52,7 @@ def learn_attributes(
 ) -> tuple[FeatureMatrix, PackedStrings]:
     """Number the attributes of training sequences. Returns them, and the names that `index` gained."""
     parts, names = [], []
-    for chunk, fingerprints in map_ahead(
-        lambda chunk: (chunk, chunk.fingerprints()), spell(sequences), threads
-    ):
+    for chunk, fingerprints in map_ahead(lambda chunk: (chunk, chunk.fingerprints()), spell(sequences), threads):
         known = len(index)
         attributes = index.add(fingerprints)
         names.append(chunk.names.take(first_uses(attributes, known)))
@@ -67,9 +65,7 @@ def spell(sequences: Iterable[Any]) -> Iterator[SpelledFeatures]:
     tokens: list[Any] = []
     offsets, first_sequence = [0], 0
     for number, sequence in enumerate(sequences):
-        if type(sequence) is not list and (
-            isinstance(sequence, str | bytes | Mapping) or not np.iterable(sequence)
-        ):
+        if type(sequence) is not list and (isinstance(sequence, str | bytes | Mapping) or not np.iterable(sequence)):
             raise InputError(
                 f"sequence {number} is a {type(sequence).__name__}. "
                 "Give each sequence as a list that has a feature dict for each token."
@@ -94,7 +90,7 @@ def _spell_chunk(tokens: list[Any], offsets: list[int], first_sequence: int) -> 
             names = PackedStrings(data[: bounds[starts[-1]]], bounds[: starts[-1] + 1])
             return SpelledFeatures(np.array(offsets, np.int64), starts, names, values[: starts[-1]])
         if status == _NO_ROOM:
-            data, bounds, values = (np.concatenate([array, array]) for array in (data, bounds, values))
+            data, bounds, values = np.tile(data, 2), np.tile(bounds, 2), np.tile(values, 2)
             continue
         sequence = bisect_right(offsets, token) - 1
         try:
@@ -112,9 +108,7 @@ def _flatten(token: Any) -> dict[str, float]:
     for name, value in _entries(token, "", 0):
         features[name] = features.get(name, 0.0) + value
         if not abs(features[name]) <= _LARGEST_VALUE:
-            raise InputError(
-                f"feature {name!r} is {value}. A value must be finite and within ±{_LARGEST_VALUE:g}."
-            )
+            raise InputError(f"feature {name!r} is {value}. A value must be finite and within ±{_LARGEST_VALUE:g}.")
     return features
 
 
@@ -124,9 +118,7 @@ def _entries(container: Any, prefix: str, depth: int) -> Iterator[tuple[str, flo
     if not isinstance(container, Mapping):
         names = [prefix + _text(item) for item in container]
         # A set's order changes from run to run, and the model must not.
-        yield from (
-            (name, 1.0) for name in (sorted(names) if isinstance(container, set | frozenset) else names)
-        )
+        yield from ((name, 1.0) for name in (sorted(names) if isinstance(container, set | frozenset) else names))
         return
     for key, value in container.items():
         name = prefix + _text(key)
@@ -144,9 +136,7 @@ def _number(name: str, value: Any) -> float:
     except OverflowError:
         return math.inf
     except (TypeError, ValueError):
-        raise InputError(
-            f"feature {name!r} is {value!r}. Give a string or a number, or leave it out."
-        ) from None
+        raise InputError(f"feature {name!r} is {value!r}. Give a string or a number, or leave it out.") from None
 
 
 def _text(value: Any) -> str:
@@ -172,14 +162,7 @@ def _append(string: int, size: Array, data: Array, end: int) -> int:
 
 @kernel_with_gil
 def _walk(
-    tokens: int,
-    first: int,
-    known: Array,
-    scratch: Array,
-    starts: Array,
-    data: Array,
-    bounds: Array,
-    values: Array,
+    tokens: int, first: int, known: Array, scratch: Array, starts: Array, data: Array, bounds: Array, values: Array
 ) -> tuple[int, int]:
     """Write out each entry's name and value, from token `first`. Returns where it stopped, and why.
 
@@ -195,9 +178,7 @@ def _walk(
             key = value = 0
             if kind == known[cpython.DICT]:
                 position = cpython.address_of(scratch, 4 * depth + 1)
-                if cpython.dict_next(
-                    container, position, cpython.address_of(found, 1), cpython.address_of(found, 2)
-                ):
+                if cpython.dict_next(container, position, cpython.address_of(found, 1), cpython.address_of(found, 2)):
                     key, value = found[1], found[2]
             elif kind != known[cpython.LIST]:
                 return token, _UNUSUAL
@@ -221,9 +202,7 @@ def _walk(
                 kind = cpython.type_of(value)
                 if kind == known[cpython.STR]:
                     end = _append(value, found, data, end + 1)
-                elif (
-                    kind == known[cpython.BOOL] or kind == known[cpython.FLOAT] or kind == known[cpython.INT]
-                ):
+                elif kind == known[cpython.BOOL] or kind == known[cpython.FLOAT] or kind == known[cpython.INT]:
                     number = cpython.float_of(value)
                     if not abs(number) <= _LARGEST_VALUE or (number == -1.0 and cpython.error_occurred()):
                         cpython.clear_error()

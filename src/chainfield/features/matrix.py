@@ -14,7 +14,7 @@ class FeatureMatrix:
 
     offsets: Array  # (B + 1,) int64
     starts: Array  # (N + 1,) int64, from 0
-    attributes: Array  # (entries,) int32; a negative one is skipped
+    attributes: Array  # (entries,) int32; -1 is skipped
     values: Array | None = None  # (entries,) float64; None where all are 1
 
     @property
@@ -43,9 +43,7 @@ class FeatureMatrix:
             return parts[0]
         values = None
         if any(part.values is not None for part in parts):
-            values = np.concatenate(
-                [np.broadcast_to(part.values_or_one, part.attributes.shape) for part in parts]
-            )
+            values = np.concatenate([np.broadcast_to(part.values_or_one, part.attributes.shape) for part in parts])
         return cls(
             join_offsets([part.offsets for part in parts]),
             join_offsets([part.starts for part in parts]),

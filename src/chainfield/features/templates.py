@@ -53,12 +53,7 @@ class Templates:
         self._reach = max((abs(cell.offset) for _, cell in cells), default=0)
         self._heads, self._tails = fingerprint_strings(heads), fingerprint_strings(tails)
         rows = [
-            (
-                number,
-                self.columns.index(cell.column),
-                self._views.index((cell.column, cell.view)),
-                cell.offset,
-            )
+            (number, self.columns.index(cell.column), self._views.index((cell.column, cell.view)), cell.offset)
             for number, cell in cells
         ]
         self._cells = np.array(rows, np.int64).reshape(-1, 4)
@@ -66,22 +61,14 @@ class Templates:
     @classmethod
     def from_settings(cls, stored: Any) -> "Templates":
         """The reverse of writing `templates` as JSON."""
-        templates = [
-            tuple(piece if isinstance(piece, str) else Cell(*piece) for piece in row) for row in stored
-        ]
+        templates = [tuple(piece if isinstance(piece, str) else Cell(*piece) for piece in row) for row in stored]
         for cell in (piece for template in templates for piece in template if isinstance(piece, Cell)):
             near = isinstance(cell.offset, int) and abs(cell.offset) <= MAX_TEMPLATE_REACH
-            require(
-                near and isinstance(cell.column, str) and cell.view in VIEWS, "a feature template is invalid"
-            )
+            require(near and isinstance(cell.column, str) and cell.view in VIEWS, "a feature template is invalid")
         return cls(templates)
 
     def features(
-        self,
-        columns: Mapping[str, Column],
-        sentence_bounds: Array,
-        index: FingerprintIndex,
-        learn: bool = False,
+        self, columns: Mapping[str, Column], sentence_bounds: Array, index: FingerprintIndex, learn: bool = False
     ) -> FeatureMatrix:
         """Every token's attributes, numbered by `index`. With `learn`, the index gains the new ones."""
         starts = np.zeros(sentence_bounds[-1] + 1, np.int64)
@@ -90,9 +77,7 @@ class Templates:
             attributes[entries] = index.add(fingerprints) if learn else index.find(fingerprints)
         return FeatureMatrix(sentence_bounds, starts, attributes[: starts[-1]])
 
-    def _expand(
-        self, columns: Mapping[str, Column], bounds: Array, starts: Array
-    ) -> Iterator[tuple[slice, Array]]:
+    def _expand(self, columns: Mapping[str, Column], bounds: Array, starts: Array) -> Iterator[tuple[slice, Array]]:
         token_count, lengths = len(starts) - 1, np.diff(bounds)
         sentences = np.repeat(np.stack([bounds[:-1], bounds[1:]]), lengths, axis=1)
         codes = np.array([columns[name].codes for name in self.columns], np.int32).reshape(

@@ -12,10 +12,7 @@ from chainfield.formats.request import Request
 __all__ = ["FORMATS", "Request", "format_of", "read", "writer"]
 
 FORMATS = ("columns", "conllu", "text")
-_EXTENSIONS = {
-    **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"),
-    ".conllu": "conllu",
-}
+_EXTENSIONS = {**dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"), ".conllu": "conllu"}
 
 
 def format_of(path: PathLike, named: str | None = None) -> str:

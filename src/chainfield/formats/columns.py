@@ -17,19 +17,7 @@ from chainfield.native.jit import Array
 _DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
 _WORD_HEADINGS = {"word", "words", "token", "tokens", "form", "text"}
-_LABEL_HEADINGS = {
-    "tag",
-    "tags",
-    "label",
-    "labels",
-    "pos",
-    "upos",
-    "xpos",
-    "ner",
-    "ner_tag",
-    "ner_tags",
-    "chunk",
-}
+_LABEL_HEADINGS = {"tag", "tags", "label", "labels", "pos", "upos", "xpos", "ner", "ner_tag", "ner_tags", "chunk"}
 _HEADER_LINES = 8
 _OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
 
@@ -121,15 +109,12 @@ def _read_block(text: str, source: str, first_line: int, width: int | None) -> _
 def _find_tokens(rows: Rows, at_top: bool) -> _Block:
     """Tell token lines from -DOCSTART-, `# key = value` comments, and a header with all above it."""
     lines = np.flatnonzero(rows.field_counts)
-    header = next(
-        (int(line) for line in lines[: _HEADER_LINES * at_top] if _is_header(rows, line, lines)), None
-    )
+    header = next((int(line) for line in lines[: _HEADER_LINES * at_top] if _is_header(rows, line, lines)), None)
     if header is not None:
         lines = lines[lines > header]
     first_bytes, first_fields = rows.first_bytes(lines), rows.first_fields[lines]
     marked = lines[
-        (first_bytes == ord("-"))
-        & (rows.ends[first_fields] - rows.starts[first_fields] == len(_DOCUMENT_START))
+        (first_bytes == ord("-")) & (rows.ends[first_fields] - rows.starts[first_fields] == len(_DOCUMENT_START))
     ]
     starts = np.array([line for line in marked if rows.fields(line)[0].upper() == _DOCUMENT_START], np.int64)
     hashed = lines[first_bytes == ord("#")]
@@ -167,8 +152,6 @@ def _label_position(block: _Block, request: Request) -> int:
         return width - 1
     if not (request.label.isdecimal() and 0 < int(request.label) < width):
         raise InputError.at(
-            block.rows.source,
-            None,
-            f"--label {request.label} is not one of its columns. Give 1 to {width - 1}.",
+            block.rows.source, None, f"--label {request.label} is not one of its columns. Give 1 to {width - 1}."
         )
     return int(request.label)

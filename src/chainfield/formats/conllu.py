@@ -44,15 +44,10 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         breaks = rows.field_counts == 0
         breaks[lines[ids.numbered_by(["1"]) == 0]] = True  # even where the blank line is lost
         lines = lines[is_word]
-        labels = rows.column(lines, _label_position(request)) if request.labelled else None
-        for code in (code for code, value in enumerate(labels.values if labels else []) if not value.strip()):
-            raise rows.error(
-                lines[np.argmax(labels.codes == code)], "the label's field is empty. Fill it in."
-            )  # type: ignore[union-attr]
         yield Document(
             {WORD: rows.column(lines, 1)},
             sentence_bounds(lines, breaks),
-            labels,
+            _labels(rows, lines, request) if request.labelled else None,
             source=rows.source,
             lines=lines + first_line,
             original=_Block(rows, lines),
@@ -75,6 +70,14 @@ def write(document: Document, request: Request) -> bytes:
     return "".join(lines).encode()
 
 
+def _labels(rows: Rows, lines: Array, request: Request) -> Column:
+    labels = rows.column(lines, _label_position(request))
+    for code, value in enumerate(labels.values):
+        if not value.strip():
+            raise rows.error(lines[np.argmax(labels.codes == code)], "the label's field is empty. Fill it in.")
+    return labels
+
+
 def _sentence_text(document: Document, rows: slice) -> str:
     return document.text[document.offsets[rows.start, 0] : document.offsets[rows.stop - 1, 1]]
 
@@ -82,7 +85,5 @@ def _sentence_text(document: Document, rows: slice) -> str:
 def _label_position(request: Request) -> int:
     label = (request.label or "upos").lower()
     if label not in LABEL_POSITIONS:
-        raise InputError(
-            f"--label {request.label} is not a CoNLL-U label. Choose from {', '.join(LABEL_POSITIONS)}."
-        )
+        raise InputError(f"--label {request.label} is not a CoNLL-U label. Choose from {', '.join(LABEL_POSITIONS)}.")
     return LABEL_POSITIONS[label]

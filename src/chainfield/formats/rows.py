@@ -21,9 +21,7 @@ _TO_LAST_BLANK_LINE = re.compile(r".*(?:\n|\r(?!\n))[ \t]*(?:\n|\r\n|\r(?=[^\n])
 _TO_LAST_LINE_END = re.compile(r".*(?:\n|\r(?=[^\n]))", re.DOTALL)
 
 
-def read_blocks(
-    path: PathLike, encoding: str | None, whole_sentences: bool = True
-) -> Iterator[tuple[str, int]]:
+def read_blocks(path: PathLike, encoding: str | None, whole_sentences: bool = True) -> Iterator[tuple[str, int]]:
     """A file as (text, number of its first line), cut after blank lines or else after any line."""
     pattern = _TO_LAST_BLANK_LINE if whole_sentences else _TO_LAST_LINE_END
     pending: list[str] = []
@@ -95,15 +93,7 @@ class Rows:
         added = np.diff(packed.bounds)[replacements.codes].sum() - (ends - starts).sum()
         spliced = np.empty(len(self.data) + added, np.uint8)
         codes = plain(replacements.codes, np.int32)
-        _splice(
-            self.data,
-            plain(starts, np.int64),
-            plain(ends, np.int64),
-            codes,
-            packed.data,
-            packed.bounds,
-            spliced,
-        )
+        _splice(self.data, plain(starts, np.int64), plain(ends, np.int64), codes, packed.data, packed.bounds, spliced)
         return spliced.tobytes() + (b"" if self.data[-1] in (_LF, _CR) else b"\n")
 
     def error(self, line: int, problem: str) -> InputError:
@@ -156,9 +146,7 @@ def _scan(data: Array, tabs_only: bool, first_fields: Array, starts: Array, ends
 
 
 @kernel
-def _splice(
-    data: Array, starts: Array, ends: Array, codes: Array, pool: Array, bounds: Array, spliced: Array
-) -> None:
+def _splice(data: Array, starts: Array, ends: Array, codes: Array, pool: Array, bounds: Array, spliced: Array) -> None:
     read = written = 0
     for index in range(len(starts)):
         copy_bytes(address_of(spliced, written), address_of(data, read), starts[index] - read)

@@ -13,8 +13,6 @@ from chainfield.tokenize import tokenize
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
     if request.labelled:
-        raise InputError.at(
-            display_name(path), None, "raw text has no labels. Name another format with --format."
-        )
+        raise InputError.at(display_name(path), None, "raw text has no labels. Name another format with --format.")
     for text, _ in read_blocks(path, request.encoding, whole_sentences=False):
         yield replace(tokenize(text), source=display_name(path))

@@ -61,23 +61,15 @@ def fit(
         templates, has_transitions, settings = Templates(default_templates(columns)), True, _DEFAULT_SETTINGS
     else:
         file = read_template(options.template, len(columns), options.encoding)
-        templates, has_transitions, settings = (
-            Templates(file.unigrams),
-            file.has_transitions,
-            _TEMPLATE_SETTINGS,
-        )
+        templates, has_transitions, settings = (Templates(file.unigrams), file.has_transitions, _TEMPLATE_SETTINGS)
     chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
     settings = replace(settings, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
     index = FingerprintIndex()
     features = _features(templates, documents, index, learn=True)
-    examples = Examples(
-        features, len(index), len(labels), labels.encode(joined_labels(documents), features.offsets)
-    )
+    examples = Examples(features, len(index), len(labels), labels.encode(joined_labels(documents), features.offsets))
     pairs = choose_pairs(examples, False, settings, threads)
-    progress.say(
-        f"{len(index):,} features, {len(pairs):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}"
-    )
+    progress.say(f"{len(index):,} features, {len(pairs):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}")
     result = fit_weights(
         examples,
         pairs,
@@ -98,9 +90,7 @@ def fit(
     return model
 
 
-def restore(
-    contents: Contents, labels: LabelSet, model_class: type[LinearModel] = LinearModel
-) -> LinearModel:
+def restore(contents: Contents, labels: LabelSet, model_class: type[LinearModel] = LinearModel) -> LinearModel:
     fingerprints = contents.array("attributes", np.uint64, None)
     index = FingerprintIndex(fingerprints)
     require(len(index) == len(fingerprints), "an attribute is repeated")
@@ -111,7 +101,5 @@ def restore(
 def _features(
     templates: Templates, documents: Sequence[Document], index: FingerprintIndex, learn: bool = False
 ) -> FeatureMatrix:
-    columns = {
-        name: Column.concatenate([doc.columns[name] for doc in documents]) for name in templates.columns
-    }
+    columns = {name: Column.concatenate([doc.columns[name] for doc in documents]) for name in templates.columns}
     return templates.features(columns, joined_bounds(documents), index, learn)

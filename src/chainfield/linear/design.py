@@ -56,9 +56,7 @@ class Design:
         sizes = self._sparse_sizes.take(features.attributes)
         counts = len(sizes) - np.count_nonzero(sizes), int(sizes.sum())
         rows, cells, pairs = (np.empty(count, np.uint32) for count in (counts[0], counts[1], counts[1]))
-        dense_values, sparse_values = (
-            np.ones(1 if features.values is None else n, np.float32) for n in counts
-        )
+        dense_values, sparse_values = (np.ones(1 if features.values is None else n, np.float32) for n in counts)
         starts = np.zeros(features.token_count + 1, np.uint64)
         dense, sparse = _unroll(
             (features.starts, features.attributes, features.values_or_one),
@@ -67,9 +65,7 @@ class Design:
             (starts, rows, dense_values),
             (cells, pairs, sparse_values),
         )
-        return Block(
-            starts, rows[:dense], dense_values[:dense], cells[:sparse], pairs[:sparse], sparse_values[:sparse]
-        )
+        return Block(starts, rows[:dense], dense_values[:dense], cells[:sparse], pairs[:sparse], sparse_values[:sparse])
 
     def new_tables(self) -> tuple[Array, Array]:
         """One thread's dense weights and dense gradient."""
@@ -141,13 +137,7 @@ def _drain(table: Array, pairs: Array, cells: Array, gradient: Array) -> None:
 
 @kernel
 def _score(
-    registers: Registers,
-    dense: Three,
-    sparse: Three,
-    padding: Array,
-    table: Array,
-    weights: Array,
-    scores: Array,
+    registers: Registers, dense: Three, sparse: Three, padding: Array, table: Array, weights: Array, scores: Array
 ) -> None:
     starts, rows, values = dense
     width, step, stride = len(padding), simd.lanes(registers, scores), np.uintp(len(values) > 1)
@@ -166,13 +156,7 @@ def _score(
 
 @kernel
 def _add_gradient(
-    registers: Registers,
-    dense: Three,
-    sparse: Three,
-    width: int,
-    residuals: Array,
-    table: Array,
-    gradient: Array,
+    registers: Registers, dense: Three, sparse: Three, width: int, residuals: Array, table: Array, gradient: Array
 ) -> None:
     starts, rows, values = dense
     step = simd.lanes(registers, residuals)

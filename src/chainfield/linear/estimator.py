@@ -97,9 +97,7 @@ class CRF(BaseEstimator):
         """{(attribute, label): weight}, for the weights that are not 0."""
         self._check_fitted()
         pairs = self._weights.pairs
-        keys = zip(
-            Column(self._names.tolist(), pairs.attributes), Column(self.classes_, pairs.labels), strict=True
-        )
+        keys = zip(Column(self._names.tolist(), pairs.attributes), Column(self.classes_, pairs.labels), strict=True)
         return dict(zip(keys, self._weights.states.tolist(), strict=True))
 
     @property
@@ -133,20 +131,14 @@ class CRF(BaseEstimator):
 def _labels_for(y: Iterable[Iterable[str]], lengths: list[int]) -> Column:
     rows = list(y)
     if len(rows) != len(lengths):
-        raise InputError(
-            f"X has {len(lengths)} sequences but y has {len(rows)}. Give labels for each sequence."
-        )
+        raise InputError(f"X has {len(lengths)} sequences but y has {len(rows)}. Give labels for each sequence.")
     labels: list[str] = []
     for number, (row, length) in enumerate(zip(rows, lengths, strict=True)):
         if not np.iterable(row):
-            raise InputError(
-                f"sequence {number}: its labels are {row!r}. Give a list with a label for each token."
-            )
+            raise InputError(f"sequence {number}: its labels are {row!r}. Give a list with a label for each token.")
         own = list(row)
         if len(own) != length:
-            raise InputError(
-                f"sequence {number} has {length} tokens but {len(own)} labels. Give one for each token."
-            )
+            raise InputError(f"sequence {number} has {length} tokens but {len(own)} labels. Give one for each token.")
         for token, label in enumerate(own):
             if not isinstance(label, str):
                 raise InputError(f"sequence {number}, token {token}: the label is {label!r}. Give a string.")

@@ -36,9 +36,7 @@ def choose_pairs(examples: Examples, every_pair: bool, settings: Settings, threa
     needed = count * (settings.bytes_per_weight() + 24 + 16 * threads)
     check_memory(needed, f"a model of {count:,} weights", _FEWER_WEIGHTS)
     if count > MAX_WEIGHTS:
-        raise LimitError(
-            f"the model would have {count:,} weights, and the limit is {MAX_WEIGHTS:,}. {_FEWER_WEIGHTS}"
-        )
+        raise LimitError(f"the model would have {count:,} weights, and the limit is {MAX_WEIGHTS:,}. {_FEWER_WEIGHTS}")
     return Pairs.every(examples.attribute_count, examples.label_count) if seen is None else seen
 
 

@@ -35,26 +35,17 @@ class Objective:
         loss: Loss = crf_loss,
     ) -> None:
         features = examples.features
-        self.pairs, self.free_transitions, self.constraints, self.loss = (
-            pairs,
-            free_transitions,
-            constraints,
-            loss,
-        )
+        self.pairs, self.free_transitions, self.constraints, self.loss = (pairs, free_transitions, constraints, loss)
         self.size = len(pairs) + int(free_transitions.sum())
         self._token_count, weights = features.token_count, examples.sequence_weights
-        self._mean_weight = (
-            1.0 if weights is None else float(np.diff(features.offsets) @ weights) / self._token_count
-        )
+        self._mean_weight = 1.0 if weights is None else float(np.diff(features.offsets) @ weights) / self._token_count
         # The loss's rounding error: the lattice is float32.
         self.noise = 4e-7 * self._token_count * self._mean_weight
         self._uses, self._squares = np.zeros((2, examples.attribute_count))
         _count_uses(features.attributes, features.values_or_one, self._uses, self._squares)
         self.design = Design(pairs, self._uses, examples.label_count)
         threads = min(threads, 1 + self._token_count * self.design.width // _CELLS_PER_THREAD)
-        self._shards = run_each(
-            lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads)
-        )
+        self._shards = run_each(lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads))
         self._spare_gradients = np.empty((len(self._shards) - 1, self.size))
 
     def __call__(self, parameters: Array, gradient: Array) -> float:

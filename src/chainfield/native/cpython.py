@@ -13,6 +13,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 _OBJECT = types.intp
+_external: Any = types.ExternalFunction
 # The type pointer is the last field of every object's header.
 _TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
@@ -21,15 +22,15 @@ KNOWN_OBJECTS = np.array([id(known) for known in (list, dict, str, float, int, b
 KNOWN_OBJECTS.flags.writeable = False
 LIST, DICT, STR, FLOAT, INT, BOOL, NONE = range(len(KNOWN_OBJECTS))
 
-list_size = types.ExternalFunction("PyList_Size", types.intp(_OBJECT))
-list_item = types.ExternalFunction("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
+list_size = _external("PyList_Size", types.intp(_OBJECT))
+list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
 # (dict, &position, &key, &value): 0 after the last entry.
-dict_next = types.ExternalFunction("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
+dict_next = _external("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
 # (str, &size): the address of its UTF-8 bytes, or 0 with an error set.
-utf8_of = types.ExternalFunction("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
-float_of = types.ExternalFunction("PyFloat_AsDouble", types.float64(_OBJECT))
-error_occurred = types.ExternalFunction("PyErr_Occurred", _OBJECT())
-clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+utf8_of = _external("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
+float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
+error_occurred = _external("PyErr_Occurred", _OBJECT())
+clear_error = _external("PyErr_Clear", types.void())
 
 
 @intrinsic

@@ -42,9 +42,7 @@ def fingerprint_slices(data: Array, starts: Array, ends: Array) -> Array:
 @kernel
 def _fingerprint_slices(data: Array, starts: Array, ends: Array, fingerprints: Array) -> None:
     for index in range(len(starts)):
-        fingerprints[index] = _fingerprint(
-            cpython.address_of(data, starts[index]), ends[index] - starts[index]
-        )
+        fingerprints[index] = _fingerprint(cpython.address_of(data, starts[index]), ends[index] - starts[index])
 
 
 def fingerprint_strings(strings: list[str] | list[str | None]) -> Array:
@@ -121,9 +119,7 @@ class FingerprintIndex:
         self._count = 0
 
     def _look_up(self, fingerprints: Array, numbers: Array, adding: bool) -> tuple[int, int]:
-        return _probe(
-            self._slots, 64 - self._bits, self._fingerprints, self._count, fingerprints, adding, numbers
-        )
+        return _probe(self._slots, 64 - self._bits, self._fingerprints, self._count, fingerprints, adding, numbers)
 
 
 def first_uses(numbers: Array, known_before: int = 0) -> Array:

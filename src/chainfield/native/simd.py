@@ -90,9 +90,7 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
 
 def _multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
     name = f"llvm.fmuladd.v{left.type.count}{left.type.element.intrinsic_name}"
-    function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(left.type, [left.type] * 3), name
-    )
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(left.type, [left.type] * 3), name)
     return builder.call(function, [left, right, addend])
 
 
@@ -218,9 +216,7 @@ def broadcast(typer: Any, registers: Any, array: Any, index: Any) -> Any:
 def full(typer: Any, registers: Any, array: Any, scalar: Any) -> Any:
     """A scalar in every lane of a vector of the array's dtype."""
     vector = _Vector(array.dtype, len(registers))
-    return vector(registers, array, array.dtype), lambda _, builder, __, values: _splat(
-        builder, values[2], vector
-    )
+    return vector(registers, array, array.dtype), lambda _, builder, __, values: _splat(builder, values[2], vector)
 
 
 @intrinsic

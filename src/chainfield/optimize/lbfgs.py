@@ -46,10 +46,7 @@ class Settings:
                 raise ChainfieldError(f"{name} is {value!r}. Give a finite number, 0 or more.")
         for name, least in (("max_iterations", 0), ("num_memories", 1), ("period", 0), ("max_linesearch", 1)):
             value = getattr(self, name)
-            if not (isinstance(value, Integral) and int(value) >= least) and (name, value) != (
-                "max_iterations",
-                None,
-            ):
+            if not (isinstance(value, Integral) and int(value) >= least) and (name, value) != ("max_iterations", None):
                 raise ChainfieldError(f"{name} is {value!r}. Give a whole number, {least} or more.")
 
     def bytes_per_weight(self) -> int:
@@ -118,25 +115,13 @@ class _Search:
     """The present point, and what past steps showed of the curvature. Every array is allocated once."""
 
     def __init__(
-        self,
-        loss: LossFunction,
-        start: Array,
-        settings: Settings,
-        curvatures: Array | None,
-        noise: float,
-        threads: int,
+        self, loss: LossFunction, start: Array, settings: Settings, curvatures: Array | None, noise: float, threads: int
     ) -> None:
         size, self._memories = len(start), settings.num_memories
         self._loss, self._noise, self._max_trials = loss, noise, settings.max_linesearch
         self._c1, self._c2 = float(settings.c1), float(settings.c2)
-        self._scales = (
-            np.ones(size, np.float32) if curvatures is None else (curvatures**-0.5).astype(np.float32)
-        )
-        self._points, self._gradients, self._now = (
-            np.array([start, start], np.float64),
-            np.empty((2, size)),
-            0,
-        )
+        self._scales = np.ones(size, np.float32) if curvatures is None else (curvatures**-0.5).astype(np.float32)
+        self._points, self._gradients, self._now = (np.array([start, start], np.float64), np.empty((2, size)), 0)
         # Slot k has its step in row k and its change of gradient in row memories + k.
         self._history = np.zeros((2 * self._memories + 1, size), np.float32)
         self._products = np.zeros((len(self._history),) * 2)
@@ -147,9 +132,7 @@ class _Search:
 
         self._value, self._evaluations = loss(self.point, self._gradients[0]), 1
         if not math.isfinite(self._value):
-            raise ChainfieldError(
-                "the loss is not finite at the starting weights. Check the labels and values."
-            )
+            raise ChainfieldError("the loss is not finite at the starting weights. Check the labels and values.")
         self._gradients[1] = self._gradients[0]
         self._objective = self._value + self._c1 * np.abs(start).sum() + self._c2 * np.square(start).sum()
         self._record()
@@ -159,9 +142,7 @@ class _Search:
         return self._points[self._now]
 
     def report(self, number: int) -> Iteration:
-        return Iteration(
-            number, float(self._objective), self._slope_norm, self._point_norm, self._evaluations
-        )
+        return Iteration(number, float(self._objective), self._slope_norm, self._point_norm, self._evaluations)
 
     def is_at_noise_floor(self) -> bool:
         return self._slope_norm**2 <= self._noise + _FINEST_DELTA * abs(self._objective)
@@ -211,9 +192,7 @@ class _Search:
         change, rows = self._memories + slot, self._rows()
         products = {bounds: np.zeros((2, len(self._history))) for bounds in self._ranges}
         state = self._points, self._gradients, self._now, self._c1, self._c2, self._scales, self._history
-        norms = run_each(
-            lambda part: passes.record(*part, *state, slot, change, rows, products[part]), self._ranges
-        )
+        norms = run_each(lambda part: passes.record(*part, *state, slot, change, rows, products[part]), self._ranges)
         self._point_norm, self._slope_norm = np.sqrt(np.sum(norms, axis=0)).tolist()
         by_change, self._products[:, -1] = np.sum(list(products.values()), axis=0)
         self._products[change, :-1] = self._products[:-1, change] = by_change[:-1]
