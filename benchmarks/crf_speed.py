@@ -36,21 +36,23 @@ def compare_fits(scratch: Path) -> None:
         return CRF(all_possible_transitions=True, **parameters).fit(X, y)
 
     def compare(name: str, peer_seconds: float, peer: dict[str, Any], **parameters: float) -> None:
-        for threads in (2, 1):
-            seconds, crf = timed(lambda: fit(n_jobs=threads, **parameters), repeats=3)  # noqa: B023
-            last = crf.iterations_[-1]
-            row(
-                f"`fit`, {name}, {threads} thread{'s' * (threads > 1)}",
-                f"{peer_seconds:.1f} s; {peer['loss']:.2f} after {peer['num']} iterations",
-                f"{seconds:.2f} s; {last.objective:.2f} after {last.number}",
-                f"{peer_seconds / seconds:.1f}x",
-            )
+        seconds, crf = timed(lambda: fit(**parameters), repeats=3)
+        row(
+            f"`fit`, {name}, n_jobs = {crf.n_jobs}",
+            f"{peer_seconds:.1f} s; {peer['loss']:.2f} after {peer['num']} iterations",
+            f"{seconds:.2f} s; {crf.iterations_[-1].objective:.2f} after {crf.iterations_[-1].number}",
+            f"{peer_seconds / seconds:.1f}x",
+        )
 
-    descent = fit(c1=0.1, c2=0.1, max_iterations=200).iterations_  # also loads the kernels
-    compare("c2 = 1", *timed(lambda: fit_peer(X, y, scratch / "peer", c1=0, c2=1)), c1=0, c2=1)
+    fit(max_iterations=2)  # loads the kernels
+    seconds, peer = timed(lambda: fit_peer(X, y, scratch / "peer", c1=0, c2=1))
+    for threads in (2, 1):
+        compare("c2 = 1", seconds, peer, c1=0, c2=1, n_jobs=threads)
     seconds, peer = timed(lambda: fit_peer(X, y, scratch / "sparse", c1=0.1, c2=0.1, max_iterations=100))
-    needed = next(iteration.number for iteration in descent if iteration.objective <= peer["loss"])
-    compare("c1 = c2 = 0.1", seconds, peer, c1=0.1, c2=0.1, max_iterations=needed)
+    for threads in (2, 1):
+        descent = fit(c1=0.1, c2=0.1, n_jobs=threads, max_iterations=120).iterations_
+        needed = next(iteration.number for iteration in descent if iteration.objective <= peer["loss"])
+        compare("c1 = c2 = 0.1", seconds, peer, c1=0.1, c2=0.1, n_jobs=threads, max_iterations=needed)
 
 
 def compare_commands(scratch: Path) -> None:

@@ -23,7 +23,7 @@ def feature_function(template: Path) -> Callable[[Sentence], list[dict[str, str]
     reach = max(abs(row) for own in cells for row, _ in own)
     before, after = [f"_B{n}" for n in range(-reach, 0)], [f"_B+{n + 1}" for n in range(reach)]
 
-    # A column at a time, which is about twice as quick as the usual loop over tokens.
+    # A column at a time, so that slow feature code does not flatter the ratio.
     def features(sentence: Sentence) -> list[dict[str, str]]:
         columns, count = [[*before, *column, *after] for column in zip(*sentence, strict=True)], len(sentence)
         shifted = ([columns[column][reach + row : reach + row + count] for row, column in own] for own in cells)

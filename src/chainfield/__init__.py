@@ -19,6 +19,8 @@ __version__ = "0.1.0"
 # Names load on first use, so that `chainfield --help` pays for neither Numba nor scikit-learn.
 _HOMES = {
     "CRF": "linear.estimator",
+    "HMM": "linear.hmm",
+    "MEMM": "linear.memm",
     "Chain": "chain",
     "ChainBatch": "chain",
     "ChainfieldError": "errors",

@@ -84,6 +84,8 @@ class Document:
     spans: list[Span] = field(default_factory=list)
     raw_text: str | None = None  # None where the input was already tokens
     raw_offsets: NDArray[np.int64] | None = None  # (n, 2) into raw_text
+    unit: str = "word"  # or "char"
+    is_one_text: bool = False  # False where its sentences merely stand side by side in a file
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source
     original: Any = None  # what the reader kept, so that its writer can leave all else unchanged

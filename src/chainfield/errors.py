@@ -21,6 +21,10 @@ class LimitError(ChainfieldError):
     """The job is past a stated limit, or needs more memory than there is."""
 
 
+class MissingExtraError(ChainfieldError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class ModelFileError(ChainfieldError):
     """A model file that is damaged, foreign or newer than this release."""
 

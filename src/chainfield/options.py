@@ -1,8 +1,13 @@
 """What a user can choose when training a tagger. None leaves the choice to the model."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from chainfield.files import PathLike
+
+# From a sentence's tokens to a feature dict, or a list of names, for each.
+FeatureFunction = Callable[[list[str]], Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -11,9 +16,22 @@ class Options:
     format: str | None = None  # of the files; by default their extension says
     label: str | int | None = None  # the column that holds the tags
     encoding: str | None = None
+    unit: str | None = None  # "word" or "char", for raw text
+    lexicon: PathLike | Sequence[PathLike] = ()  # word lists
+    features: FeatureFunction | None = None  # the user's own, beside the default ones
+    all_possible_states: bool = False  # a weight for every pair of feature and label, as in CRF++
     template: PathLike | None = None  # a CRF++ template, in place of the default features
     c1: float | None = None
     c2: float | None = None
     max_iterations: int | None = None
+    window: int | None = None
+    encoder: str | None = None
+    freeze: bool = False  # leave the encoder's weights as they are
+    crf: bool = True  # False puts a plain softmax on a network
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    device: str | None = None
+    seed: int = 0
     threads: int | None = None
     verbose: bool = False  # show progress on standard error

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
-from chainfield.errors import LimitError, ModelFileError
+from chainfield.errors import LimitError, MissingExtraError, ModelFileError
 from chainfield.files import PathLike, write_atomically
 from chainfield.native.jit import Array, plain
 
@@ -74,7 +74,7 @@ def opened(path: PathLike) -> Iterator[Contents]:
             contents = Contents(entry["settings"], {key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
         require(entry["version"] >= 1 and contents.checksum() == entry["crc32"], "its checksum is wrong")
         yield contents
-    except (ModelFileError, LimitError):
+    except (ModelFileError, LimitError, MissingExtraError):
         raise
     except OSError as error:
         raise ModelFileError(f"{name}: cannot read it ({error.strerror or error}). Check the path.") from None

@@ -17,9 +17,17 @@ from chainfield.limits import MAX_LABELS
 from chainfield.metrics import Evaluation
 from chainfield.model import Model
 from chainfield.native.threads import map_ahead, thread_count
+from chainfield.options import FeatureFunction
 
 # Each kind's module, imported only when it is used.
-MODEL_KINDS = {"crf": "chainfield.linear.crf_model"}
+MODEL_KINDS = {
+    "crf": "chainfield.linear.crf_model",
+    "memm": "chainfield.linear.memm_model",
+    "hmm": "chainfield.linear.hmm_model",
+    "window": "chainfield.torch.window",
+    "bilstm": "chainfield.torch.bilstm",
+    "transformer": "chainfield.torch.transformer",
+}
 _BATCH_TOKENS = 8192
 
 Data = PathLike | Document | Iterable[PathLike | Document]
@@ -114,8 +122,8 @@ class Tagger:
             )
 
 
-def load(path: PathLike) -> Tagger:
-    """Open a model file. No code in it is run."""
+def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
+    """Open a model file. It holds no code, so a model trained with a feature function needs that again."""
     with store.opened(path) as contents:
         settings, stored = contents.settings, contents.settings["labels"]
         schemes = (stored[key] and Scheme(**stored[key]) for key in ("scheme", "inner_scheme"))
@@ -125,7 +133,11 @@ def load(path: PathLike) -> Tagger:
         store.require(all_text and 0 < len(labels) <= MAX_LABELS, "its labels are invalid")
         store.require(isinstance(origin.column_count, int), "its column count is invalid")
         model = module_of(settings["kind"]).restore(store.Contents(settings["model"], contents.arrays), labels)
-        return Tagger(settings["kind"], model, labels, origin)
+    if hasattr(model, "with_features"):
+        model = model.with_features(features, display_name(path))
+    elif features is not None:
+        raise InputError.at(display_name(path), None, "this model takes no feature function. Leave `features` out.")
+    return Tagger(settings["kind"], model, labels, origin)
 
 
 def module_of(kind: str) -> ModuleType:

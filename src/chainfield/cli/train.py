@@ -13,17 +13,29 @@ from chainfield.files import check_writable
 @click.option("--dev", metavar="FILE", help="Labelled text to score on while training.")
 @format_option
 @click.option("--label", metavar="COLUMN", help="upos, xpos or feats in CoNLL-U; a number from 0 in columns.")
-@click.option("--model", default="crf", metavar="KIND", help="The kind of model: crf.")
+@click.option("--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says.")
+@click.option("--model", default="crf", metavar="KIND", help="crf, memm, hmm, window, bilstm or transformer.")
+@click.option("--lexicon", multiple=True, metavar="FILE", help="A list of words or phrases. May be repeated.")
 @click.option("--template", metavar="FILE", help="A CRF++ template, in place of the default features.")
+@click.option("--all-possible-states", is_flag=True, help="A weight for every feature and label, as in CRF++.")
 @click.option("--c1", type=float, metavar="X", help="The L1 penalty. More gives a smaller model.")
 @click.option("--c2", type=float, metavar="X", help="The L2 penalty.")
 @click.option("--max-iterations", type=int, metavar="N", help="Stop after this many iterations.")
+@click.option("--window", type=int, metavar="N", help="The window model's width in tokens: 5 by default.")
+@click.option("--encoder", metavar="NAME_OR_FOLDER", help="The transformer model's Hugging Face encoder.")
+@click.option("--freeze", is_flag=True, help="Leave the encoder's weights as they are.")
+@click.option("--crf/--no-crf", default=True, help="Put a CRF on a network (the default), or a plain softmax.")
+@click.option("--epochs", type=int, metavar="N", help="A network's most passes over the data.")
+@click.option("--batch-size", type=int, metavar="N", help="Sentences in each step of a network's training.")
+@click.option("--learning-rate", type=float, metavar="X", help="A network's learning rate.")
+@click.option("--device", metavar="D", help="Where a network trains. By default a GPU, if there is one.")
+@click.option("--seed", type=int, default=0, metavar="N", help="The seed of all that is random.")
 @threads_option
 @encoding_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
     """Train a tagger on labelled text."""
-    refuse_overwriting(output, [*files, choices["dev"], choices["template"]])
+    refuse_overwriting(output, [*files, choices["dev"], choices["template"], *choices["lexicon"]])
     check_writable(output)
     from chainfield.training import train
 

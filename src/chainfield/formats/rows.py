@@ -60,8 +60,7 @@ class Rows:
     @classmethod
     def scan(cls, text: str, tabs_only: bool, source: str, first_line: int) -> "Rows":
         """Fields end at each tab, or else at each run of spaces and tabs. No other space is a separator."""
-        # Joining files that each begin with a byte-order mark leaves marks at the starts of lines.
-        data = np.frombuffer(bytearray(text.replace("\n\ufeff", "\n"), "utf-8"), np.uint8)
+        data = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
         room = np.count_nonzero(data <= _SPACE) + 2
         first_fields, starts, ends = (np.empty(room, np.int64) for _ in range(3))
         lines = _scan(data, tabs_only, first_fields, starts, ends)
@@ -121,7 +120,7 @@ def _scan(data: Array, tabs_only: bool, first_fields: Array, starts: Array, ends
             while position < len(data) and data[np.uintp(position)] > _SPACE:
                 position += 1
             byte = data[position] if position < len(data) else _LF
-            at_line_end = byte == _LF or byte == _CR
+            at_line_end = (byte == _LF) | (byte == _CR)
             if at_line_end or byte == _TAB or (byte == _SPACE and not tabs_only):
                 first, last = start, position
                 while first < last and _is_blank(data[first]):

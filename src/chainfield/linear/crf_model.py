@@ -39,6 +39,10 @@ class LinearModel:
     def columns(self) -> list[str]:
         return self.templates.columns
 
+    def template_columns(self, documents: Sequence[Document]) -> dict[str, Column]:
+        """Every column that `templates` read, for the documents laid end to end."""
+        return {name: Column.concatenate([doc.columns[name] for doc in documents]) for name in self.templates.columns}
+
     def scores(self, documents: Sequence[Document]) -> Scores:
         features = _features(self.templates, documents, self.index)
         return Scores(self.weights.emissions(features), self.weights.transitions)

@@ -1,0 +1,103 @@
+import json
+import os
+import pickle
+
+import numpy as np
+import pytest
+
+from chainfield import load, store, train
+from chainfield.errors import ModelFileError, OutputError
+from chainfield.files import write_atomically
+
+
+@pytest.fixture(scope="module")
+def tagger(repository):
+    return train(repository / "examples/pos-ru.conll")
+
+
+@pytest.fixture
+def saved(tagger, tmp_path):
+    tagger.save(tmp_path / "ru.model")
+    return tmp_path / "ru.model"
+
+
+def test_saving_and_pickling_keep_every_probability(tagger, saved):
+    document = tagger.tag("Три новых слова, и ещё одно.")
+    for copy in (load(saved), pickle.loads(pickle.dumps(tagger))):
+        assert np.array_equal(copy.chain([document]).marginals(), tagger.chain([document]).marginals())
+
+
+def test_training_again_writes_the_same_bytes(repository, saved, tmp_path):
+    train(repository / "examples/pos-ru.conll").save(tmp_path / "again.model")
+    assert (tmp_path / "again.model").read_bytes() == saved.read_bytes()
+
+
+def test_models_of_every_release_open_and_tag_as_they_did(repository):
+    expectations = sorted((repository / "tests/fixtures").glob("*.json"))
+    assert expectations
+    for path in expectations:
+        expected, tagger = json.loads(path.read_text("utf-8")), load(path.with_suffix(".model"))
+        document = tagger.tag(expected["text"])
+        assert document.tags == expected["tags"], path
+        assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4), path
+
+
+def test_any_damage_is_refused_by_name(saved):
+    whole, rng = saved.read_bytes(), np.random.default_rng(0)
+    damaged = [b"", whole[:5], whole[:-1], whole + b"x", pickle.dumps([1])]
+    for position in [*rng.integers(0, 1500, 60), *rng.integers(0, len(whole), 60)]:
+        damaged.append(whole[:position] + bytes([whole[position] ^ 4]) + whole[position + 1 :])
+    for content in damaged:
+        saved.write_bytes(content)
+        with pytest.raises(ModelFileError, match=r"ru\.model"):
+            load(saved)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.arrays["pair_labels"].fill(999),
+        lambda file: file.arrays["pair_counts"].fill(9),
+        lambda file: file.arrays["pair_weights"].fill(np.nan),
+        lambda file: file.arrays["attributes"].fill(1),
+        lambda file: file.arrays.update(transitions=np.zeros((2, 2))),
+        lambda file: file.arrays.pop("attributes"),
+        lambda file: file.settings["model"].update(templates=[[["word", "text", 10**9]]]),
+        lambda file: file.settings["labels"].update(names=[]),
+        lambda file: file.settings.update(kind="os"),
+    ],
+)
+def test_contents_are_checked_even_under_a_right_checksum(saved, spoil):
+    with store.opened(saved) as contents:
+        spoil(contents)
+    store.save(saved, contents)
+    with pytest.raises(ModelFileError, match="damaged"):
+        load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tagger, saved, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "FORMAT_VERSION", store.FORMAT_VERSION + 1)
+        tagger.save(saved)
+    with pytest.raises(ModelFileError, match=r"ru\.model: a newer Chainfield.*Upgrade"):
+        load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(tagger, saved, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    saved.write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OutputError, match="No space"):
+        tagger.save(saved)
+    assert (saved.read_bytes(), list(saved.parent.iterdir())) == (b"old", [saved])
+
+
+def test_replacing_keeps_links_and_permissions(saved):
+    link = saved.with_name("link")
+    link.symlink_to(saved)
+    saved.chmod(0o600)
+    with write_atomically(link) as stream:
+        stream.write(b"new")
+    assert (link.is_symlink(), saved.read_bytes(), saved.stat().st_mode & 0o777) == (True, b"new", 0o600)
