@@ -1,0 +1,53 @@
+"""The Jinja environment of every page and picture. What is put into a template stays text."""
+
+import unicodedata
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+# XML forbids most of these, UTF-8 cannot spell a surrogate, and the rest would be invisible.
+_STAND_INS = {
+    **{code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n\r"},
+    **dict.fromkeys([*range(0x80, 0xA0), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF], 0xFFFD),
+    0x7F: 0x2421,
+}
+_BLANKS = str.maketrans({" ": "␣", "\u00a0": "␣", "\u3000": "␣", "\t": "⇥", "\n": "↵", "\r": "↵"})
+
+
+def visible(token: str) -> str:
+    """A token that is only white space, as signs that can be seen."""
+    return token.translate(_BLANKS) if token.isspace() else token
+
+
+def is_right_to_left(text: str) -> bool:
+    """Whether most of the letters are of a script such as Arabic or Hebrew."""
+    classes = list(map(unicodedata.bidirectional, text))
+    return classes.count("R") + classes.count("AL") > classes.count("L")
+
+
+def percent(probability: float) -> str:
+    """Rounded, but never up to certainty or down to impossibility."""
+    if 1e-12 < probability < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= probability < 1 - 1e-12 else f"{probability:.0%}"
+
+
+def _printable(value: Any) -> Any:
+    return value.translate(_STAND_INS) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+environment = Environment(
+    loader=PackageLoader("chainfield.report"),
+    autoescape=True,
+    finalize=_printable,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+environment.filters.update(percent=percent, visible=visible)
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in a file of `templates/`."""
+    return environment.get_template(template).render(values)
