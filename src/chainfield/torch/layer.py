@@ -1,0 +1,234 @@
+"""The CRF layer."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, inf, nn
+
+from chainfield.document import Column
+from chainfield.errors import ChainfieldError
+from chainfield.labels import Constraints, Scheme, constraints_for
+from chainfield.limits import check_label_count
+from chainfield.torch import operators, packed
+from chainfield.torch.scores import IGNORED, Scores
+
+_REDUCTIONS = ("none", "sum", "mean", "token_mean")
+
+
+class CRF(nn.Module):
+    """A linear-chain CRF over a network's scores, with the calls and `state_dict` of `torchcrf.CRF`.
+
+    With T positions, B rows and K tags, the methods take:
+
+    emissions:          (T, B, K), or (B, T, K) with `batch_first`; -inf forbids
+    mask:               (T, B) or (B, T). A row's sequence is its kept positions, wherever they are, or none
+    extra_transitions:  (T, B, K, K) or (B, T, K, K), added to the layer's own; [t] leads into position t
+
+    `constraints` hold in every method, and are no part of the `state_dict`.
+    """
+
+    def __init__(self, num_tags: int, batch_first: bool = False, *, constraints: Constraints | None = None) -> None:
+        if not isinstance(num_tags, int | np.integer) or num_tags <= 0:
+            raise ChainfieldError(f"invalid number of tags: {num_tags!r}. Give a whole number, 1 or more.")
+        check_label_count(num_tags)
+        super().__init__()
+        self.num_tags = int(num_tags)
+        self.batch_first = batch_first
+        self.start_transitions = nn.Parameter(torch.empty(num_tags))
+        self.end_transitions = nn.Parameter(torch.empty(num_tags))
+        self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
+        # Not a buffer: loaders that build a model on the meta device leave unsaved buffers uninitialised.
+        self._penalties = None if constraints is None else _stacked(constraints, num_tags)
+        self.reset_parameters()
+
+    @classmethod
+    def from_tags(cls, tags: Sequence[str], batch_first: bool = False, *, scheme: str | None = None) -> "CRF":
+        """A layer for tags such as O, B-PER and I-PER that allows only well-formed paths.
+
+        The letters tell IOB2, BIOES, BILOU and BMES apart. IOB1 has to be named as the `scheme`.
+        """
+        if isinstance(tags, dict | set | str) or not all(isinstance(tag, str) for tag in tags):
+            raise ChainfieldError("give the tags' names as a list, in the order of their numbers.")
+        if scheme is None:
+            found = Scheme.of(Column.of(tags), np.array([0, len(tags)]))
+            if found is None:
+                raise ChainfieldError(
+                    "the tags follow no scheme. For plain tags use CRF(num_tags). If some, such as <pad>, "
+                    "are never to be predicted, name the `scheme` of the rest."
+                )
+            scheme = "IOB2" if found.name == "IOB1" else found.name
+        return cls(len(tags), batch_first, constraints=constraints_for(tags, Scheme(scheme.upper()).name))
+
+    def reset_parameters(self) -> None:
+        for parameter in (self.start_transitions, self.end_transitions, self.transitions):
+            nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def extra_repr(self) -> str:
+        return f"num_tags={self.num_tags}"
+
+    def forward(
+        self,
+        emissions: Tensor,
+        tags: Tensor,
+        mask: Tensor | None = None,
+        reduction: str = "sum",
+        *,
+        extra_transitions: Tensor | None = None,
+    ) -> Tensor:
+        """The log-likelihood of the tags: negate it for a loss. It is (B,) if `reduction` is "none".
+
+        `tags` is shaped like the mask, and -100 skips a position. For partial labels it is bool and shaped
+        like the emissions, True for each tag that may be right.
+        """
+        if reduction not in _REDUCTIONS:
+            raise ChainfieldError(f"invalid reduction: {reduction}. Give one of {', '.join(_REDUCTIONS)}.")
+        scores, summed = self._scores(emissions, mask, extra_transitions), reduction != "none"
+        if tags.dtype == torch.bool and tags.dim() == 3:
+            allowed = self._rows_first("partial tags", tags, emissions.shape)
+            narrowed = scores._replace(emissions=scores.emissions + torch.where(allowed, 0.0, -inf))
+            likelihood = _log_partition(narrowed, None, summed) - _log_partition(scores, None, summed)
+        else:
+            if tags.is_floating_point():
+                raise ChainfieldError(f"tags are {tags.dtype}. Give whole numbers, or bool for partial labels.")
+            tags = self._rows_first("tags", tags, emissions.shape[:2]).to(emissions.device, torch.int64)
+            scores = scores._replace(mask=scores.mask & (tags != IGNORED))
+            likelihood = -_log_partition(scores, tags, summed)
+        if reduction == "mean":
+            return likelihood / max(len(scores.mask), 1)
+        return likelihood / scores.mask.sum().clamp(min=1) if reduction == "token_mean" else likelihood
+
+    def decode(
+        self, emissions: Tensor, mask: Tensor | None = None, *, extra_transitions: Tensor | None = None
+    ) -> list[list[int]]:
+        """Each row's best path, with a tag for each kept position. A tie goes to the lower tag."""
+        paths = operators.viterbi(self._scores(emissions, mask, extra_transitions))[0].numpy(force=True)
+        kept = paths != IGNORED
+        tags = paths[kept].tolist()
+        return [tags[first:stop] for first, stop in pairwise(accumulate(kept.sum(1).tolist(), initial=0))]
+
+    def decode_padded(
+        self,
+        emissions: Tensor,
+        mask: Tensor | None = None,
+        *,
+        padding: int = IGNORED,
+        extra_transitions: Tensor | None = None,
+    ) -> Tensor:
+        """The best paths, shaped like the mask, with `padding` at the positions that are not kept."""
+        scores = self._scores(emissions, mask, extra_transitions)
+        return self._as_given(torch.where(scores.mask, operators.viterbi(scores)[0], padding))
+
+    def log_partition(
+        self, emissions: Tensor, mask: Tensor | None = None, *, extra_transitions: Tensor | None = None
+    ) -> Tensor:
+        """(B,): log Z, the log of the summed weight of every path."""
+        return _log_partition(self._scores(emissions, mask, extra_transitions), None, False)
+
+    def marginals(
+        self, emissions: Tensor, mask: Tensor | None = None, *, extra_transitions: Tensor | None = None
+    ) -> Tensor:
+        """Each tag's probability at each position, shaped like the emissions; 0 where not kept."""
+        tokens = operators.forward_backward(self._scores(emissions, mask, extra_transitions)).tokens
+        # Rounding can pass 1, and a plain clamp would drop the gradient there.
+        return self._as_given(tokens - (tokens.detach() - 1.0).clamp(min=0.0))
+
+    def entropy(
+        self, emissions: Tensor, mask: Tensor | None = None, *, extra_transitions: Tensor | None = None
+    ) -> Tensor:
+        """(B,): the entropy of the distribution over paths, in nats."""
+        scores = self._scores(emissions, mask, extra_transitions)
+        # log Z less the expected score, which cancel in all but the last digits of a float32.
+        wide = torch.float32 if emissions.device.type == "mps" else torch.float64
+        parts = [part.to(wide) for part in (scores.emissions, *scores[2:])]
+        nats, tokens, edges, borders = operators.forward_backward(
+            Scores(parts[0], scores.mask, *parts[1:]), with_edges=True
+        )
+        for chances, part in zip((tokens, edges, *borders.unbind(1)), parts, strict=True):
+            nats = nats - (chances * torch.where(chances == 0, 0.0, part)).flatten(1).sum(1)
+        return nats.clamp(min=0.0).to(scores.emissions.dtype)
+
+    def nbest(
+        self, emissions: Tensor, count: int, mask: Tensor | None = None, *, extra_transitions: Tensor | None = None
+    ) -> list[list[tuple[list[int], float]]]:
+        """For each row up to `count` pairs (path, log-probability), best first, feasible paths only."""
+        return packed.nbest(self._scores(emissions, mask, extra_transitions), count)
+
+    def sample(
+        self,
+        emissions: Tensor,
+        count: int,
+        mask: Tensor | None = None,
+        *,
+        generator: torch.Generator | None = None,
+        extra_transitions: Tensor | None = None,
+    ) -> Tensor:
+        """`count` stacked tensors of tags, drawn by their probability; -100 where not kept."""
+        paths = packed.sample(self._scores(emissions, mask, extra_transitions), count, generator)
+        return paths if self.batch_first else paths.transpose(1, 2)
+
+    def span_probabilities(
+        self,
+        emissions: Tensor,
+        spans: Sequence[packed.TaggedSpan],
+        mask: Tensor | None = None,
+        *,
+        extra_transitions: Tensor | None = None,
+    ) -> Tensor:
+        """For each (row, position, tags), the probability that the kept positions from there on have those tags."""
+        return packed.span_probabilities(self._scores(emissions, mask, extra_transitions), spans)
+
+    def _scores(self, emissions: Tensor, mask: Tensor | None, extra_transitions: Tensor | None) -> Scores:
+        if emissions.dim() != 3:
+            raise ChainfieldError(f"emissions must have dimension of 3, got {emissions.dim()}")
+        if emissions.shape[2] != self.num_tags:
+            raise ChainfieldError(f"expected last dimension of emissions is {self.num_tags}, got {emissions.shape[2]}")
+        # Half precision would lose a long sum, so it is widened.
+        dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
+        transitions, start, end = (
+            parameter.to(dtype) for parameter in (self.transitions, self.start_transitions, self.end_transitions)
+        )
+        if self._penalties is not None:
+            penalties = self._penalties.to(transitions.device)
+            if not torch.compiler.is_compiling():
+                self._penalties = penalties
+            transitions, start, end = transitions + penalties[2:], start + penalties[0], end + penalties[1]
+        if extra_transitions is not None:
+            shape = (*emissions.shape, self.num_tags)
+            transitions = transitions + self._rows_first("extra_transitions", extra_transitions, shape).to(dtype)
+        if mask is None:
+            mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
+        mask = self._rows_first("mask", mask, emissions.shape[:2]).to(emissions.device, torch.bool)
+        return Scores(self._as_given(emissions).to(dtype), mask, transitions, start, end)
+
+    def _rows_first(self, name: str, tensor: Tensor, shape: Sequence[int]) -> Tensor:
+        if tensor.shape != shape:
+            subject = "the first two dimensions" if len(shape) == 2 else "the shapes"
+            raise ChainfieldError(
+                f"{subject} of emissions and {name} must match, got {tuple(shape)} and {tuple(tensor.shape)}"
+            )
+        return self._as_given(tensor)
+
+    def _as_given(self, tensor: Tensor) -> Tensor:
+        """Swap between the caller's order of dimensions and (B, T, ...)."""
+        return tensor if self.batch_first else tensor.transpose(0, 1)
+
+
+def _log_partition(scores: Scores, tags: Tensor | None, summed: bool) -> Tensor:
+    with_edges = scores.transitions.requires_grad and torch.is_grad_enabled()
+    values = operators.forward_backward(scores, tags, summed, with_edges).values
+    return values.squeeze(0) if summed else values
+
+
+def _stacked(constraints: Constraints, tag_count: int) -> Tensor:
+    """(2 + K, K): the scores for the start, the end and the transitions."""
+    if not isinstance(constraints, Constraints):
+        raise ChainfieldError("`constraints` must be a labels.Constraints. For tags' names, use CRF.from_tags(names).")
+    parts = [np.asarray(part) for part in (constraints.start, constraints.end, constraints.transitions)]
+    if [part.shape for part in parts] != [(tag_count,), (tag_count,), (tag_count, tag_count)]:
+        raise ChainfieldError(f"the constraints must be for {tag_count} tags, as the layer is.")
+    stacked = np.vstack(parts)
+    if not np.isin(stacked, (0, -np.inf)).all():
+        raise ChainfieldError("constraints are scores: 0 to allow and -inf to forbid.")
+    return torch.from_numpy(stacked.astype(np.float32))

@@ -1,0 +1,111 @@
+"""The layer's two custom operators, which `torch.compile` treats as single steps.
+
+chainfield::forward_backward gives `Posteriors`, so its backward pass only scales what it already has.
+With `summed`, `values` is their sum, of shape (1,). chainfield::viterbi gives paths and their scores.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from chainfield.torch import cpu, reference
+from chainfield.torch.checks import check_operands, check_rows
+from chainfield.torch.scores import IGNORED, Posteriors, Scores, empty_posteriors
+
+_SCORES = "Tensor emissions, Tensor mask, Tensor transitions, Tensor start, Tensor end"
+# `torch.library.custom_op` would cost more a call, and import the compiler at the first one.
+_LIBRARY = torch.library.Library("chainfield", "DEF")
+_LIBRARY.define(
+    f"forward_backward({_SCORES}, Tensor? tags, bool summed, bool with_edges) -> (Tensor, Tensor, Tensor, Tensor)",
+    tags=[torch.Tag.pt2_compliant_tag],
+)
+_LIBRARY.define(f"viterbi({_SCORES}) -> (Tensor, Tensor)", tags=[torch.Tag.pt2_compliant_tag])
+
+
+def forward_backward(
+    scores: Scores, tags: Tensor | None = None, summed: bool = False, with_edges: bool = False
+) -> Posteriors:
+    return Posteriors(*torch.ops.chainfield.forward_backward.default(*scores, tags, summed, with_edges))
+
+
+def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
+    return torch.ops.chainfield.viterbi.default(*(tensor.detach() for tensor in scores))
+
+
+def implementation_for(scores: Scores) -> ModuleType:
+    return cpu if scores.emissions.is_cpu else reference
+
+
+def _forward_backward(*operands: Any) -> tuple[Tensor, ...]:
+    scores, (tags, summed, with_edges) = Scores(*operands[:5]), operands[5:]
+    check_operands(scores, tags)
+    if not scores.mask.numel():
+        return tuple(tensor.zero_() for tensor in _forward_backward_shapes(*operands))
+    values, *marginals = implementation_for(scores).forward_backward(scores, tags, summed, with_edges)
+    # NaN goes on into the loss, as with any layer: a gradient scaler counts on that to skip the step.
+    check_rows(values, scores, tags, allow_nan=True)
+    return values.sum(0, keepdim=True) if summed else values, *marginals
+
+
+def _forward_backward_shapes(*operands: Any) -> tuple[Tensor, ...]:
+    summed, with_edges = operands[6:]
+    values, *marginals = empty_posteriors(Scores(*operands[:5]), summed, with_edges)
+    return values.new_empty(1) if summed else values, *marginals
+
+
+def _viterbi(*operands: Tensor) -> tuple[Tensor, Tensor]:
+    scores = Scores(*operands)
+    check_operands(scores)
+    if not scores.mask.numel():
+        paths, top_scores = _viterbi_shapes(*operands)
+        return paths.fill_(IGNORED), top_scores.zero_()
+    paths, top_scores = implementation_for(scores).viterbi(scores)
+    check_rows(top_scores, scores)
+    return paths, top_scores
+
+
+def _viterbi_shapes(emissions: Tensor, mask: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
+    return mask.new_empty(mask.shape, dtype=torch.int64), emissions.new_empty(mask.shape[:1])
+
+
+def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*inputs[:6], *output[1:])
+    ctx.summed, ctx.with_edges = inputs[6:]
+
+
+def _backward(ctx: Any, weights: Tensor | None, *marginal_weights: Tensor | None) -> tuple[Tensor | None, ...]:
+    *operands, tags, tokens, edges, borders = ctx.saved_tensors
+    scores = Scores(*operands)
+    gradients: list[Any] = [None] * 4
+    if weights is not None:
+        weights = weights[:, None, None]
+        gradients[0], gradients[2:] = weights * tokens, (weights * borders).sum(0).unbind()
+        if ctx.needs_input_grad[2]:
+            edges = edges if ctx.with_edges else forward_backward(scores, tags, ctx.summed, True).edges
+            gradients[1] = weights[..., None] * edges if edges.dim() == 4 else (weights * edges).sum(0)
+    if scores.mask.numel() and any(weight is not None for weight in marginal_weights):
+        second = _through_marginals(scores, ctx.summed, marginal_weights)
+        gradients = [extra if own is None else own + extra for own, extra in zip(gradients, second, strict=True)]
+    return gradients[0], None, *gradients[1:], None, None, None
+
+
+def _through_marginals(scores: Scores, summed: bool, weights: tuple[Tensor | None, ...]) -> tuple[Tensor, ...]:
+    """Second derivatives of log Z, which no kernel has."""
+    with_edges = weights[1] is not None and weights[1].numel() > 0
+
+    def weighted(emissions: Tensor, *rest: Tensor) -> Tensor:
+        marginals = reference.forward_backward(Scores(emissions, scores.mask, *rest), None, summed, with_edges)[1:]
+        terms = [(own * weight).sum() for own, weight in zip(marginals, weights, strict=True) if weight is not None]
+        return torch.stack(terms).sum()
+
+    return torch.func.grad(weighted, argnums=(0, 1, 2, 3))(scores.emissions, *scores[2:])
+
+
+_LIBRARY.impl("forward_backward", _forward_backward, "CompositeExplicitAutograd")
+_LIBRARY.impl("viterbi", _viterbi, "CompositeExplicitAutograd")
+torch.library.register_fake("chainfield::forward_backward", _forward_backward_shapes, lib=_LIBRARY)
+torch.library.register_fake("chainfield::viterbi", _viterbi_shapes, lib=_LIBRARY)
+torch.library.register_autograd("chainfield::forward_backward", _backward, setup_context=_remember, lib=_LIBRARY)

@@ -1,0 +1,44 @@
+"""What every implementation of the layer takes and gives, for B rows, T positions and K tags."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+IGNORED = -100
+
+
+class Scores(NamedTuple):
+    """Each row's chain is its kept positions. All scores are float32, or all float64; strides are free."""
+
+    emissions: Tensor  # (B, T, K)
+    mask: Tensor  # (B, T) bool
+    transitions: Tensor  # (K, K), or (B, T, K, K) where [b, t] leads into position t; [from, to]
+    start: Tensor  # (K,)
+    end: Tensor  # (K,)
+
+
+class Posteriors(NamedTuple):
+    """log Z and its gradient, the marginals. Given tags, their score and its gradient are subtracted.
+
+    A row's value is NaN if it has a score of NaN or +inf, or a tag out of range. It is not finite either
+    if the tags, or all paths, are forbidden.
+    """
+
+    values: Tensor  # (B,)
+    tokens: Tensor  # (B, T, K); 0 where not kept
+    edges: Tensor  # see `edge_shape`
+    borders: Tensor  # (B, 2, K): `tokens` at the first and at the last kept position
+
+
+def edge_shape(scores: Scores, summed: bool, with_edges: bool) -> tuple[int, ...]:
+    """Edge marginals are kept for each position only if transitions are; else for each row, or all rows."""
+    rows, _, tag_count = scores.emissions.shape
+    if with_edges and scores.transitions.dim() == 4:
+        return tuple(scores.transitions.shape)
+    return ((1 if summed else rows) if with_edges else 0, tag_count, tag_count)
+
+
+def empty_posteriors(scores: Scores, summed: bool, with_edges: bool) -> Posteriors:
+    rows, _, tag_count = shape = scores.emissions.shape
+    shapes = (rows,), shape, edge_shape(scores, summed, with_edges), (rows, 2, tag_count)
+    return Posteriors(*map(scores.emissions.new_empty, shapes))
