@@ -1,8 +1,9 @@
 """The lattice as a picture: a column for each token, a row for each label, marginals, and the best path."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,15 @@ from chainfield.native.jit import Array
 from chainfield.report.rendering import is_right_to_left, render, visible
 
 # Sizes in pixels. A sentence that is wider than a panel goes on in another, below.
-_PANEL_WIDTH, _MARGIN, _HEAD, _ROW, _NODE, _FONT = 1060, 14, 34, 27, 42, 13
+_PANEL_WIDTH, _MARGIN, _HEAD, _ROW, _NODE, _FONT = 860, 14, 34, 27, 42, 13
 _COLUMN, _LONGEST_TOKEN, _LONGEST_LABEL = 66, 150, 280
 # With more labels than this a panel has rows only for its best path, and for this many rivals.
 _ALL_ROWS = 8
 # A rival label or a link that is less likely than this is left out.
 _FAINT = 0.02
 
-# Given M tokens t and labels i and j: the probabilities (M,) of i at t and j at t + 1.
-PairProbabilities = Callable[[Array, Array, Array], Array]
+# For each token: its label, the next token's label, and the probability of the two together.
+Links = list[list[tuple[int, int, float]]]
 
 
 class Caption(NamedTuple):
@@ -73,13 +74,12 @@ def lattice_svg(chain: Chain, tokens: Sequence[str], labels: Sequence[str]) -> s
             f"{len(tokens)} and {len(labels)}. Give one name for each."
         )
     names = list(map(str, tokens)), list(map(str, labels))
-    drawing = draw(*names, marginals, chain.viterbi()[0], lambda *pairs: chain.edge_marginals()[pairs])
-    return render("lattice.svg", drawing=drawing, first_token=None)
+    path = chain.viterbi()[0]
+    links = likely_links(marginals, path, range(len(path) - 1), lambda *pairs: chain.edge_marginals()[pairs])
+    return render("lattice.svg", drawing=draw(*names, marginals, path, links), first_token=None)
 
 
-def draw(
-    tokens: Sequence[str], labels: Sequence[str], marginals: Array, path: Array, pairs: PairProbabilities
-) -> Drawing:
+def draw(tokens: Sequence[str], labels: Sequence[str], marginals: Array, path: Array, links: Links) -> Drawing:
     """Lay out one sentence, given its marginals (n, K) and best path (n,)."""
     shown = [_shorten(visible(token), _LONGEST_TOKEN) for token in tokens]
     widths = np.array([max(_COLUMN, _width(text) + 16) for text in shown])
@@ -88,7 +88,6 @@ def draw(
     parts = _wrap(widths, _PANEL_WIDTH - left - _MARGIN)
     width = int(left + max((widths[part].sum() for part in parts), default=0) + _MARGIN)
     mirrored = is_right_to_left("".join(tokens))
-    links = _likely_links(marginals, path, pairs)
 
     panels, top = [], _MARGIN // 2
     for part in parts:
@@ -109,6 +108,23 @@ def draw(
     return Drawing(width, top, round(width - left + _MARGIN if mirrored else left - _MARGIN), mirrored, panels)
 
 
+def likely_links(
+    marginals: Array, path: Array, tokens: Iterable[int], probabilities: Callable[[Array, Array, Array], Array]
+) -> Links:
+    """The links worth drawing from each of `tokens`. `probabilities(t, i, j)` are of i at token t and j at t + 1."""
+
+    def likely(token: int) -> list[int]:
+        return np.union1d(np.flatnonzero(marginals[token] >= _FAINT), [path[token]]).tolist()
+
+    # A link is no likelier than either of its ends, so few of the K × K need be asked for.
+    asked = [(t, i, j) for t in tokens for i, j in product(likely(t), likely(t + 1))]
+    links: Links = [[] for _ in path]
+    for (t, i, j), probability in zip(asked, probabilities(*np.transpose(asked)) if asked else [], strict=True):
+        if probability >= _FAINT or (i, j) == (path[t], path[t + 1]):
+            links[t].append((i, j, float(probability)))
+    return links
+
+
 def _rows(marginals: Array, path: Array, most_rivals: int) -> Array:
     if marginals.shape[1] <= _ALL_ROWS:
         return np.arange(marginals.shape[1])
@@ -116,17 +132,6 @@ def _rows(marginals: Array, path: Array, most_rivals: int) -> Array:
     peaks[path] = 0.0
     rivals = np.argsort(-peaks, kind="stable")[:most_rivals]
     return np.union1d(path, rivals[peaks[rivals] >= _FAINT])
-
-
-def _likely_links(marginals: Array, path: Array, pairs: PairProbabilities) -> list[list[tuple[int, int, float]]]:
-    """For each token, (its label, the next one's, probability). A link is no likelier than either of its ends."""
-    likely = [np.union1d(np.flatnonzero(row >= _FAINT), [k]).tolist() for row, k in zip(marginals, path, strict=True)]
-    asked = [(t, i, j) for t in range(len(path) - 1) for i in likely[t] for j in likely[t + 1]]
-    links: list[list[tuple[int, int, float]]] = [[] for _ in path]
-    for (t, i, j), probability in zip(asked, pairs(*np.transpose(asked)).tolist() if asked else [], strict=True):
-        if probability >= _FAINT or (i, j) == (path[t], path[t + 1]):
-            links[t].append((i, j, probability))
-    return links
 
 
 def _wrap(widths: Array, room: float) -> list[slice]:

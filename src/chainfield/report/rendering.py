@@ -33,6 +33,15 @@ def percent(probability: float) -> str:
     return ">99%" if 0.995 <= probability < 1 - 1e-12 else f"{probability:.0%}"
 
 
+def signed(score: float, digits: int = 2) -> str:
+    rounded = round(score, digits)
+    return f"{rounded:+.{digits}f}".replace("-", "−") if rounded else "0"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _printable(value: Any) -> Any:
     return value.translate(_STAND_INS) if isinstance(value, str) and not isinstance(value, Markup) else value
 
@@ -45,7 +54,7 @@ environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.filters.update(percent=percent, visible=visible)
+environment.filters.update(counted=counted, percent=percent, signed=signed, visible=visible)
 
 
 def render(template: str, **values: Any) -> str:

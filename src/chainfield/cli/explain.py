@@ -1,0 +1,66 @@
+import os
+import re
+import sys
+import warnings
+
+import click
+
+from chainfield.cli.shared import encoding_option, format_option, open_output, refuse_overwriting
+from chainfield.files import STANDARD_INPUT
+
+
+def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    match = re.fullmatch(r"([0-9]{1,15})(?:-([0-9]{1,15}))?", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+        raise click.BadParameter("give a number or a range, counted from 1, such as 7 or 1-20.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+@click.command("explain")
+@click.argument("model")
+@click.argument("text", required=False)
+@click.option("-o", "--output", metavar="PAGE", help="The HTML file to write. By default, standard output.")
+@click.option("--file", metavar="FILE", help="Explain a file that `tag` can read, in place of TEXT.")
+@click.option("--sentences", metavar="A-B", callback=_first_and_last, help="Only these, counted from 1.")
+@format_option
+@encoding_option
+def command(
+    model: str,
+    text: str | None,
+    output: str | None,
+    file: str | None,
+    sentences: tuple[int, int] | None,
+    format: str | None,
+    encoding: str | None,
+) -> None:
+    """Write a page that shows why TEXT gets its labels.
+
+    Without TEXT the page is about the model alone. A TEXT of - reads standard input.
+    """
+    if text is not None and file is not None:
+        raise click.UsageError("give TEXT or --file, not both.")
+    if text == STANDARD_INPUT:
+        text, file = None, text
+    if file is None and (format or encoding):
+        raise click.UsageError("--format and --encoding describe a file. Name one with --file.")
+    if text is None and file is None and sentences:
+        raise click.UsageError("--sentences picks from a text. Give TEXT or --file.")
+    if output is None and sys.stdout.isatty():
+        raise click.UsageError("the page is HTML. Name a file for it, as in -o page.html.")
+    if text and os.path.isfile(text):
+        warnings.warn(f"explaining the words {text!r}. For the file of that name, pass --file.", stacklevel=1)
+    refuse_overwriting(output, [model, file, text])
+    from chainfield import formats
+    from chainfield.report import explain_html
+    from chainfield.tagger import load
+    from chainfield.tagging import input_format
+
+    tagger, documents = load(model), None
+    if file is not None:
+        request = formats.Request(labelled=False, encoding=encoding)
+        documents = formats.read(file, input_format(tagger, file, format, encoding), request)
+    page = explain_html(tagger, documents or text, sentences=sentences, title=os.path.basename(model))
+    with open_output(output) as stream:
+        stream.write(page.encode())

@@ -1,0 +1,113 @@
+"""A document's text with its spans or tags marked."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from chainfield.document import Document, Span
+from chainfield.report.rendering import is_right_to_left, render
+
+NOTEBOOK_TOKENS = 1000
+
+
+class Piece(NamedTuple):
+    """A token, or the part of one that is on one side of a span's edge; or else what lies between tokens."""
+
+    text: str
+    token: int | None = None
+    tag: str | None = None
+    confidence: float | None = None
+
+
+class Run(NamedTuple):
+    span: Span | None
+    pieces: list[Piece]
+
+
+class Line(NamedTuple):
+    right_to_left: bool
+    runs: list[Run]
+
+
+@dataclass(frozen=True)
+class MarkedText:
+    """What the macro in `text.html` needs."""
+
+    lines: list[Line]
+    shows_tags: bool  # under each token; otherwise spans are marked
+    overlapping: list[tuple[Span, str]]  # spans that cannot be marked, with their text
+
+
+def document_html(document: Document) -> str:
+    """A piece of HTML for a notebook: no script, and colours that suit a light or a dark theme."""
+    stop = min(len(document), NOTEBOOK_TOKENS)
+    # Without spans, tags that are all O have nothing to show.
+    shows_tags = not document.spans and document.labels is not None and document.labels.used_values() != ["O"]
+    text = mark(document, range(stop), shows_tags)
+    return render("document.html", text=text, hues=hues_of([text]), tokens_left_out=len(document) - stop)
+
+
+def mark(document: Document, tokens: range, shows_tags: bool, first_number: int = 0) -> MarkedText:
+    """A line for each sentence of some of a document's tokens, which are numbered from `first_number`."""
+    text, (starts, ends) = document.text, document.offsets.T
+    bounds = np.unique(np.clip(document.sentence_bounds, tokens.start, tokens.stop)).tolist()
+    edges = [(int(starts[first]), int(ends[stop - 1])) for first, stop in pairwise(bounds)]
+    confidences = getattr(document, "confidences", None)
+
+    def pieces(start: int, end: int) -> Iterator[Piece]:
+        for token in range(np.searchsorted(ends, start, "right"), np.searchsorted(starts, end)):
+            if starts[token] > start:
+                yield Piece(text[start : starts[token]])
+            own, start = text[max(start, starts[token]) : min(end, ends[token])], min(end, ends[token])
+            tag = None if document.labels is None else document.labels[token]
+            confidence = None if confidences is None else float(confidences[token])
+            yield Piece(own, first_number + token - tokens.start, tag, confidence)
+        if start < end:
+            yield Piece(text[start:end])
+
+    in_view = (span for span in document.spans if edges and span.end > edges[0][0] and span.start < edges[-1][1])
+    spans, overlapping = _without_overlaps(in_view)
+    lines = [
+        Line(is_right_to_left(text[start:end]), [Run(span, list(pieces(*at))) for span, at in _cut(start, end, spans)])
+        for start, end in edges
+    ]
+    return MarkedText(lines, shows_tags, [(span, text[span.start : span.end]) for span in overlapping])
+
+
+def hues_of(texts: Iterable[MarkedText]) -> Mapping[str, int]:
+    """An angle on the colour wheel for each label. Steps of the golden angle keep a few of them far apart."""
+    names: set[str] = set()
+    for text in texts:
+        for run in (run for line in text.lines for run in line.runs):
+            if run.span is not None:
+                names.add(run.span.label)
+            if text.shows_tags:
+                names.update(piece.tag for piece in run.pieces if piece.tag is not None)
+    return {name: round(215 + 137.5 * number) % 360 for number, name in enumerate(sorted(names))}
+
+
+def _without_overlaps(spans: Iterable[Span]) -> tuple[list[Span], list[Span]]:
+    """The spans that can be marked, earliest and then longest first; and the others."""
+    kept: list[Span] = []
+    others: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        (others if kept and span.start < kept[-1].end else kept).append(span)
+    return kept, others
+
+
+def _cut(start: int, end: int, spans: list[Span]) -> Iterator[tuple[Span | None, tuple[int, int]]]:
+    """The characters start:end, cut at the edges of spans, which are in order and do not overlap."""
+    for index in range(bisect_right(spans, start, key=lambda span: span.end), len(spans)):
+        span = spans[index]
+        if span.start >= end:
+            break
+        if span.start > start:
+            yield None, (start, span.start)
+        yield span, (max(start, span.start), min(end, span.end))
+        start = min(end, span.end)
+    if start < end:
+        yield None, (start, end)
