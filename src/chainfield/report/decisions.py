@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainfield.chain import ChainBatch
 from chainfield.document import Document
 from chainfield.linear.crf_model import LinearModel
 from chainfield.native.jit import Array
 from chainfield.report.features import feature_names, feature_weights
+from chainfield.report.tables import Tables
 from chainfield.tagger import Tagger
 
 LISTED_FEATURES = 12
@@ -43,15 +43,14 @@ class Decision:
     context: tuple[Evidence, ...] = ()
 
 
-def decisions(tagger: Tagger, document: Document, chain: ChainBatch, tokens: range) -> Iterator[Decision]:
-    """One for each of `tokens`. `chain` is the tagger's for the whole document."""
+def decisions(tagger: Tagger, document: Document, tables: Tables, tokens: range) -> Iterator[Decision]:
+    """One for each of `tokens`."""
     model, labels = tagger.model, tagger.labels.names
-    emissions, path, marginals = model.scores([document]).emissions, chain.viterbi()[0], chain.marginals()
-    forward, backward = chain.forward(), chain.backward()
+    forward, backward, marginals = tables.forward, tables.backward, tables.marginals
     names = feature_names(model, document, tokens) if isinstance(model, LinearModel) else repeat([])
     for token, own_names in zip(tokens, names, strict=False):
         # In logs, since the marginal of a poor runner-up can underflow.
-        scores, chosen = forward[token] + backward[token], int(path[token])
+        scores, chosen = forward[token] + backward[token], int(tables.path[token])
         rivals = np.where(np.arange(len(labels)) == chosen, -np.inf, scores)
         rival = int(rivals.argmax())
         choice = document.tokens[token], labels[chosen], float(marginals[token, chosen])
@@ -59,7 +58,7 @@ def decisions(tagger: Tagger, document: Document, chain: ChainBatch, tokens: ran
             yield Decision(*choice)
             continue
         both = [chosen, rival]
-        own = emissions[token, both]
+        own = tables.scores.emissions[token, both]
         if isinstance(model, LinearModel):
             features, remainder = _by_feature(own_names, feature_weights(model, own_names)[:, both], own)
         else:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chainfield.chain import ChainBatch
 from chainfield.document import Document
 from chainfield.errors import InputError, LimitError
 from chainfield.linear.crf_model import LinearModel
@@ -13,6 +12,7 @@ from chainfield.native.jit import Array
 from chainfield.report.decisions import Decision, decisions
 from chainfield.report.lattice import Drawing, draw, likely_links
 from chainfield.report.rendering import render
+from chainfield.report.tables import Tables
 from chainfield.report.text import MarkedText, hues_of, mark
 from chainfield.report.transitions import heat_map
 from chainfield.tagger import Tagger
@@ -55,11 +55,11 @@ def explain_html(
     usage = np.zeros(len(tagger.labels))
     for passage in passages:
         document, tokens = passage.document, passage.tokens
-        chain = tagger.chain([document])
+        tables = Tables.of(tagger, document)
         texts.append(mark(tagger.tag(document), tokens, tagger.labels.scheme is None, len(choices)))
-        lattices += _sentences(passage, chain, tagger.labels.names, len(choices))
-        choices += decisions(tagger, document, chain, tokens)
-        usage += chain.marginals()[tokens].sum(axis=0)
+        lattices += _sentences(passage, tables, tagger.labels.names, len(choices))
+        choices += decisions(tagger, document, tables, tokens)
+        usage += tables.marginals[tokens].sum(axis=0)
     return render(
         "explain.html",
         title=title,
@@ -132,15 +132,11 @@ def _passage(document: Document, bounds: Array) -> _Passage:
     return _Passage(part, range(len(part)))
 
 
-def _sentences(passage: _Passage, chain: ChainBatch, labels: Sequence[str], first_number: int) -> Iterator[_Sentence]:
-    path, marginals, tokens = chain.viterbi()[0], chain.marginals(), passage.tokens
-
-    def pair_probabilities(starts: Array, *pair: Array) -> Array:
-        allowed = np.stack(pair, axis=1).reshape(-1, 1) == np.arange(len(labels))
-        return chain.window_probabilities(starts, np.full(len(starts), 2), allowed)
-
-    links = likely_links(marginals, path, np.setdiff1d(tokens, chain.offsets - 1).tolist(), pair_probabilities)
-    for probability, rows in zip(np.exp(chain.log_prob(path)).tolist(), passage.document.sentences, strict=True):
+def _sentences(passage: _Passage, tables: Tables, labels: Sequence[str], first_number: int) -> Iterator[_Sentence]:
+    document, tokens, path, marginals = passage.document, passage.tokens, tables.path, tables.marginals
+    linked = np.setdiff1d(tokens, document.sentence_bounds - 1).tolist()
+    links = likely_links(marginals, path, linked, tables.link_probabilities)
+    for probability, rows in zip(tables.path_probabilities.tolist(), document.sentences, strict=True):
         if rows.start < rows.stop and rows.start in tokens:
-            lattice = draw(passage.document.tokens[rows], labels, marginals[rows], path[rows], links[rows])
+            lattice = draw(document.tokens[rows], labels, marginals[rows], path[rows], links[rows])
             yield _Sentence(first_number + rows.start - tokens.start, probability, lattice)

@@ -11,7 +11,7 @@ import numpy as np
 from chainfield.chain import Chain
 from chainfield.errors import InputError
 from chainfield.native.jit import Array
-from chainfield.report.rendering import is_right_to_left, render, visible
+from chainfield.report.rendering import brief, is_right_to_left, render, visible
 
 # Sizes in pixels. A sentence that is wider than a panel goes on in another, below.
 _PANEL_WIDTH, _MARGIN, _HEAD, _ROW, _NODE, _FONT = 860, 14, 34, 27, 42, 13
@@ -83,7 +83,7 @@ def draw(tokens: Sequence[str], labels: Sequence[str], marginals: Array, path: A
     """Lay out one sentence, given its marginals (n, K) and best path (n,)."""
     shown = [_shorten(visible(token), _LONGEST_TOKEN) for token in tokens]
     widths = np.array([max(_COLUMN, _width(text) + 16) for text in shown])
-    names = {int(k): _shorten(labels[k], _LONGEST_LABEL) for k in _rows(marginals, path, len(labels))}
+    names = {int(k): _shorten(brief(labels[k]), _LONGEST_LABEL) for k in _rows(marginals, path, len(labels))}
     left = 2 * _MARGIN + max(map(_width, names.values()), default=0)
     parts = _wrap(widths, _PANEL_WIDTH - left - _MARGIN)
     width = int(left + max((widths[part].sum() for part in parts), default=0) + _MARGIN)

@@ -1,5 +1,6 @@
 """The Jinja environment of every page and picture. What is put into a template stays text."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -13,6 +14,12 @@ _STAND_INS = {
     0x7F: 0x2421,
 }
 _BLANKS = str.maketrans({" ": "␣", "\u00a0": "␣", "\u3000": "␣", "\t": "⇥", "\n": "↵", "\r": "↵"})
+_MORPHOLOGY = re.compile(r"[^=|]+=[^=|]+(?:\|[^=|]+=[^=|]+)+")
+
+
+def brief(label: str) -> str:
+    """Case=Nom|Number=Sing as Nom Sing. Cut off at a fixed width, such labels would all look alike."""
+    return " ".join(part.partition("=")[2] for part in label.split("|")) if _MORPHOLOGY.fullmatch(label) else label
 
 
 def visible(token: str) -> str:
@@ -54,7 +61,7 @@ environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.filters.update(counted=counted, percent=percent, signed=signed, visible=visible)
+environment.filters.update(brief=brief, counted=counted, percent=percent, signed=signed, visible=visible)
 
 
 def render(template: str, **values: Any) -> str:
