@@ -67,7 +67,9 @@ def test_markup_in_words_labels_and_the_title_stays_text(show, prefix):
     assert page.locator("h3").all_text_contents() == page.locator(".lattice .token").all_text_contents() == words
     for view in (page, notebook):
         assert view.locator("u, #x").count() == 0
-        assert view.locator(".cf-text small").evaluate_all("all => all.map(tag => tag.firstChild.data.trim())") == labels
+        assert (
+            view.locator(".cf-text small").evaluate_all("all => all.map(tag => tag.firstChild.data.trim())") == labels
+        )
 
 
 def test_right_to_left_text_reads_from_the_right(show, train_on):
@@ -82,7 +84,10 @@ def test_right_to_left_text_reads_from_the_right(show, train_on):
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 400)])
 def test_many_long_labels_fit_the_window_in_both_themes(show, scheme, width):
-    words, labels = [f"w{k}" for k in range(300)], [f"Case=C{k}|Animacy=Inan|Gender=Masc|Number=Sing" for k in range(300)]
+    words, labels = (
+        [f"w{k}" for k in range(300)],
+        [f"Case=C{k}|Animacy=Inan|Gender=Masc|Number=Sing" for k in range(300)],
+    )
     tagger = train(Document.from_sentences([words], [labels]), threads=1, max_iterations=8)
     html = explain_html(tagger, [*words[-30:], "long" * 100])
     page = show(html, color_scheme=scheme, viewport={"width": width, "height": 800})

@@ -6,7 +6,7 @@ import warnings
 import click
 
 from chainfield.cli.shared import encoding_option, format_option, open_output, refuse_overwriting
-from chainfield.files import STANDARD_INPUT
+from chainfield.files import STANDARD_INPUT, display_name
 
 
 def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -61,6 +61,7 @@ def command(
     if file is not None:
         request = formats.Request(labelled=False, encoding=encoding)
         documents = formats.read(file, input_format(tagger, file, format, encoding), request)
-    page = explain_html(tagger, documents or text, sentences=sentences, title=os.path.basename(model))
+    source = "the text" if file is None else display_name(file)
+    page = explain_html(tagger, documents or text, sentences=sentences, title=os.path.basename(model), source=source)
     with open_output(output) as stream:
         stream.write(page.encode())

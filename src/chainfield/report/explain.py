@@ -41,14 +41,15 @@ def explain_html(
     *,
     sentences: tuple[int, int] | None = None,
     title: str = "Chainfield model",
+    source: str = "the text",
 ) -> str:
     """One self-contained page. `text` is what `Tagger.tag` takes, or documents; without it, the model alone.
 
-    `sentences` picks the first and the last sentence to explain, counted from 1.
+    `sentences` picks the first and the last sentence to explain, counted from 1. Errors name `source`.
     """
     if sentences is not None and (text is None or not 1 <= sentences[0] <= sentences[1]):
         raise InputError("to pick sentences, give a text, and the first and the last of them counted from 1.")
-    passages = [] if text is None else _passages(_documents(tagger, text), sentences)
+    passages = [] if text is None else _passages(_documents(tagger, text), sentences, source)
     texts: list[MarkedText] = []
     lattices: list[_Sentence] = []
     choices: list[Decision] = []
@@ -83,13 +84,13 @@ def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[D
     return text  # type: ignore[return-value]
 
 
-def _passages(documents: Iterable[Document], sentences: tuple[int, int] | None) -> list[_Passage]:
+def _passages(documents: Iterable[Document], sentences: tuple[int, int] | None, source: str) -> list[_Passage]:
     """The chosen sentences. It reads no further than it must."""
     first, last = sentences or (1, np.iinfo(np.int64).max)
     passages: list[_Passage] = []
-    seen, room, source = 0, MAX_TOKENS, "the input"
+    seen, room = 0, MAX_TOKENS
     for document in documents:
-        bounds, source = np.unique(document.sentence_bounds), document.source
+        bounds = np.unique(document.sentence_bounds)
         chosen = bounds[max(first - 1 - seen, 0) : min(last - seen, len(bounds)) + 1]
         if len(chosen) > 1:
             if chosen[-1] - chosen[0] > room:
@@ -113,7 +114,9 @@ def _too_long(source: str, first: int, last_fitting: int) -> LimitError:
         if last_fitting >= first
         else f"Sentence {first} alone is longer: split it."
     )
-    return LimitError(f"{source}: a page explains at most {MAX_TOKENS:,} tokens, and these sentences have more. {remedy}")
+    return LimitError(
+        f"{source}: a page explains at most {MAX_TOKENS:,} tokens, and these sentences have more. {remedy}"
+    )
 
 
 def _passage(document: Document, bounds: Array) -> _Passage:

@@ -42,7 +42,9 @@ class Tables:
     def link_probabilities(self, tokens: Array, labels: Array, next_labels: Array) -> Array:
         """(M,): a few edge marginals. With hundreds of labels, all N × K × K would not fit in memory."""
         after, transitions = (tokens + 1, next_labels), self.scores.transitions
-        steps = transitions[labels, next_labels] if transitions.ndim == 2 else transitions[tokens + 1, labels, next_labels]
+        steps = (
+            transitions[labels, next_labels] if transitions.ndim == 2 else transitions[tokens + 1, labels, next_labels]
+        )
         if self.rules is not None:
             steps = steps + self.rules.transitions[labels, next_labels]
         through = self.forward[tokens, labels] + steps + self.scores.emissions[after] + self.backward[after]
