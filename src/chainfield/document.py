@@ -88,6 +88,7 @@ class Document:
     is_one_text: bool = False  # False where its sentences merely stand side by side in a file
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source
+    attributes: Any = None  # ready features, where the format has them in place of words
     original: Any = None  # what the reader kept, so that its writer can leave all else unchanged
 
     @classmethod
