@@ -36,9 +36,18 @@ def test_a_click_or_a_key_shows_a_token_and_its_sentence(show, russian):
     page.get_by_role("button", name="Next").click()
     assert shown_word(page) == "паркет"
 
-    rows = page.locator("article:visible :is(tbody, tfoot) td:last-child").all_inner_texts()
-    *parts, total = (float(number.replace("−", "-")) for number in rows)
-    assert len(parts) > 5 and sum(parts) == pytest.approx(total, abs=0.005 * len(rows))
+
+def test_the_table_adds_up_and_unfolds_its_weaker_features(show, russian):
+    def differences(rows):
+        return [float(text.replace("−", "-")) for text in page.locator(f"{rows} td:last-child").all_inner_texts()]
+
+    page = show(explain_html(russian, "Три паркет"))
+    *parts, total = differences("tr:visible:is(.evidence *)")
+    assert len(parts) == 15 and sum(parts) == pytest.approx(total, abs=0.08)
+    page.locator("article:visible summary").click()
+    weaker = differences(".weaker:visible")
+    assert page.locator("article:visible summary").inner_text() == f"{len(weaker)} weaker features"
+    assert sum(weaker) == pytest.approx(parts[12], abs=0.005 * (len(weaker) + 1))
 
 
 def test_without_scripts_everything_is_shown(show, russian):

@@ -26,6 +26,7 @@ class Evidence(NamedTuple):
     name: str
     lead: float  # what it gives the chosen label, less what it gives the runner-up
     weights: tuple[float, float] | None = None  # for each of the two
+    parts: tuple["Evidence", ...] = ()  # what it is the sum of
 
 
 @dataclass(frozen=True)
@@ -76,14 +77,18 @@ def _by_feature(names: list[str], weights: Array, emissions: Array) -> tuple[tup
     weighted = np.flatnonzero(weights.any(axis=1))
     order = weighted[np.argsort(-np.abs(weights[weighted, 0] - weights[weighted, 1]), kind="stable")]
     listed = len(order) if len(order) <= LISTED_FEATURES + 1 else LISTED_FEATURES
-    features = sorted((_weighed(names[row], weights[row]) for row in order[:listed]), key=lambda row: -row.lead)
+    features, weaker = (
+        tuple(sorted((_weighed(names[row], weights[row]) for row in rows), key=lambda row: -row.lead))
+        for rows in (order[:listed], order[listed:])
+    )
     remainder = []
-    if len(order) > listed:
-        remainder.append(_weighed(f"{len(order) - listed} weaker features", weights[order[listed:]].sum(axis=0)))
+    if weaker:
+        summed = _weighed(f"{len(weaker)} weaker features", weights[order[listed:]].sum(axis=0))
+        remainder.append(summed._replace(parts=weaker))
     other = emissions - weights.sum(axis=0)
     if np.abs(other).max() > _ROUNDING:
         remainder.append(_weighed("other", other))
-    return tuple(features), tuple(remainder)
+    return features, tuple(remainder)
 
 
 def _weighed(name: str, pair: Array) -> Evidence:

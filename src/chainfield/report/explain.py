@@ -18,6 +18,8 @@ from chainfield.report.transitions import heat_map
 from chainfield.tagger import Tagger
 
 MAX_TOKENS = 5000
+# A longer page gives only the sum of each token's weaker features, or it would be several times the size.
+_EVERY_FEATURE_TOKENS = 500
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def explain_html(
         first_sentence=sentences[0] if sentences else 1,
         sentences=lattices,
         decisions=choices,
+        lists_every_feature=len(choices) <= _EVERY_FEATURE_TOKENS,
         least_sure=min(range(len(choices)), key=lambda token: choices[token].probability, default=None),
         heat_map=heat_map(tagger, passages[0].document, usage) if passages else heat_map(tagger, None, None),
     )

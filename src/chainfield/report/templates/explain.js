@@ -1,6 +1,5 @@
 // The page holds every decision and lattice. This shows only those of one token.
 const decisions = [...document.querySelectorAll("#decisions article")];
-const sentences = [...document.querySelectorAll("#lattices .sentence")];
 const text = document.querySelector("#text .scrolls");
 let current;
 
@@ -8,10 +7,8 @@ function select(token) {
   if (!decisions[token]) return;
   current = token;
   const marks = [...document.querySelectorAll(`[data-token="${token}"]`)];
-  decisions.forEach((decision, number) => (decision.hidden = number !== token));
-  sentences.forEach((sentence) => (sentence.hidden = !sentence.contains(marks.at(-1))));
-  document.querySelectorAll(".selected").forEach((mark) => mark.classList.remove("selected"));
-  marks.forEach((mark) => mark.classList.add("selected"));
+  document.querySelectorAll(".selected").forEach((part) => part.classList.remove("selected"));
+  [...marks, decisions[token], marks.at(-1).closest(".sentence")].forEach((part) => part.classList.add("selected"));
   // Only the text's own box scrolls, so that the page does not jump.
   const box = text.getBoundingClientRect(), word = marks[0].getBoundingClientRect();
   if (word.top < box.top || word.bottom > box.bottom) text.scrollTop += word.top - box.top - box.height / 2;
@@ -27,5 +24,4 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   select(current + (text.querySelector(".selected").closest("div").dir === "rtl" ? -step : step));
 });
-document.querySelector("nav").hidden = false;
 select(Number(document.querySelector("main").dataset.first));
