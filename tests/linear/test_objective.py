@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from enumeration import Enumeration
+from linear_data import random_examples
 from numpy.testing import assert_allclose
 
 from chainfield import ChainBatch
@@ -12,39 +13,47 @@ from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.objective import Objective
 
 
-def random_examples(rng, lengths, labels, attributes, real=False, partial=False, weighted=False):
-    offsets = np.cumsum([0, *lengths])
-    starts = np.cumsum([0, *rng.integers(0, 6, offsets[-1])])
-    ids = (np.minimum(rng.zipf(1.4, starts[-1]), attributes + 1) % (attributes + 1) - 1).astype(np.int32)
-    features = FeatureMatrix(offsets, starts, ids, rng.normal(size=len(ids)).round(1) if real else None)
-    candidates = np.array([np.ones(labels, bool), np.arange(labels) < 2]) if partial else None
-    gold = rng.integers(0, labels + 2 * partial, offsets[-1]).astype(np.int32)
-    return Examples(features, attributes, labels, gold, candidates, rng.random(len(lengths)) * 3 if weighted else None)
+def objective_of(examples, free_transitions, threads):
+    edge_pairs = examples.edge_features and examples.edges().seen_pairs()
+    return Objective(examples, Pairs.seen(examples), free_transitions, threads, edge_pairs=edge_pairs)
+
+
+def summed_rows(features, weights):
+    table = np.zeros((len(weights.pairs.starts), weights.label_count))
+    table[weights.pairs.attributes, weights.pairs.labels] = weights.values
+    rows = table[features.attributes] * features.values_or_one[:, None]
+    sums = np.array([part.sum(axis=0) for part in np.split(rows, features.starts[1:-1])])
+    return sums if features.dense is None else sums + features.dense @ table[: features.dense_count]
 
 
 def enumerated_loss(objective, examples, parameters):
     weights, features, labels = objective.weights(parameters), examples.features, examples.label_count
-    table = np.zeros((examples.attribute_count + 1, labels))
-    table[weights.pairs.attributes, weights.pairs.labels] = weights.states
-    rows = table[features.attributes] * features.values_or_one[:, None]
-    emissions = np.array([part.sum(axis=0) for part in np.split(rows, features.starts[1:-1])])
+    emissions = summed_rows(features, weights.state_weights)
     assert_allclose(weights.emissions(features), emissions, atol=1e-12)
+    steps = np.broadcast_to(weights.transitions, (len(emissions), labels, labels))
+    if examples.edge_features is not None:
+        steps = steps + summed_rows(examples.edge_features, weights.edges).reshape(steps.shape)
+        assert_allclose(weights.edge_scores(examples.edge_features), steps, atol=1e-12)
     allowed = np.concatenate([np.eye(labels, dtype=bool), *([examples.candidates] * (examples.candidates is not None))])
     losses = np.zeros(len(features.offsets) - 1)
     for sequence, tokens in enumerate(np.split(np.arange(len(emissions)), features.offsets[1:-1])):
         if len(tokens):
             gold = np.where(allowed[examples.labels[tokens]], emissions[tokens], -np.inf)
-            losses[sequence] = Enumeration(emissions[tokens], weights.transitions).log_z
-            losses[sequence] -= Enumeration(gold, weights.transitions).log_z
+            losses[sequence] = Enumeration(emissions[tokens], steps[tokens[1:]]).log_z
+            losses[sequence] -= Enumeration(gold, steps[tokens[1:]]).log_z
     return losses.sum() if examples.sequence_weights is None else losses @ examples.sequence_weights
 
 
-@pytest.mark.parametrize("kind", [{}, {"real": True}, {"partial": True}, {"weighted": True, "partial": True}])
+@pytest.mark.parametrize(
+    "kinds", ["", "real", "partial", "weighted partial", "dense", "edges", "edges dense real weighted partial"]
+)
 @pytest.mark.parametrize("scale", [0.5, 60])
-def test_gradient_agrees_with_finite_differences(kind, scale):
+def test_gradient_agrees_with_finite_differences(kinds, scale):
     rng = np.random.default_rng(0)
-    examples = random_examples(rng, [3, 0, 1, 4, 2, 4, 3, 4], 3, 9, **kind)
-    objective = Objective(examples, Pairs.seen(examples), rng.random((3, 3)) < 0.8, 1)
+    examples = random_examples(
+        rng, [3, 0, 1, 4, 2, 4, 3, 4], 3, 9, **{kind: 4 if kind == "dense" else True for kind in kinds.split()}
+    )
+    objective = objective_of(examples, rng.random((3, 3)) < 0.8, 1)
     point, gradient = rng.normal(size=objective.size) * scale, np.empty(objective.size)
     assert objective(point, gradient) == pytest.approx(enumerated_loss(objective, examples, point), rel=1e-6)
     differences = [
@@ -54,16 +63,19 @@ def test_gradient_agrees_with_finite_differences(kind, scale):
     assert_allclose(gradient, differences, atol=1e-4)
 
 
-@pytest.mark.parametrize("labels", [5, 22, 70])
+@pytest.mark.parametrize(("labels", "dense", "edges"), [(5, 0, False), (22, 0, False), (70, 131, False), (7, 2, True)])
 @pytest.mark.parametrize("threads", [1, 3])
-def test_blocks_and_threads_add_up_to_the_whole(labels, threads):
+def test_blocks_and_threads_add_up_to_the_whole(labels, dense, edges, threads):
     rng = np.random.default_rng(labels)
-    examples = random_examples(rng, rng.integers(0, 60, 1500), labels, 3000, real=True, weighted=True)
-    objective = Objective(examples, Pairs.seen(examples), np.ones((labels, labels), bool), threads)
+    examples = random_examples(
+        rng, rng.integers(0, 60, 1500), labels, 3000, real=True, weighted=True, dense=dense, edges=edges
+    )
+    objective = objective_of(examples, np.ones((labels, labels), bool), threads)
 
     def float64_loss(point):
         weights = objective.weights(point)
-        chain = ChainBatch(weights.emissions(examples.features), examples.features.offsets, weights.transitions)
+        steps = weights.edge_scores(examples.edge_features) if edges else weights.transitions
+        chain = ChainBatch(weights.emissions(examples.features), examples.features.offsets, steps)
         return -chain.log_prob(examples.labels) @ examples.sequence_weights
 
     point, direction, gradient = rng.normal(size=(3, objective.size))

@@ -1,7 +1,7 @@
 """CRF++ template files."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from chainfield.document import column_name
 from chainfield.errors import InputError
@@ -16,11 +16,12 @@ _MACRO = re.compile(r"%x\[\s*([-+]?[0-9]{1,9})\s*,\s*([0-9]{1,9})\s*\]", re.IGNO
 class TemplateFile:
     unigrams: list[Template]
     has_transitions: bool  # a bare B
+    bigrams: list[Template] = field(default_factory=list)  # B lines with macros: features of a transition
 
 
 def read_template(path: PathLike, column_count: int, encoding: str | None = None) -> TemplateFile:
-    """Read the U lines and the bare B, for data with `column_count` columns before its label."""
-    name, unigrams, has_transitions = display_name(path), [], False
+    """Read the U and B lines, for data with `column_count` columns before its label."""
+    name, unigrams, bigrams, has_transitions = display_name(path), [], [], False
     for number, raw in enumerate(re.split(r"\r\n|\r|\n", read_text(path, encoding)), 1):
         line = raw.strip(" \t")
         if not line or line.startswith("#"):
@@ -34,10 +35,10 @@ def read_template(path: PathLike, column_count: int, encoding: str | None = None
         elif len(template) == 1:
             has_transitions = True
         else:
-            raise InputError.at(name, number, "a B line with %x[…] is not supported. Use a bare B.")
-    if not unigrams:
+            bigrams.append(template)
+    if not unigrams and not bigrams:
         raise InputError.at(name, None, "the template has no U line. Add one, such as U00:%x[0,0].")
-    return TemplateFile(unigrams, has_transitions)
+    return TemplateFile(unigrams, has_transitions, bigrams)
 
 
 def _parse(line: str, column_count: int) -> Template:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chainfield.document import join_offsets
+from chainfield.errors import InputError
+from chainfield.limits import check_memory
 from chainfield.native.jit import Array
 
 
@@ -16,10 +18,15 @@ class FeatureMatrix:
     starts: Array  # (N + 1,) int64, from 0
     attributes: Array  # (entries,) int32; -1 is skipped
     values: Array | None = None  # (entries,) float64; None where all are 1
+    dense: Array | None = None  # (N, D) float32: each token's values of the attributes 0 to D - 1
 
     @property
     def token_count(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def dense_count(self) -> int:
+        return 0 if self.dense is None else self.dense.shape[1]
 
     @property
     def values_or_one(self) -> Array:
@@ -35,7 +42,19 @@ class FeatureMatrix:
             starts - starts[0],
             self.attributes[entries],
             None if self.values is None else self.values[entries],
+            None if self.dense is None else self.dense[self.offsets[first] : self.offsets[stop]],
         )
+
+    def without_vectors(self) -> "FeatureMatrix":
+        """The same features, with an entry for each number of `dense`."""
+        if self.dense is None:
+            return self
+        count = self.dense_count
+        check_memory(40 * self.dense.size, "listing the vectors' numbers", "Train with L-BFGS, which need not.")
+        places = np.repeat(self.starts[:-1], count)
+        attributes = np.insert(self.attributes, places, np.tile(np.arange(count, dtype=np.int32), self.token_count))
+        values = np.insert(np.broadcast_to(self.values_or_one, self.attributes.shape), places, self.dense.ravel())
+        return FeatureMatrix(self.offsets, self.starts + count * np.arange(len(self.starts)), attributes, values)
 
     @classmethod
     def concatenate(cls, parts: list["FeatureMatrix"]) -> "FeatureMatrix":
@@ -44,9 +63,14 @@ class FeatureMatrix:
         values = None
         if any(part.values is not None for part in parts):
             values = np.concatenate([np.broadcast_to(part.values_or_one, part.attributes.shape) for part in parts])
+        widths = sorted({part.dense_count for part in parts if part.token_count})
+        if len(widths) > 1:
+            raise InputError(f"some vectors have {widths[0]} numbers and some {widths[-1]}. Give every token as many.")
+        vectors = [part.dense for part in parts if part.token_count and part.dense is not None]
         return cls(
             join_offsets([part.offsets for part in parts]),
             join_offsets([part.starts for part in parts]),
             np.concatenate([np.empty(0, np.int32), *(part.attributes for part in parts)]),
             values,
+            np.concatenate(vectors) if vectors else None,
         )

@@ -36,7 +36,7 @@ class Design:
 
     def __init__(self, pairs: Pairs, uses: Array, label_count: int) -> None:
         self.registers, self.width = row_layout(label_count, np.float32)
-        self._pairs, self._label_count = pairs, label_count
+        self._pairs, self.label_count = pairs, label_count
         sizes = pairs.sizes
         # A rare row costs more to fill and to read back than its uses save, unless it is nearly full.
         dense = (sizes * _LANES_PER_LABEL >= self.width) & ((uses >= _DENSE_USES) | (2 * sizes >= self.width))
@@ -77,7 +77,7 @@ class Design:
     def score(self, block: Block, weights: Array, table: Array, scores: Array) -> None:
         """Write scores (n, W), with -inf in the padding."""
         padding = np.zeros(self.width, np.float32)
-        padding[self._label_count :] = -np.inf
+        padding[self.label_count :] = -np.inf
         dense = block.dense_starts, block.dense_rows, block.dense_values
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
         _score(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
@@ -93,7 +93,23 @@ class Design:
         _drain(table.reshape(-1), self._dense_pairs, self._dense_cells, gradient)
 
 
+def count_uses(features: FeatureMatrix, attribute_count: int) -> tuple[Array, Array]:
+    """(A,) each: how many entries of an attribute are not 0, and the sum of their squares."""
+    uses, squares = np.zeros((2, attribute_count))
+    _count_uses(features.attributes, features.values_or_one, uses, squares)
+    return uses, squares
+
+
 Three = tuple[Array, Array, Array]
+
+
+@kernel
+def _count_uses(attributes: Array, values: Array, uses: Array, squares: Array) -> None:
+    for entry in range(len(attributes)):
+        value = values[min(entry, len(values) - 1)]
+        if attributes[entry] >= 0 and value != 0.0:
+            uses[attributes[entry]] += 1.0
+            squares[attributes[entry]] += value * value
 
 
 @kernel

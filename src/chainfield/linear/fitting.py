@@ -1,21 +1,23 @@
 """From examples to weights: the one path that every batch trainer takes."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
-import numpy as np
-
-from chainfield.errors import InputError, LimitError
+from chainfield.errors import ChainfieldError, LimitError
 from chainfield.labels import Constraints
-from chainfield.limits import MAX_WEIGHTS, check_label_count, check_memory
-from chainfield.linear.examples import Examples, Pairs
+from chainfield.limits import MAX_WEIGHTS, check_memory
+from chainfield.linear.examples import Examples, Observations, Pairs
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.objective import Loss, Objective
+from chainfield.linear.online_settings import OnlineSettings
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array
 from chainfield.optimize import Iteration, Minimum, Settings, minimize
 
+Observer = Callable[[Iteration, Callable[[], Weights]], bool | None]
 _FEWER_WEIGHTS = "Use fewer features or labels, or give weights only to the pairs seen in training."
 
 
@@ -25,19 +27,74 @@ class Fit:
     minimum: Minimum
 
 
-def choose_pairs(examples: Examples, every_pair: bool, settings: Settings, threads: int) -> Pairs:
-    """The pairs that get a weight. Refuses a model that is too large, before allocating it."""
-    if examples.features.token_count == 0:
-        raise InputError("there is no training data. Give at least one sequence with a token in it.")
-    check_label_count(examples.label_count)
-    seen = None if every_pair else Pairs.seen(examples)
-    count = examples.attribute_count * examples.label_count if seen is None else len(seen)
+def choose_pairs(
+    examples: Examples,
+    every_pair: bool,
+    settings: Settings | OnlineSettings,
+    threads: int,
+    *,
+    min_freq: float = 0.0,
+    start: Weights | None = None,
+) -> Pairs:
+    """The pairs that get a weight: those of `start`, and those whose summed |value| * weight reaches `min_freq`.
+
+    Refuses a model that is too large, before allocating it.
+    """
+    examples.check()
+    earlier = None if start is None else start.pairs
+    return _choose(examples.states(), every_pair, min_freq, earlier, settings.bytes_per_weight(), threads)
+
+
+def choose_edge_pairs(
+    examples: Examples,
+    every_pair: bool,
+    settings: Settings,
+    threads: int,
+    *,
+    min_freq: float = 0.0,
+    start: Weights | None = None,
+) -> Pairs | None:
+    """As `choose_pairs`, for the edge attributes. Their labels are from * K + to."""
+    if examples.edge_features is None:
+        return None
+    examples.check()
+    edges = None if start is None else start.edges_among(examples.label_count)
+    earlier = None if edges is None else edges.pairs
+    return _choose(examples.edges(), every_pair, min_freq, earlier, settings.bytes_per_weight(), threads)
+
+
+def choose_transitions(
+    examples: Examples, every_transition: bool, *, min_freq: float = 0.0, start: Weights | None = None
+) -> Array:
+    """(K, K) bool: as `choose_pairs`, for the shared transitions."""
+    _check_min_freq(min_freq)
+    counts = examples.transition_counts()
+    free = (counts >= min_freq) & ((counts > 0) | every_transition)
+    if start is not None:
+        free[: len(start.transitions), : len(start.transitions)] |= start.transitions != 0
+    return free
+
+
+def _choose(
+    observed: Observations, every_pair: bool, min_freq: float, earlier: Pairs | None, weight_bytes: int, threads: int
+) -> Pairs:
+    _check_min_freq(min_freq)
+    pairs = None if every_pair and not min_freq else observed.seen_pairs()
+    if pairs is not None and min_freq:
+        pairs = pairs.where(observed.frequencies(pairs) >= min_freq)
+    if pairs is not None and earlier is not None:
+        pairs = pairs.joined(earlier, observed.label_count)
+    count = observed.attribute_count * observed.label_count if pairs is None else len(pairs)
     # Each thread has its own gradient and dense tables.
-    needed = count * (settings.bytes_per_weight() + 24 + 16 * threads)
-    check_memory(needed, f"a model of {count:,} weights", _FEWER_WEIGHTS)
+    check_memory(count * (weight_bytes + 24 + 16 * threads), f"a model of {count:,} weights", _FEWER_WEIGHTS)
     if count > MAX_WEIGHTS:
         raise LimitError(f"the model would have {count:,} weights, and the limit is {MAX_WEIGHTS:,}. {_FEWER_WEIGHTS}")
-    return Pairs.every(examples.attribute_count, examples.label_count) if seen is None else seen
+    return Pairs.every(observed.attribute_count, observed.label_count) if pairs is None else pairs
+
+
+def _check_min_freq(min_freq: float) -> None:
+    if not isinstance(min_freq, Real) or not 0 <= float(min_freq) < math.inf:
+        raise ChainfieldError(f"min_freq is {min_freq!r}. Give a finite number, 0 or more.")
 
 
 def fit_weights(
@@ -49,13 +106,23 @@ def fit_weights(
     *,
     constraints: Constraints | None = None,
     loss: Loss = crf_loss,
-    observe: Callable[[Iteration, Callable[[], Weights]], bool | None] | None = None,
+    observe: Observer | None = None,
+    start: Weights | None = None,
+    edge_pairs: Pairs | None = None,
 ) -> Fit:
-    """Minimise the penalised loss. `observe` gets each iteration and a way to its weights; True stops."""
-    objective = Objective(examples, pairs, free_transitions, threads, constraints, loss)
+    """Minimise the penalised loss. `observe` gets each iteration and a way to its weights; True stops.
+
+    `start` numbers its attributes and labels as `examples` does, but may have fewer. Edge features get
+    weights for `edge_pairs`, or else for the transitions that they were seen with.
+    """
+    if examples.edge_features is not None and loss is not crf_loss:
+        raise ChainfieldError("only a CRF takes transition features. Leave them out, or train a CRF.")
+    if edge_pairs is None:
+        edge_pairs = choose_edge_pairs(examples, False, settings, threads, start=start)
+    objective = Objective(examples, pairs, free_transitions, threads, constraints, loss, edge_pairs)
     minimum = minimize(
         objective,
-        np.zeros(objective.size),
+        objective.layout.parameters(start),
         settings,
         curvatures=objective.curvatures(),
         noise=objective.noise,

@@ -20,12 +20,12 @@ class Targets:
 
 def crf_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array, edges: Array) -> float:
     """The negative log-likelihood. Its gradient by `scores` (n, W) is written to `residuals`, and by
-    the transitions added to `edges`. `scores` may be overwritten.
+    the transitions added to `edges`, which has a matrix for each of the lattice's. `scores` may be overwritten.
     """
     offsets, weights = targets.offsets, targets.sequence_weights
     log_z = lattice.posteriors(scores, offsets, residuals, edges, weights)
     if targets.masks is None:
-        gold = _subtract_gold(offsets, weights, targets.labels, scores, lattice.transitions[0], residuals, edges[0])
+        gold = _subtract_gold(offsets, weights, targets.labels, scores, lattice.transitions, residuals, edges)
         return float((log_z * weights).sum() - gold)
     scores += targets.masks[targets.labels]
     allowed = np.empty_like(scores)
@@ -47,7 +47,8 @@ def _subtract_gold(
             score = np.float64(scores[token, label])
             residuals[token, label] -= weight
             if token > offsets[sequence]:
-                score += transitions[labels[token - 1], label]
-                edges[labels[token - 1], label] -= weight
+                matrix = token if len(transitions) > 1 else 0
+                score += transitions[matrix, labels[token - 1], label]
+                edges[matrix, labels[token - 1], label] -= weight
             total += weight * score
     return total

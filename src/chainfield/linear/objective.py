@@ -6,12 +6,16 @@ from itertools import pairwise
 import numpy as np
 
 from chainfield.chain.lattice import Lattice
+from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
-from chainfield.linear.design import Block, Design
+from chainfield.limits import check_memory
+from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
+from chainfield.linear.layout import Layout
 from chainfield.linear.likelihood import Targets, crf_loss
+from chainfield.linear.products import add_product
 from chainfield.linear.weights import Weights
-from chainfield.native.jit import Array, kernel
+from chainfield.native.jit import Array, kernel, plain
 from chainfield.native.simd import aligned_zeros
 from chainfield.native.threads import run_each, split_evenly
 
@@ -20,10 +24,11 @@ Loss = Callable[[Lattice, Targets, Array, Array, Array], float]
 _BLOCK_CELLS = 250_000
 # With less work than this, a thread costs more than it saves.
 _CELLS_PER_THREAD = 30_000
+_BYTES_PER_EDGE_CELL = 64
 
 
 class Objective:
-    """A function of the parameters: the weights of `pairs`, then those of the `free_transitions` (K, K) bool."""
+    """A function of the parameters, which are in the order of `Layout`."""
 
     def __init__(
         self,
@@ -33,18 +38,28 @@ class Objective:
         threads: int,
         constraints: Constraints | None = None,
         loss: Loss = crf_loss,
+        edge_pairs: Pairs | None = None,
     ) -> None:
-        features = examples.features
-        self.pairs, self.free_transitions, self.constraints, self.loss = (pairs, free_transitions, constraints, loss)
-        self.size = len(pairs) + int(free_transitions.sum())
-        self._token_count, weights = features.token_count, examples.sequence_weights
-        self._mean_weight = 1.0 if weights is None else float(np.diff(features.offsets) @ weights) / self._token_count
+        features, labels = examples.features, examples.label_count
+        self.constraints, self.loss = constraints, loss
+        self.layout = Layout(pairs, free_transitions, edge_pairs, features.dense_count)
+        self.size, self._token_count = self.layout.size, features.token_count
         # The loss's rounding error: the lattice is float32.
-        self.noise = 4e-7 * self._token_count * self._mean_weight
-        self._uses, self._squares = np.zeros((2, examples.attribute_count))
-        _count_uses(features.attributes, features.values_or_one, self._uses, self._squares)
-        self.design = Design(pairs, self._uses, examples.label_count)
-        threads = min(threads, 1 + self._token_count * self.design.width // _CELLS_PER_THREAD)
+        self.noise = 4e-7 * float(np.diff(features.offsets) @ examples.counted_weights)
+        self._uses, self._squares = count_uses(features, examples.attribute_count)
+        self.design, self.edge_design = Design(pairs, self._uses, labels), None
+        if features.dense is not None:
+            self._uses[: features.dense_count] += np.count_nonzero(features.dense, axis=0)
+            self._squares[: features.dense_count] += np.einsum("nd,nd->d", features.dense, features.dense, dtype=float)
+        self.cells_per_token = self.design.width
+        if edge_pairs is not None and examples.edge_features is not None:
+            self._edge_uses = count_uses(examples.edge_features, examples.edge_attribute_count)
+            self.edge_design = Design(edge_pairs, self._edge_uses[0], labels**2)
+            self.cells_per_token += self.edge_design.width
+            longest = int(np.diff(features.offsets).max())
+            job = f"a sequence of {longest:,} tokens with transition features"
+            check_memory(_BYTES_PER_EDGE_CELL * longest * self.cells_per_token, job, "Split it into shorter ones.")
+        threads = min(threads, 1 + self._token_count * self.cells_per_token // _CELLS_PER_THREAD)
         self._shards = run_each(lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads))
         self._spare_gradients = np.empty((len(self._shards) - 1, self.size))
 
@@ -67,76 +82,128 @@ class Objective:
         Large values count in full. Frequency counts only to the power 0.3: frequent attributes overlap,
         and along their differences the curvature is just the penalty's.
         """
-        uses = np.maximum(self._uses, 1.0)
-        states = np.repeat(uses**0.3 * np.maximum(self._squares / uses, 1.0), self.pairs.sizes)
-        transition = max(self._token_count / len(self.free_transitions), 1.0) ** 0.3
-        return np.append(states, np.full(self.size - len(states), transition))
+
+        def of_pairs(pairs: Pairs, uses: Array, squares: Array) -> Array:
+            uses = np.maximum(uses, 1.0)
+            return np.repeat(uses**0.3 * np.maximum(squares / uses, 1.0), pairs.sizes)
+
+        layout = self.layout
+        curvatures = np.full(self.size, max(self._token_count / len(layout.free_transitions), 1.0) ** 0.3)
+        curvatures[layout.states] = of_pairs(layout.pairs, self._uses, self._squares)
+        if layout.edge_pairs is not None:
+            curvatures[layout.edges] = of_pairs(layout.edge_pairs, *self._edge_uses)
+        return curvatures
 
     def weights(self, parameters: Array) -> Weights:
         """The model that the parameters stand for. Its state weights share their memory."""
-        transitions = np.zeros(self.free_transitions.shape)
-        transitions[self.free_transitions] = parameters[len(self.pairs) :]
-        return Weights(self.pairs, parameters[: len(self.pairs)], transitions)
+        return self.layout.weights(parameters)
 
 
 class _Shard:
     """One thread's sequences and working memory."""
 
     def __init__(self, objective: Objective, examples: Examples, first: int, stop: int) -> None:
-        self._design, self._loss, self._constraints = objective.design, objective.loss, objective.constraints
-        self._free_transitions, self._pair_count = objective.free_transitions, len(objective.pairs)
-        offsets, width = examples.features.offsets[first : stop + 1], objective.design.width
-        masks = _masks(examples, width)
-        self._blocks: list[tuple[Block, Targets]] = []
-        for start, end in split_evenly(offsets, 1 + int(offsets[-1] - offsets[0]) * width // _BLOCK_CELLS):
-            features = examples.features.sequences(first + start, first + end)
-            labels = examples.labels[offsets[start] : offsets[end]]
-            weights = examples.sequence_weights
-            weights = np.ones(end - start) if weights is None else weights[first + start : first + end]
+        self._loss, self._constraints, self._layout = objective.loss, objective.constraints, objective.layout
+        offsets, masks = examples.features.offsets[first : stop + 1], examples.masks(objective.design.width)
+        cuts = split_evenly(offsets, 1 + int(offsets[-1] - offsets[0]) * objective.cells_per_token // _BLOCK_CELLS)
+        runs = [(first + start, first + end) for start, end in cuts if offsets[end] > offsets[start]]
+        self._states, self._edges = _Sweep(objective.design, examples.features, runs), None
+        if objective.edge_design is not None and examples.edge_features is not None:
+            self._edges = _Sweep(objective.edge_design, examples.edge_features, runs)
+        self._targets = []
+        for start, end in runs:
+            bounds = examples.features.offsets[start : end + 1]
+            labels, weights = examples.labels[bounds[0] : bounds[-1]], examples.counted_weights[start:end]
             partial = np.any(labels >= examples.label_count)
-            targets = Targets(features.offsets, weights, labels, masks if partial else None)
-            self._blocks.append((self._design.lay_out(features), targets))
-        most_tokens = max(len(targets.labels) for _, targets in self._blocks)
-        self._scores, self._residuals = aligned_zeros((2, most_tokens, width), np.float32)
-        self._weight_table, self._gradient_table = self._design.new_tables()
+            self._targets.append(Targets(bounds - bounds[0], weights, labels, masks if partial else None))
 
     def evaluate(self, lattice: Lattice, parameters: Array, gradient: Array) -> float:
-        design, labels = self._design, lattice.label_count
-        design.fill_table(parameters, self._weight_table)
+        layout, labels = self._layout, lattice.label_count
         gradient.fill(0.0)
-        edges, loss, undrained = lattice.zero_edges(1), 0.0, 0
-        for block, targets in self._blocks:
-            scores, residuals = self._scores[: len(targets.labels)], self._residuals[: len(targets.labels)]
-            design.score(block, parameters, self._weight_table, scores)
+        self._states.begin(parameters[layout.states], gradient[layout.states])
+        if self._edges is not None:
+            self._edges.begin(parameters[layout.edges], gradient[layout.edges])
+        edges, loss = lattice.zero_edges(1), 0.0
+        for block, targets in enumerate(self._targets):
+            scores, residuals = self._states.score(block)
             if self._constraints is not None:
                 _add_to_ends(targets.offsets, self._constraints.start, self._constraints.end, scores)
-            loss += self._loss(lattice, targets, scores, residuals, edges)
-            design.add_gradient(block, residuals, self._gradient_table, gradient)
-            undrained += len(scores)
-            if undrained >= design.tokens_between_drains:
-                design.drain_table(self._gradient_table, gradient)
-                undrained = 0
-        design.drain_table(self._gradient_table, gradient)
-        gradient[self._pair_count :] = edges[0, :labels, :labels][self._free_transitions]
+            if self._edges is None:
+                loss += self._loss(lattice, targets, scores, residuals, edges)
+            else:
+                edge_scores, edge_residuals = self._edges.score(block)
+                transitions = edge_scores[:, : labels**2].reshape(-1, labels, labels) + lattice.transitions
+                own_edges = lattice.zero_edges(len(scores))
+                loss += self._loss(Lattice(transitions, np.float32), targets, scores, residuals, own_edges)
+                _flatten_edges(labels, own_edges, edge_residuals, edges[0])
+                self._edges.add_gradient(block)
+            self._states.add_gradient(block)
+        self._states.finish()
+        if self._edges is not None:
+            self._edges.finish()
+        gradient[layout.transitions] = edges[0, :labels, :labels][layout.free_transitions]
         return loss
 
 
-def _masks(examples: Examples, width: int) -> Array | None:
-    if examples.candidates is None:
-        return None
-    allowed = np.concatenate([np.eye(examples.label_count, dtype=bool), examples.candidates])
-    masks = np.zeros((len(allowed), width), np.float32)
-    masks[:, : examples.label_count][~allowed] = -np.inf
-    return masks
+class _Sweep:
+    """One thread's pass over the blocks of a feature matrix: weights to scores, and residuals to a gradient."""
+
+    def __init__(self, design: Design, features: FeatureMatrix, runs: list[tuple[int, int]]) -> None:
+        parts = (features.sequences(*run) for run in runs)
+        self._design, self._blocks = design, [(design.lay_out(part), _vectors(part)) for part in parts]
+        most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
+        self._scores, self._residuals = aligned_zeros((2, most_tokens, design.width), np.float32)
+        self._weight_table, self._gradient_table = design.new_tables()
+        # The vectors' attributes come first and have every label, so their weights are a matrix.
+        self._vector_shape = count, labels = features.dense_count, design.label_count
+        self._vector_pairs = slice(count * labels)
+        self._vector_weights = aligned_zeros((count, design.width), np.float32)
+        self._vector_gradient = aligned_zeros((count, design.width), np.float64)
+
+    def begin(self, weights: Array, gradient: Array) -> None:
+        self._weights, self._gradient, self._undrained = weights, gradient, 0
+        self._design.fill_table(weights, self._weight_table)
+        self._vector_weights[:, : self._design.label_count] = weights[self._vector_pairs].reshape(self._vector_shape)
+        self._vector_gradient.fill(0.0)
+
+    def score(self, number: int) -> tuple[Array, Array]:
+        """A block's scores (n, W), and room for its residuals."""
+        block, vectors = self._blocks[number]
+        scores = self._scores[: len(vectors)]
+        self._design.score(block, self._weights, self._weight_table, scores)
+        if vectors.size:
+            add_product(self._design.registers, vectors, self._vector_weights, scores)
+        return scores, self._residuals[: len(vectors)]
+
+    def add_gradient(self, number: int) -> None:
+        block, vectors = self._blocks[number]
+        residuals = self._residuals[: len(vectors)]
+        self._design.add_gradient(block, residuals, self._gradient_table, self._gradient)
+        if vectors.size:
+            add_product(self._design.registers, vectors, residuals, self._vector_gradient, transposed=True)
+        self._undrained += len(vectors)
+        if self._undrained >= self._design.tokens_between_drains:
+            self._design.drain_table(self._gradient_table, self._gradient)
+            self._undrained = 0
+
+    def finish(self) -> None:
+        self._design.drain_table(self._gradient_table, self._gradient)
+        self._gradient[self._vector_pairs] += self._vector_gradient[:, : self._design.label_count].ravel()
+
+
+def _vectors(features: FeatureMatrix) -> Array:
+    return plain(np.empty((features.token_count, 0)) if features.dense is None else features.dense, np.float32)
 
 
 @kernel
-def _count_uses(attributes: Array, values: Array, uses: Array, squares: Array) -> None:
-    for entry in range(len(attributes)):
-        value = values[min(entry, len(values) - 1)]
-        if attributes[entry] >= 0 and value != 0.0:
-            uses[attributes[entry]] += 1.0
-            squares[attributes[entry]] += value * value
+def _flatten_edges(label_count: int, edges: Array, residuals: Array, total: Array) -> None:
+    """residuals[t, i * K + j] = edges[t, i, j], which is also added to total[i, j]."""
+    for token in range(len(edges)):
+        for i in range(label_count):
+            source, target, sums = edges[token, i], residuals[token, i * label_count :], total[i]
+            for j in range(label_count):
+                target[j] = source[j]
+                sums[j] += source[j]
 
 
 @kernel

@@ -1,19 +1,24 @@
 """A trained linear model: its weights, and the scores that they give."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from chainfield.errors import InputError
 from chainfield.features.matrix import FeatureMatrix
+from chainfield.limits import check_memory
 from chainfield.linear.examples import Pairs
+from chainfield.linear.products import add_product
 from chainfield.native import simd
-from chainfield.native.jit import Array, kernel
+from chainfield.native.jit import Array, kernel, plain
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 from chainfield.store import Contents, require
 
 _LOOK_AHEAD = 48
 _LANES_PER_LABEL = 8
+_COUNT_TYPES = {"pair": np.uint16, "edge": np.uint32}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,33 +26,128 @@ class Weights:
     pairs: Pairs
     states: Array  # (P,) float64: the weight of each pair
     transitions: Array  # (K, K) float64, [from, to]
+    edges: "PairWeights | None" = None  # of the edge attributes, whose labels are from * K + to
+    dense_count: int = 0  # the first attributes, whose values come as vectors
 
     @classmethod
-    def restore(cls, contents: Contents, attribute_count: int, label_count: int) -> "Weights":
-        sizes = contents.array("pair_counts", np.uint16, attribute_count)
-        starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-        labels = contents.array("pair_labels", np.uint16, starts[-1])
-        require(labels.max(initial=0) < label_count, "a weight has no label")
-        states = contents.array("pair_weights", np.float64, starts[-1])
-        return cls(Pairs(starts, labels), states, contents.array("transitions", np.float64, label_count, label_count))
+    def restore(
+        cls, contents: Contents, attribute_count: int, label_count: int, edge_attribute_count: int = 0
+    ) -> "Weights":
+        states, edges, dense_count = PairWeights.restore(contents, "pair", attribute_count, label_count), None, 0
+        if edge_attribute_count or "edge_counts" in contents.arrays:
+            edges = PairWeights.restore(contents, "edge", edge_attribute_count, label_count**2)
+        if "dense_count" in contents.arrays:
+            dense_count = int(contents.array("dense_count", np.int64, 1)[0])
+            require(0 <= dense_count <= attribute_count, "the vectors have no weights")
+        transitions = contents.array("transitions", np.float64, label_count, label_count)
+        return cls(states.pairs, states.values, transitions, edges, dense_count)
 
     def arrays(self) -> dict[str, Array]:
         """What `restore` reads."""
-        return {
-            "pair_counts": self.pairs.sizes.astype(np.uint16),
-            "pair_labels": self.pairs.labels,
-            "pair_weights": self.states,
-            "transitions": self.transitions,
-        }
+        arrays = {**self.state_weights.arrays("pair"), "transitions": self.transitions}
+        if self.edges is not None:
+            arrays |= self.edges.arrays("edge")
+        if self.dense_count:
+            arrays["dense_count"] = np.array([self.dense_count], np.int64)
+        return arrays
 
     def emissions(self, features: FeatureMatrix) -> Array:
         """(N, K) float64: each token's score for each label."""
-        label_count = len(self.transitions)
-        registers, width = row_layout(label_count, np.float64)
-        emissions = np.empty((features.token_count, width))
+        if features.dense_count != self.dense_count and features.token_count:
+            raise InputError(
+                f"the model was trained with vectors of {self.dense_count} numbers, and these tokens have "
+                f"{features.dense_count}. Give vectors like those of training."
+            )
+        label_count, scores = len(self.transitions), self.state_weights.padded_scores(features)
+        if features.dense is not None and self.dense_count:
+            registers = row_layout(label_count, np.float64)[0]
+            add_product(registers, plain(features.dense, np.float32), self._dense_table, scores)
+        return scores[:, :label_count]
+
+    def edge_scores(self, edge_features: FeatureMatrix) -> Array:
+        """(N, K, K) float64: the score of each transition into each token, the shared ones included."""
+        shape = (edge_features.token_count, *self.transitions.shape)
+        check_memory(16 * math.prod(shape), "scoring the transitions", "Tag fewer or shorter sequences at a time.")
+        if self.edges is None:
+            return np.broadcast_to(self.transitions, shape).copy()
+        return self.edges.padded_scores(edge_features)[:, : self.transitions.size].reshape(shape) + self.transitions
+
+    def without_zeros(self) -> tuple["Weights", Array]:
+        """The same model with only the attributes that matter, renumbered; and their old numbers."""
+        states, kept = self.state_weights.without_zeros(self.dense_count)
+        return replace(self, pairs=states.pairs, states=states.values), kept
+
+    def without_zero_edges(self) -> tuple["Weights", Array]:
+        """As `without_zeros`, for the edge attributes."""
+        if self.edges is None:
+            return self, np.empty(0, np.int64)
+        edges, kept = self.edges.without_zeros()
+        return replace(self, edges=edges), kept
+
+    def edges_among(self, label_count: int) -> "PairWeights | None":
+        """`edges`, with the transitions numbered for a model of more labels."""
+        if self.edges is None:
+            return None
+        earlier, later = np.divmod(self.edges.pairs.labels, len(self.transitions))
+        pairs = Pairs(self.edges.pairs.starts, (earlier * label_count + later).astype(np.uint16))
+        return PairWeights(pairs, self.edges.values, label_count**2)
+
+    @cached_property
+    def state_weights(self) -> "PairWeights":
+        return PairWeights(self.pairs, self.states, len(self.transitions))
+
+    @cached_property
+    def _dense_table(self) -> Array:
+        table = aligned_zeros((self.dense_count, row_layout(len(self.transitions), np.float64)[1]), np.float64)
+        starts = self.pairs.starts[: self.dense_count + 1]
+        own = Pairs(starts, self.pairs.labels[: starts[-1]])
+        table[own.attributes, own.labels] = self.states[: len(own)]
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class PairWeights:
+    """A sparse matrix of attributes by labels."""
+
+    pairs: Pairs
+    values: Array  # (P,) float64
+    label_count: int
+
+    @classmethod
+    def restore(cls, contents: Contents, name: str, attribute_count: int, label_count: int) -> "PairWeights":
+        sizes = contents.array(f"{name}_counts", _COUNT_TYPES[name], attribute_count)
+        starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+        labels = contents.array(f"{name}_labels", np.uint16, starts[-1])
+        require(int(labels.max(initial=0)) < label_count, "a weight has no label")
+        return cls(Pairs(starts, labels), contents.array(f"{name}_weights", np.float64, starts[-1]), label_count)
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        counts = self.pairs.sizes.astype(_COUNT_TYPES[name])
+        return {f"{name}_counts": counts, f"{name}_labels": self.pairs.labels, f"{name}_weights": self.values}
+
+    def padded_scores(self, features: FeatureMatrix) -> Array:
+        """(N, W) float64, from the entries of `features` and not its vectors."""
+        registers, width = row_layout(self.label_count, np.float64)
+        scores = np.empty((features.token_count, width))
         tokens = features.starts, features.attributes, features.values_or_one
-        _add_scores(registers, tokens, *self._lookup, self.pairs.labels, self.states, emissions)
-        return emissions[:, :label_count]
+        _add_scores(registers, tokens, *self._lookup, self.pairs.labels, self.values, scores)
+        return scores
+
+    def at(self, pairs: Pairs, label_count: int) -> Array:
+        """The weights of other pairs, over as many labels or more: 0 where there is none."""
+        own = self.pairs.codes(label_count)
+        _, here, there = np.intersect1d(own, pairs.codes(label_count), assume_unique=True, return_indices=True)
+        values = np.zeros(len(pairs))
+        values[there] = self.values[here]
+        return values
+
+    def without_zeros(self, fixed: int = 0) -> tuple["PairWeights", Array]:
+        """Only the attributes that matter, and the `fixed` first ones; and their old numbers."""
+        active = self.values != 0
+        pairs = self.pairs.where(active)
+        kept = np.append(np.arange(fixed), fixed + np.flatnonzero(pairs.sizes[fixed:]))
+        starts = np.append(pairs.starts[kept], len(pairs))
+        return PairWeights(Pairs(starts, pairs.labels), self.values[active], self.label_count), kept
 
     @cached_property
     def _lookup(self) -> tuple[Array, Array]:
@@ -55,7 +155,7 @@ class Weights:
 
         Row 0 of the table is zeros. The last attribute has neither, and serves the unknown ones.
         """
-        sizes, width = self.pairs.sizes, row_layout(len(self.transitions), np.float64)[1]
+        sizes, width = self.pairs.sizes, row_layout(self.label_count, np.float64)[1]
         dense = np.flatnonzero(sizes >= max(3, width // _LANES_PER_LABEL))
         places = np.zeros((len(sizes) + 1, 3), np.uint32)
         places[:-1, 1], places[:-1, 2] = self.pairs.starts[:-1], self.pairs.starts[1:]
@@ -64,16 +164,8 @@ class Weights:
         table = aligned_zeros((len(dense) + 1, width), np.float64)
         own = sizes[dense]
         pairs = np.arange(own.sum()) + np.repeat(self.pairs.starts[dense] - (np.cumsum(own) - own), own)
-        table[np.repeat(rows, own), self.pairs.labels[pairs]] = self.states[pairs]
+        table[np.repeat(rows, own), self.pairs.labels[pairs]] = self.values[pairs]
         return places, table
-
-    def without_zeros(self) -> tuple["Weights", Array]:
-        """The same model with only the attributes that matter, renumbered; and their old numbers."""
-        active = self.states != 0
-        pairs = self.pairs.where(active)
-        kept = np.flatnonzero(pairs.sizes)
-        starts = np.append(pairs.starts[kept], len(pairs))
-        return Weights(Pairs(starts, pairs.labels), self.states[active], self.transitions), kept
 
 
 @kernel

@@ -6,7 +6,7 @@ vectors twice, not four times for each remembered step.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -17,10 +17,10 @@ from chainfield.errors import ChainfieldError
 from chainfield.native.jit import Array
 from chainfield.native.threads import run_each
 from chainfield.optimize import passes
+from chainfield.optimize.linesearch import SUFFICIENT_DECREASE, WOLFE_SEARCHES, Trial
 
 LossFunction = Callable[[Array, Array], float]  # (point, gradient to write) -> loss
 Reason = Literal["converged", "max_iterations", "stopped", "line search failed"]
-_SUFFICIENT_DECREASE = 1e-4
 _SIZE_PER_THREAD = 30_000
 # No relative gain below this can be told from rounding.
 _FINEST_DELTA = 1e-14
@@ -38,8 +38,11 @@ class Settings:
     delta: float = 1e-5  # or when the objective gains a smaller share than this
     period: int = 10  # over this many iterations
     max_linesearch: int = 20
+    # One of WOLFE_SEARCHES. None, or c1 > 0, asks only for a sufficient decrease.
+    linesearch: InitVar[str | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, linesearch: str | None) -> None:
+        object.__setattr__(self, "linesearch", linesearch)
         for name in ("c1", "c2", "epsilon", "delta"):
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
@@ -48,6 +51,8 @@ class Settings:
             value = getattr(self, name)
             if not (isinstance(value, Integral) and int(value) >= least) and (name, value) != ("max_iterations", None):
                 raise ChainfieldError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+        if linesearch not in (None, *WOLFE_SEARCHES):
+            raise ChainfieldError(f"linesearch is {linesearch!r}. Give one of {', '.join(WOLFE_SEARCHES)}.")
 
     def bytes_per_weight(self) -> int:
         return 4 * 8 + (2 * self.num_memories + 3) * 4
@@ -120,6 +125,7 @@ class _Search:
         size, self._memories = len(start), settings.num_memories
         self._loss, self._noise, self._max_trials = loss, noise, settings.max_linesearch
         self._c1, self._c2 = float(settings.c1), float(settings.c2)
+        self._wolfe_search = None if settings.c1 else WOLFE_SEARCHES.get(vars(settings)["linesearch"])
         self._scales = np.ones(size, np.float32) if curvatures is None else (curvatures**-0.5).astype(np.float32)
         self._points, self._gradients, self._now = (np.array([start, start], np.float64), np.empty((2, size)), 0)
         # Slot k has its step in row k and its change of gradient in row memories + k.
@@ -155,35 +161,59 @@ class _Search:
         return had_history and self._search_line()
 
     def _search_line(self) -> bool:
-        point, gradient = self.point, self._gradients[self._now]
-        trial, trial_gradient = self._points[1 - self._now], self._gradients[1 - self._now]
         direction = self._history, self._rows(), self._two_loop(), self._direction
-        self._sum(passes.combine, point, self._c1 > 0, self._scales, *direction)
+        self._sum(passes.combine, self.point, self._c1 > 0, self._scales, *direction)
+        if self._wolfe_search is None:
+            found = self._backtrack()
+        else:
+            along, _, linear_penalty = self._advance(1.0)
+            slope = along + linear_penalty
+            found = slope < 0 and self._wolfe_search(self._probe, slope, self._max_trials)
+        if found:
+            self._now, self._value = 1 - self._now, self._trial_value
+            self._objective += self._trial_change
+            self._record()
+        return found
+
+    def _backtrack(self) -> bool:
         size = 1.0
         for _ in range(self._max_trials):
-            along, penalty, linear_penalty = self._sum(
-                passes.advance, point, gradient, self._direction, size, self._c1, self._c2, trial
-            )
+            along, penalty, linear_penalty = self._advance(size)
             promised = along + linear_penalty
             if not promised < 0:
                 # Stopping weights at 0 can turn a long step uphill.
                 size *= 0.25
                 continue
-            value = self._loss(trial, trial_gradient)
-            self._evaluations += 1
-            change = value - self._value
-            if abs(change + penalty) < self._noise:
-                # The two losses differ by rounding, but the slopes at both ends are still precise.
-                change = (along + self._sum(passes.slope_along, point, trial, trial_gradient)) / 2
-            if change + penalty <= _SUFFICIENT_DECREASE * promised:
-                self._now, self._value = 1 - self._now, value
-                self._objective += change + penalty
-                self._record()
+            change = self._evaluate(along, penalty)
+            if change <= SUFFICIENT_DECREASE * promised:
                 return True
             # The minimum of the parabola through what is known, kept within bounds.
-            excess = change + penalty - promised
+            excess = change - promised
             size *= min(max(-promised / (2 * excess), 0.1), 0.5) if math.isfinite(excess) else 0.1
         return False
+
+    def _probe(self, size: float) -> Trial:
+        along, penalty, linear_penalty = self._advance(size)
+        change = self._evaluate(along, penalty)
+        # The penalty is a parabola, so its slopes at the two ends average to its change.
+        return Trial(size, change, (self._along_at_trial() + 2 * penalty - linear_penalty) / size)
+
+    def _advance(self, size: float) -> list[float]:
+        here, trial = (self.point, self._gradients[self._now]), self._points[1 - self._now]
+        return self._sum(passes.advance, *here, self._direction, size, self._c1, self._c2, trial)
+
+    def _evaluate(self, along: float, penalty: float) -> float:
+        """The objective's change from the present point to the trial."""
+        self._trial_value = self._loss(self._points[1 - self._now], self._gradients[1 - self._now])
+        self._evaluations += 1
+        self._trial_change = self._trial_value - self._value + penalty
+        if abs(self._trial_change) < self._noise:
+            # The two losses differ by rounding, but the slopes at both ends are still precise.
+            self._trial_change = (along + self._along_at_trial()) / 2 + penalty
+        return self._trial_change
+
+    def _along_at_trial(self) -> float:
+        return self._sum(passes.slope_along, self.point, self._points[1 - self._now], self._gradients[1 - self._now])
 
     def _record(self) -> None:
         unused = [slot for slot in range(self._memories) if slot not in self._slots]
