@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from numbers import Integral
 from typing import Any, overload
 
 import numpy as np
@@ -27,6 +28,15 @@ class Span:
     end: int
     label: str
     confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """One way to tag a sentence."""
+
+    tags: list[str]
+    probability: float
+    spans: list[Span]
 
 
 class Column(Sequence[str]):
@@ -78,16 +88,19 @@ class Column(Sequence[str]):
 class Document:
     """n tokens in S sentences. A reader of a long file yields it as several documents."""
 
-    columns: dict[str, Column]  # WORD, and any others that the input has
+    columns: dict[str, Column]  # WORD, and any others that the input has; none until raw text is tokenised
     sentence_bounds: NDArray[np.int64]  # (S + 1,): sentence s is tokens bounds[s]:bounds[s + 1]
     labels: Column | None = None  # a tag for each token: gold, or predicted
     spans: list[Span] = field(default_factory=list)
+    confidences: NDArray[np.float64] | None = None  # (n,): the probability of each predicted tag
+    alternatives: list[list[Alternative]] | None = None  # for each sentence, best first
     raw_text: str | None = None  # None where the input was already tokens
     raw_offsets: NDArray[np.int64] | None = None  # (n, 2) into raw_text
     unit: str = "word"  # or "char"
     is_one_text: bool = False  # False where its sentences merely stand side by side in a file
+    column_names: tuple[str, ...] = ()  # where the input has a header
     source: str = "the input"
-    lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source
+    lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source; or one line for all
     attributes: Any = None  # ready features, where the format has them in place of words
     original: Any = None  # what the reader kept, so that its writer can leave all else unchanged
 
@@ -106,17 +119,50 @@ class Document:
         words = Column.of(token for sentence in sentences for token in sentence)
         return cls({WORD: words}, np.cumsum([0, *map(len, sentences)], dtype=np.int64), labels)
 
+    @classmethod
+    def from_text(cls, text: str, spans: Iterable[Span | tuple[int, int, str]] = ()) -> "Document":
+        """Raw text, with its spans if it is for training. The tagger will cut it into tokens."""
+        checked = [span if isinstance(span, Span) else Span(*span) for span in spans]
+        for span in checked:
+            if type(span.start) is bool or not all(isinstance(end, Integral) for end in (span.start, span.end)):
+                raise InputError(f"a span runs from {span.start!r} to {span.end!r}. Give whole numbers.")
+            if not 0 <= span.start <= span.end <= len(text):
+                raise InputError(
+                    f"the span {span.start}:{span.end} does not lie within the text's {len(text)} characters. "
+                    "Count code points from 0, and leave the end out of the span."
+                )
+            if not isinstance(span.label, str):
+                raise InputError(f"a span's label is {span.label!r}. Give a string.")
+        return cls({}, np.zeros(1, np.int64), spans=checked, raw_text=text, is_one_text=True)
+
     def __len__(self) -> int:
-        return len(self.columns[WORD])
+        return int(self.sentence_bounds[-1])
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether it is text that is yet to be cut into tokens."""
+        return not self.columns
+
+    @property
+    def size(self) -> int:
+        """Its tokens; for raw text, a guess."""
+        return (len(self.text) + 3) // 4 if self.is_raw else len(self)
+
+    def _repr_html_(self) -> str:
+        from chainfield.report import document_html
+
+        return document_html(self)
 
     def __repr__(self) -> str:
+        if self.is_raw:
+            return f"<Document with {len(self.spans)} spans: {self.text!r:.80}>"
         shown = self.columns[WORD][:12]
         words = list(shown) if self.labels is None else map("{}/{}".format, shown, self.labels[:12])
         return f"<Document of {len(self)} tokens: {' '.join(words)}{' …' * (len(self) > 12)}>"
 
     @cached_property
     def tokens(self) -> list[str]:
-        return list(self.columns[WORD])
+        return list(self.columns.get(WORD, ()))
 
     @cached_property
     def tags(self) -> list[str]:
@@ -129,28 +175,31 @@ class Document:
 
     @cached_property
     def text(self) -> str:
-        """The original text; for ready tokens, a line for each sentence with spaces between them."""
+        """The original text; for ready tokens, a line for each sentence with spaces between words."""
         if self.raw_text is not None:
             return self.raw_text
-        return "\n".join(" ".join(self.tokens[rows]) for rows in self.sentences if rows.stop > rows.start)
+        space = "" if self.unit == "char" else " "
+        return "\n".join(space.join(self.tokens[rows]) for rows in self.sentences if rows.stop > rows.start)
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
         """(n, 2): where each token starts and ends in `text`."""
         if self.raw_offsets is not None:
             return self.raw_offsets
-        words = self.columns[WORD]
-        lengths = np.array(list(map(len, words.values)), np.int64)[words.codes]
-        ends = np.cumsum(lengths + 1) - 1
+        lengths = np.array(list(map(len, self.tokens)), np.int64)
+        gaps = np.full(len(self) + 1, self.unit != "char")
+        gaps[self.sentence_bounds] = True
+        ends = np.cumsum(lengths + gaps[:-1]) - 1
         return np.stack([ends - lengths, ends], axis=1)
 
     def with_labels(self, labels: Column) -> "Document":
-        return replace(self, labels=labels, spans=[])
+        return replace(self, labels=labels, spans=[], confidences=None, alternatives=None)
 
     def error(self, problem: str, token: int = 0) -> InputError:
         """An error that names the file and the token's line."""
-        known = self.lines is not None and token < len(self.lines)
-        return InputError.at(self.source, int(self.lines[token]) if known else None, problem)  # type: ignore[index]
+        if self.lines is None or not len(self.lines):
+            return InputError.at(self.source, None, problem)
+        return InputError.at(self.source, int(self.lines[min(token, len(self.lines) - 1)]), problem)
 
 
 def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
@@ -181,7 +230,7 @@ def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Docu
     count = 0
     for document in documents:
         batch.append(document)
-        count += len(document) + 1
+        count += document.size + 1
         if count >= tokens:
             yield batch
             batch, count = [], 0

@@ -31,3 +31,7 @@ class ModelFileError(ChainfieldError):
 
 class OutputError(ChainfieldError):
     """A file that cannot be written."""
+
+
+class DataWarning(UserWarning):
+    """Part of the data was changed or left out, by a documented rule."""

@@ -29,9 +29,9 @@ def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
         "Name the file's encoding with --encoding, such as cp1251, euc-jp or utf-16."
     )
     try:
-        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as stream:
+        with nullcontext(_standard_input()) if path == STANDARD_INPUT else open(path, "rb", 0) as stream:
             while True:
-                raw = stream.read1(PIECE_BYTES)  # type: ignore[union-attr]
+                raw = stream.read(PIECE_BYTES)
                 piece = decoder.decode(raw, final=not raw)
                 if "\0" in piece:
                     line = lines_read + piece.count("\n", 0, piece.index("\0")) + 1
@@ -52,6 +52,11 @@ def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     return "".join(read_pieces(path, encoding))
+
+
+def _standard_input() -> BinaryIO:
+    # Unbuffered, so that a read returns what has come, and holds no lock if Python exits meanwhile.
+    return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
 
 
 def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
@@ -87,6 +92,17 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise _unwritable(path, error) from None
+
+
+@contextmanager
+def open_output(path: PathLike | None) -> Iterator[BinaryIO]:
+    """Standard output, or a file that is written atomically."""
+    if path is None or path == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with write_atomically(path) as stream:
+            yield stream
 
 
 def check_writable(path: PathLike) -> None:

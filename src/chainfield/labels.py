@@ -128,10 +128,10 @@ class LabelSet:
     inner_scheme: Scheme | None = None
 
     @classmethod
-    def learn(cls, documents: Sequence[Document], mark_ends: bool = False) -> "LabelSet":
+    def learn(cls, documents: Sequence[Document], mark_ends: bool = False, scheme: Scheme | None = None) -> "LabelSet":
         """The labels of training documents. With `mark_ends`, spans are BIOES inside, which is more accurate."""
         tags, bounds = joined_labels(documents), joined_bounds(documents)
-        scheme = inner = Scheme.of(tags, bounds)
+        scheme = inner = scheme or Scheme.of(tags, bounds)
         if scheme is None:
             _refuse_slips(tags, documents)
             names = set(tags.used_values())
@@ -165,6 +165,16 @@ class LabelSet:
         if self.scheme is None or document.labels is None:
             return []
         return TokenSpans.from_tags(document.labels, document.sentence_bounds).in_text(document)
+
+    def masks_by_role(self, span_types: Column) -> tuple[NDArray[np.bool_], ...]:
+        """For each of M types, masks (M, K) of the labels of that type that are BEGIN, INSIDE, END and SINGLE."""
+        assert self.inner_scheme is not None
+        numbers = {name: number for number, name in enumerate(self.names)}
+        masks = np.zeros((4, len(span_types.values), len(self) + 1), bool)
+        for code, name in enumerate(span_types.values):
+            for role in (BEGIN, INSIDE, END, SINGLE):
+                masks[role - 1, code, numbers.get(self.inner_scheme.tag(role, name), -1)] = True
+        return tuple(masks[:, span_types.codes, :-1])
 
     @cached_property
     def constraints(self) -> Constraints | None:

@@ -8,6 +8,7 @@ from chainfield.errors import LimitError
 
 MAX_LABELS = 4096
 MAX_WEIGHTS = 2**31 - 1
+MAX_NBEST = 10_000
 MAX_TEMPLATE_REACH = 64
 MAX_SENTENCE_CHARACTERS = 2**28
 

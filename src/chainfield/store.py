@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,6 +19,7 @@ from chainfield.native.jit import Array, plain
 
 FORMAT_VERSION = 1
 _ENTRY = "chainfield"
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,19 @@ def require(condition: Any, problem: str) -> None:
     """A check on a file's contents, inside `opened`."""
     if not condition:
         raise ValueError(problem)
+
+
+def record(kind: type[Record], stored: dict[str, Any]) -> Record:
+    """The reverse of `asdict`, checked, for a dataclass of strings, numbers and tuples of strings."""
+    values = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+    for name, value in values.items():
+        wanted = get_type_hints(kind)[name]
+        if get_origin(wanted) is tuple:
+            fits = isinstance(value, tuple) and all(isinstance(item, str) for item in value)
+        else:
+            fits = isinstance(value, wanted)
+        require(fits, f"its setting {name} is invalid")
+    return kind(**values)
 
 
 def save(path: PathLike, contents: Contents) -> None:

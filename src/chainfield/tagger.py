@@ -1,23 +1,30 @@
 """A trained model with all that it needs to tag text: what is saved, loaded and used by the commands."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from importlib import import_module
+from itertools import islice
 from types import ModuleType
 
 import numpy as np
 
-from chainfield import formats, store
+from chainfield import store
+from chainfield.alignment import with_tags
 from chainfield.chain import ChainBatch
-from chainfield.document import WORD, Document, in_batches, joined_bounds, joined_labels
+from chainfield.confidence import ranked_tags, span_probabilities, tag_probabilities
+from chainfield.corpus import Data, Origin, read_labelled
+from chainfield.document import Alternative, Column, Document, Span, in_batches, joined_bounds, joined_labels
 from chainfield.errors import ChainfieldError, InputError
 from chainfield.files import PathLike, display_name
-from chainfield.labels import LabelSet, Scheme
-from chainfield.limits import MAX_LABELS
+from chainfield.labels import LabelSet, Scheme, TokenSpans
+from chainfield.limits import MAX_LABELS, MAX_NBEST
 from chainfield.metrics import Evaluation
 from chainfield.model import Model
 from chainfield.native.threads import map_ahead, thread_count
 from chainfield.options import FeatureFunction
+from chainfield.tokenize import Tokenizer
 
 # Each kind's module, imported only when it is used.
 MODEL_KINDS = {
@@ -27,21 +34,9 @@ MODEL_KINDS = {
     "window": "chainfield.torch.window",
     "bilstm": "chainfield.torch.bilstm",
     "transformer": "chainfield.torch.transformer",
+    "attributes": "chainfield.linear.attribute_model",
 }
 _BATCH_TOKENS = 8192
-
-Data = PathLike | Document | Iterable[PathLike | Document]
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The shape of the training data, which says how to read what comes later."""
-
-    format: str | None = None  # None for documents made in Python
-    label: str | None = None
-    column_count: int = 1  # without the label
-    tags: tuple[str, ...] = ()  # as the user spells them
-    last_column_has_tags: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,31 +46,45 @@ class Tagger:
     kind: str
     model: Model
     labels: LabelSet
+    tokenizer: Tokenizer
     origin: Origin
 
     def __repr__(self) -> str:
         return f"<Tagger: {self.kind}, {len(self.origin.tags)} tags>"
 
-    def tag(self, text: str | Sequence[str] | Document) -> Document:
-        """Tag raw text, one sentence given as a list of tokens, or a Document. See `tokens`, `tags` and `spans`."""
-        if isinstance(text, str):
-            from chainfield.tokenize import tokenize
+    def tag(self, text: str | Sequence[str] | Document, *, confidence: bool = False, nbest: int = 0) -> Document:
+        """Tag raw text, one sentence given as a list of tokens, or a Document.
 
-            text = tokenize(text)
+        `confidence` fills `confidences` and each span's own; `nbest` fills `alternatives`.
+        """
+        if isinstance(text, str):
+            text = Document.from_text(text)
         elif not isinstance(text, Document):
             text = Document.from_sentences([text])
-        [tagged] = self._label_batch([text])
-        return replace(tagged, spans=self.labels.spans(tagged))
+        return self._tag_batch([text], True, confidence, nbest)[0]
 
-    def label(self, documents: Iterable[Document], threads: int | None = None) -> Iterator[Document]:
-        """The documents with predicted `tags`, in order, as they come. It makes no Span objects."""
-        for batch in map_ahead(self._label_batch, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
+    def tag_all(
+        self,
+        texts: Iterable[str | Document],
+        *,
+        spans: bool = True,
+        confidence: bool = False,
+        nbest: int = 0,
+        threads: int | None = None,
+    ) -> Iterator[Document]:
+        """Tag many texts on threads, in order, as they come. With `spans=False` no Span objects are made."""
+        documents = (Document.from_text(text) if isinstance(text, str) else text for text in texts)
+        work = partial(self._tag_batch, spans=spans, confidence=confidence, nbest=nbest)
+        for batch in map_ahead(work, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
             yield from batch
 
     def chain(self, documents: Sequence[Document]) -> ChainBatch:
         """The scores of the documents' sentences over `labels.names`, with ill-formed spans forbidden."""
+        documents = [document for document in map(self._tokenized, documents) if len(document)]
+        if not documents:
+            return ChainBatch.from_sequences([], np.zeros((len(self.labels),) * 2))
         for document in documents:
-            self._check_columns(document)
+            self.origin.check_columns(document, self.model.columns)
         scores, rules = self.model.scores(documents), self.labels.constraints
         transitions, start, end = scores.transitions, scores.start, scores.end
         if rules is not None:
@@ -87,84 +96,98 @@ class Tagger:
     def evaluate(
         self, data: Data, *, format: str | None = None, encoding: str | None = None, threads: int | None = None
     ) -> Evaluation:
-        """Score the tagger on labelled files or documents."""
+        """Score the tagger on labelled files or documents. Character spans must match exactly as they are given."""
         evaluation = Evaluation(has_spans=self.labels.scheme is not None)
         batches = in_batches(read_labelled(data, format, encoding, self.origin), _BATCH_TOKENS)
-        for gold, tagged in map_ahead(lambda batch: (batch, self._label_batch(batch)), batches, thread_count(threads)):
-            evaluation.add(joined_labels(gold), joined_labels(tagged), joined_bounds(gold))
+        for batch, tagged in map_ahead(lambda batch: (batch, self._tag_batch(batch)), batches, thread_count(threads)):
+            if not any(document.is_raw for document in batch):
+                evaluation.add(joined_labels(batch), joined_labels(tagged), joined_bounds(batch))
+                continue
+            for gold, predicted in zip(batch, tagged, strict=True):
+                self._score_document(gold, predicted, evaluation)
         return evaluation
 
     def save(self, path: PathLike) -> None:
         """Write the model file. If that fails, what was at `path` stays whole."""
         contents = self.model.contents()
-        settings = {"kind": self.kind, "labels": asdict(self.labels), "origin": asdict(self.origin)}
-        store.save(path, store.Contents({**settings, "model": contents.settings}, contents.arrays))
+        parts = {"labels": asdict(self.labels), "tokenizer": asdict(self.tokenizer), "origin": asdict(self.origin)}
+        store.save(path, store.Contents({"kind": self.kind, **parts, "model": contents.settings}, contents.arrays))
 
-    def _label_batch(self, documents: list[Document]) -> list[Document]:
-        filled = [document for document in documents if len(document)]
-        path, bounds = (self.chain(filled).viterbi()[0] if filled else np.empty(0, np.int64), joined_bounds(documents))
-        tags, ends = self.labels.decode(path, bounds), np.cumsum(list(map(len, documents))).tolist()
-        return [doc.with_labels(tags[end - len(doc) : end]) for doc, end in zip(documents, ends, strict=True)]
+    def _tokenized(self, document: Document) -> Document:
+        if document.is_raw:
+            return self.tokenizer(document)
+        return document if document.unit == self.tokenizer.unit else replace(document, unit=self.tokenizer.unit)
 
-    def _check_columns(self, document: Document) -> None:
-        missing = [name for name in self.model.columns if name not in document.columns]
-        count, origin = len(document.columns), self.origin
-        if not missing and count == origin.column_count > 1 and not origin.last_column_has_tags:
-            # Without this, a file of words and gold tags would pass for one of words and an extra column.
-            name, last = list(document.columns.items())[-1]
-            if name in self.model.columns and set(last.values) <= set(origin.tags):
-                missing = [name]
-        if missing:
-            raise document.error(
-                f"the model needs column{'s' * (len(missing) > 1)} {' and '.join(missing)} (the {WORD} is column 0), "
-                f"which this input lacks. Give it {origin.column_count} columns before any label, as in training, "
-                "or train a model on the words alone."
+    def _tag_batch(
+        self, documents: list[Document], spans: bool = False, confidence: bool = False, nbest: int = 0
+    ) -> list[Document]:
+        if not 0 <= nbest <= MAX_NBEST:
+            raise ChainfieldError(f"--nbest is {nbest}. Ask for 1 to {MAX_NBEST:,} alternatives.")
+        documents = list(map(self._tokenized, documents))
+        chain, has_spans = self.chain(documents), self.labels.scheme is not None
+        tags = self.labels.decode(chain.viterbi()[0], chain.offsets)
+        marginals = tag_probabilities(chain, self.labels, tags) if confidence and len(tags) else np.empty(0)
+        span_chances: Iterator[float] = iter(())
+        if confidence and has_spans and len(tags):
+            span_chances = iter(
+                span_probabilities(chain, self.labels, TokenSpans.from_tags(tags, chain.offsets)).tolist()
             )
+        ranked = iter(ranked_tags(chain, self.labels, nbest) if nbest else ())
+
+        tagged, first = [], 0
+        for document in documents:
+            rows, first = slice(first, first + len(document)), first + len(document)
+            document = document.with_labels(tags[rows])
+            if spans:
+                document = replace(document, spans=self.labels.spans(document))
+            if confidence:
+                found = [replace(span, confidence=next(span_chances)) for span in self.labels.spans(document)]
+                document = replace(document, spans=found, confidences=marginals[rows])
+            if nbest:
+                own = islice(ranked, len(document.sentences) if len(document) else 0)
+                pairs = zip(document.sentences, own, strict=False)
+                document = replace(document, alternatives=[self._alternatives(document, *pair) for pair in pairs])
+            tagged.append(document)
+        return tagged
+
+    def _alternatives(self, document: Document, rows: slice, ranked: list[tuple[Column, float]]) -> list[Alternative]:
+        def spans(tags: Column) -> list[Span]:
+            found = TokenSpans.from_tags(tags, np.array([0, len(tags)]))
+            return replace(found, starts=found.starts + rows.start, ends=found.ends + rows.start).in_text(document)
+
+        return [Alternative(list(tags), chance, spans(tags) if self.labels.scheme else []) for tags, chance in ranked]
+
+    def _score_document(self, gold: Document, predicted: Document, evaluation: Evaluation) -> None:
+        if not gold.is_raw:
+            evaluation.add(joined_labels([gold]), joined_labels([predicted]), gold.sentence_bounds)
+            return
+        if self.labels.scheme is None:
+            raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
+        aligned = with_tags(replace(predicted, spans=gold.spans), Counter(), self.labels.scheme)
+        evaluation.add_tags(joined_labels([aligned]), joined_labels([predicted]))
+        both = gold.spans, self.labels.spans(predicted)
+        evaluation.add_spans(*({(span.start, span.end, span.label) for span in spans} for spans in both))
 
 
 def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
     """Open a model file. It holds no code, so a model trained with a feature function needs that again."""
     with store.opened(path) as contents:
         settings, stored = contents.settings, contents.settings["labels"]
-        schemes = (stored[key] and Scheme(**stored[key]) for key in ("scheme", "inner_scheme"))
+        schemes = (stored[key] and store.record(Scheme, stored[key]) for key in ("scheme", "inner_scheme"))
         labels = LabelSet(tuple(stored["names"]), *schemes)
-        origin = Origin(**{**settings["origin"], "tags": tuple(settings["origin"]["tags"])})
-        all_text = all(isinstance(name, str) for name in (*labels.names, *origin.tags, origin.label or ""))
-        store.require(all_text and 0 < len(labels) <= MAX_LABELS, "its labels are invalid")
-        store.require(isinstance(origin.column_count, int), "its column count is invalid")
+        store.require(all(isinstance(name, str) for name in labels.names), "a label is not text")
+        store.require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
+        store.require((labels.scheme is None) == (labels.inner_scheme is None), "its tag scheme is invalid")
+        tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
         model = module_of(settings["kind"]).restore(store.Contents(settings["model"], contents.arrays), labels)
     if hasattr(model, "with_features"):
         model = model.with_features(features, display_name(path))
     elif features is not None:
         raise InputError.at(display_name(path), None, "this model takes no feature function. Leave `features` out.")
-    return Tagger(settings["kind"], model, labels, origin)
+    return Tagger(settings["kind"], model, labels, tokenizer, origin)
 
 
 def module_of(kind: str) -> ModuleType:
     if kind not in MODEL_KINDS:
         raise ChainfieldError(f"{kind!r} is not a kind of model. Choose from {', '.join(MODEL_KINDS)}.")
     return import_module(MODEL_KINDS[kind])
-
-
-def read_labelled(data: Data, format: str | None, encoding: str | None, origin: Origin) -> Iterator[Document]:
-    """The documents of files that should be like the training data. A file with no tokens is an error."""
-    for item in listed(data):
-        if isinstance(item, Document):
-            yield item
-            continue
-        own_format, tokens = formats.format_of(item, format), 0
-        label = origin.label if origin.format in (own_format, None) else None
-        for document in formats.read(item, own_format, formats.Request(label=label, encoding=encoding)):
-            tokens += len(document)
-            if len(document):
-                yield document
-        if not tokens:
-            raise InputError.at(display_name(item), None, "there are no tokens in it. Give a file of labelled text.")
-
-
-def listed(data: Data) -> list[PathLike | Document]:
-    items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
-    for item in items:
-        if not isinstance(item, str | Document) and not hasattr(item, "__fspath__"):
-            raise InputError(f"{item!r:.60} is no path and no Document. Wrap lists with Document.from_sentences.")
-    return items

@@ -1,56 +1,110 @@
 """From files to tagged files, in constant memory."""
 
-import sys
-from collections.abc import Iterable, Iterator
+import queue
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from chainfield import formats
+from chainfield.alignment import token_spans
+from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.files import STANDARD_INPUT, PathLike
 from chainfield.formats.columns import has_shape
+from chainfield.formats.output import write_output
+from chainfield.labels import parse_tag
 from chainfield.tagger import Tagger
+
+_PAUSE_SECONDS = 0.05
 
 
 def tag_files(
     tagger: Tagger,
-    paths: Iterable[PathLike],
+    paths: Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
     format: str | None = None,
     to: str | None = None,
     encoding: str | None = None,
+    confidence: bool = False,
+    nbest: int = 0,
     threads: int | None = None,
-) -> Iterator[bytes]:
-    """The tagged files as UTF-8, a part at a time. They are written in their own format unless `to` names one."""
-    last = b"\n\n"
-    for path in paths:
-        source = input_format(tagger, path, format, encoding)
-        target = formats.format_of(path, to or ("columns" if source == "text" else source))
-        if target == "conllu" != tagger.origin.format and tagger.labels.scheme is not None:
-            raise InputError("CoNLL-U has no column for this model's span tags. Pass --to columns.")
-        label = tagger.origin.label if target == tagger.origin.format else None
-        request = formats.Request(labelled=False, label=label, encoding=encoding)
-        write, documents = formats.writer(target), formats.read(path, source, request)
-        # One file's last sentence must not run into the next file's first.
-        if not last.replace(b"\r\n", b"\n").rstrip(b" \t").endswith((b"\n\n", b"\r\r")):
-            yield b"\n"
-        if path == STANDARD_INPUT and sys.stdin.isatty():
-            tagged = map(tagger.tag, documents)  # someone is waiting for each line
-        else:
-            tagged = tagger.label(documents, threads)  # type: ignore[assignment]
-        for document in tagged:
-            part = write(document, request)
-            last = (last + part[-4:])[-4:]
-            yield part
+) -> None:
+    """Tag files into one, or onto standard output. It has the first file's format unless `to` names another."""
+    sources = [input_format(tagger, path, format, encoding) for path in paths]
+    target = _output_format(tagger, sources[0], to, confidence, nbest)
+    has_spans, needs_spans = tagger.labels.scheme is not None, target in formats.SPAN_FORMATS
+    types = tuple({parse_tag(tag)[1] if has_spans else tag for tag in tagger.origin.tags})
+
+    def request(format: str) -> formats.Request:
+        plain = tagger.origin.request(format, encoding, labelled=False)
+        return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans, nbest=nbest)
+
+    def tagged() -> Iterator[Document]:
+        for path, source in zip(paths, sources, strict=True):
+            documents = formats.read(path, source, request(source))
+            for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
+                for done in tagger.tag_all(
+                    burst, spans=needs_spans, confidence=confidence, nbest=nbest, threads=threads
+                ):
+                    yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
+
+    write_output(tagged(), target, request(target), output)
 
 
 def input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None) -> str:
-    """Standard input and .txt are raw text, but for a .txt that has the shape of the model's training columns."""
+    """Standard input and .txt are raw text, but for a .txt that has the shape of the training columns."""
     if named is not None or (path != STANDARD_INPUT and Path(path).suffix.lower() != ".txt"):
-        return formats.format_of(path, named)
+        return formats.format_of(path, named, encoding)
     origin = tagger.origin
-    if (
-        path != STANDARD_INPUT
-        and origin.format == "columns"
-        and has_shape(path, encoding, origin.column_count, origin.tags)
-    ):
+    if origin.format == "crfsuite":
+        return "crfsuite"
+    is_file = path != STANDARD_INPUT
+    if is_file and origin.format == "columns" and has_shape(path, encoding, origin.column_count, origin.tags):
         return "columns"
     return "text"
+
+
+def _output_format(tagger: Tagger, source: str, named: str | None, confidence: bool, nbest: int) -> str:
+    target = source if named is None else formats.format_of("", named)
+    if named is None and (source == "text" or (source == "segmented" and tagger.tokenizer.unit == "word")):
+        trained_on = tagger.origin.format
+        target = (
+            trained_on if trained_on in ("inline", "segmented") else "jsonl" if tagger.origin.raw_text else "columns"
+        )
+    if ((confidence or nbest) and target in ("inline", "segmented", "crfsuite")) or (nbest and target == "brat"):
+        if named is not None:
+            raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
+        return "jsonl"
+    return target
+
+
+def _bursts(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
+    """Cut a stream where it pauses, so that whoever writes a line and waits gets its answer."""
+    waiting: queue.Queue[Document | Exception | None] = queue.Queue(8)
+
+    def read_ahead() -> None:
+        try:
+            for document in documents:
+                waiting.put(document)
+            waiting.put(None)
+        except Exception as error:
+            waiting.put(error)
+
+    def burst() -> Iterator[Document]:
+        nonlocal item
+        while isinstance(item, Document):
+            yield item
+            try:
+                item = waiting.get(timeout=_PAUSE_SECONDS)
+            except queue.Empty:
+                return
+
+    threading.Thread(target=read_ahead, daemon=True).start()
+    while isinstance(item := waiting.get(), Document):
+        yield burst()
+        if not isinstance(item, Document):
+            break
+    if item is not None:
+        raise item

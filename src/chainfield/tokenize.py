@@ -1,18 +1,157 @@
-"""Raw text into tokens and sentences that keep their offsets."""
+"""Raw text into tokens and sentences that keep their offsets.
+
+Saved models hold a Tokenizer's fields, so what given fields do must never change.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from chainfield.document import WORD, Column, Document
 
-_TOKEN = regex.compile(r"\d+(?:[.,:]\d+)+|\w+(?:[-'’]\w+)*|\.{2,}|(?!\s)\X")
-_SENTENCE_END = regex.compile(r"[\n\r]|[.!?…]\s+(?=\p{Lu})|[。！？]")
+# Scripts that put no spaces between words.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ーｰ]"
+_LETTER = rf"[\w--{_UNSPACED}]"
+_BREAK = r"[\n\r\x85\u2028\u2029]"
+_ADDRESS = r"""(?:https?://|www\.)[!-~]{0,2000}[!-~--[.,;:!?'")\]>]]|[\w.+-]{1,64}@[a-zA-Z0-9-]++(?:\.[a-zA-Z0-9-]+)+"""
+_MARK = r"\.{2,}|(?![\s\p{Cc}\p{Cf}])\X"
+_STOP = r"""[.!?…।؟]["'»”’)\]]*+(?=[^\S\n\r]+["'«“‘(\[—–-]*+ ?[\p{Lu}\p{Lt}\p{Lo}])|[。！？]++[」』”’）]*+"""
+# An initial, or a short word that is seldom anything but an abbreviation.
+_ABBREVIATION = regex.compile(r"\p{L}|[A-Z][b-df-hj-np-tv-xz]{1,2}|vs")
+_LONGEST_WORD = 16
 
 
-def tokenize(text: str) -> Document:
-    """Words, numbers and single marks. A line break ends a sentence; so does . ! or ? before a capital."""
-    offsets = np.array([match.span() for match in _TOKEN.finditer(text)], np.int64).reshape(-1, 2)
-    breaks = np.searchsorted(offsets[:, 0], [match.end() for match in _SENTENCE_END.finditer(text)])
-    bounds = np.array(sorted({0, *breaks.tolist(), len(offsets)}), np.int64)
-    words = Column.of(text[start:end] for start, end in offsets.tolist())
-    return Document({WORD: words}, bounds, raw_text=text, raw_offsets=offsets)
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    return regex.compile(pattern, regex.VERSION1)
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """By default it cuts finely, at every mark, which suits spans. `imitating` follows ready tokens."""
+
+    unit: str = "word"
+    spaces: str = "token"  # for characters: a space is a "token", is "skipped", or is a "boundary"
+    whole_words: bool = False  # keep don't, 3.14, #tags and addresses whole
+    whole_hyphenated: bool = False
+    abbreviations: tuple[str, ...] = ()  # a full stop after these ends no sentence; with whole_words it is theirs
+    clitics: tuple[str, ...] = ()  # such as n't and l', cut from their words
+    vocabulary: tuple[str, ...] = ()  # words of unspaced scripts, found by longest match
+
+    @classmethod
+    def imitating(cls, documents: Sequence[Document]) -> "Tokenizer":
+        """A tokeniser that cuts raw text about as the ready tokens of `documents` were cut."""
+        words = Column.concatenate([document.columns[WORD] for document in documents])
+        counts = Counter(dict(zip(words.values, np.bincount(words.codes).tolist(), strict=False)))
+        if documents[0].unit == "char":
+            return cls("char", "token" if counts[" "] else "skipped")
+
+        def matching(pattern: str, least: int) -> tuple[str, ...]:
+            fits = _compile(pattern).fullmatch
+            return tuple(sorted(word for word, count in counts.items() if count >= least and fits(word)))
+
+        hyphenated = sum(counts[word] for word in matching(r"\w+(?:-\w+)+", 1))
+        stems = (word[:-1] for word in matching(r"(?:\p{L}+\.)+", 2))
+        return cls(
+            whole_words=True,
+            whole_hyphenated=2 * hyphenated >= counts["-"],
+            abbreviations=tuple(stem for stem in stems if counts[stem] < counts[f"{stem}."]),
+            clitics=matching(r"n['’]t|['’]\p{Ll}{1,2}|\p{Ll}{1,2}['’]", 2),
+            vocabulary=matching(rf"{_UNSPACED}{{2,{_LONGEST_WORD}}}", 1),
+        )
+
+    def knowing_abbreviations(self, documents: Sequence[Document]) -> "Tokenizer":
+        """The same, but no sentence ends after a word whose full stop lies inside a span of `documents`."""
+        inside = _compile(r"\b(\p{L}{2,4})\. ")
+        texts = (document.text[span.start : span.end] for document in documents for span in document.spans)
+        return replace(self, abbreviations=tuple(sorted({word for text in texts for word in inside.findall(text)})))
+
+    def __call__(self, document: Document) -> Document:
+        """A raw document with its tokens and sentences."""
+        text = document.text
+        parts = self._token_pattern.split(text)  # gap, token, gap, …
+        if self.whole_words and not text.isascii():
+            parts = self._cut_unspaced(parts, text)
+        ends = np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)))
+        offsets, tokens = ends[:-1].reshape(-1, 2), parts[1::2]
+        bounds = sorted({0, *self._sentence_starts(text, tokens, offsets), len(tokens)})
+        return replace(
+            document,
+            columns={WORD: Column.of(tokens)},
+            sentence_bounds=np.array(bounds, np.int64),
+            raw_offsets=offsets,
+            unit=self.unit,
+        )
+
+    @cached_property
+    def _token_pattern(self) -> "regex.Pattern[str]":
+        if self.unit == "char":
+            return _compile(rf"([^{_BREAK}])" if self.spaces == "token" else r"(\S)")
+        if not self.whole_words:
+            return _compile(rf"(\d+(?:[.,:]\d+)+|{_LETTER}+|{_MARK})")
+        joiner = "[-'’]" if self.whole_hyphenated else "['’]"
+        word = rf"{_LETTER}++(?:{joiner}{_LETTER}++)*"
+        before = "|".join(regex.escape(clitic) for clitic in self.clitics if clitic.endswith(("'", "’")))
+        after = "|".join(regex.escape(clitic) for clitic in self.clitics if not clitic.endswith(("'", "’")))
+        choices = [
+            # Plain words are most of any text, so they are tried first.
+            r"[\p{Latin}\p{Cyrillic}]++(?=[ \n,])",
+            _ADDRESS,
+            *([rf"(?:{'|'.join(map(regex.escape, self.abbreviations))})\.(?!\w)"] if self.abbreviations else []),
+            *([rf"(?i:{before})(?=\p{{L}})"] if before else []),
+            *([rf"(?<=\w)(?i:{after})\b|{_LETTER}+?(?=(?i:{after})\b)"] if after else []),
+            rf"\d+(?:[.,:]\d+)+|(?:(?<!\w)[#@])?{word}|{_UNSPACED}+|[!?]{{2,}}|-{{2,}}|{_MARK}",
+        ]
+        return _compile(f"({'|'.join(choices)})")
+
+    def _cut_unspaced(self, parts: list[str], text: str) -> list[str]:
+        """Cut runs of an unspaced script into known words, unless their line already has spaces between words."""
+        if not _UNSPACED_RUN.search(text):
+            return parts
+        cut, position, line_end, spaced = parts[:1], len(parts[0]), -1, False
+        for token, gap in zip(parts[1::2], parts[2::2], strict=True):
+            if position > line_end:
+                line_end = found.start() if (found := _LINE_BREAK.search(text, position)) else len(text)
+                spaced = bool(_SPACED_WORDS.search(text, position, line_end))
+            start = 0 if not spaced and _UNSPACED_RUN.match(token) else len(token)
+            cut += [token, gap] if start else []
+            while start < len(token):
+                ends = range(min(len(token), start + _LONGEST_WORD), start + 1, -1)
+                end = next((end for end in ends if token[start:end] in self._known_words), start + 1)
+                cut += [token[start:end], gap if end == len(token) else ""]
+                start = end
+            position += len(token) + len(gap)
+        return cut
+
+    @cached_property
+    def _known_words(self) -> frozenset[str]:
+        return frozenset(self.vocabulary)
+
+    def _sentence_starts(self, text: str, tokens: list[str], offsets: NDArray[np.int64]) -> list[int]:
+        gaps = _SPACE if self.unit == "char" and self.spaces == "boundary" else _LINE_BREAK
+        ends = [match.end() for match in gaps.finditer(text)]
+        if self.unit == "word":
+            stops = [match.span() for match in _SENTENCE_STOP.finditer(text)]
+            owners = np.searchsorted(offsets[:, 0], [start for start, _ in stops], "right") - 1
+            for token, (_, end) in zip(owners.tolist(), stops, strict=True):
+                before = tokens[token - 1] if token and tokens[token] == "." else ""
+                is_short = _ABBREVIATION.fullmatch(before) or before in self.abbreviations
+                if not (is_short or tokens[token][0].isalnum()):
+                    ends.append(end)
+        return np.searchsorted(offsets[:, 0], ends).tolist()
+
+
+def mostly_unspaced(text: str) -> bool:
+    """Whether much of a text is in scripts that put no spaces between words."""
+    return 3 * sum(map(len, _UNSPACED_RUN.findall(text))) > sum(map(str.isalpha, text))
+
+
+_UNSPACED_RUN = _compile(f"{_UNSPACED}+")
+_SPACED_WORDS = _compile(f"{_UNSPACED} +{_UNSPACED}")
+_LINE_BREAK = _compile(f"{_BREAK}+")
+_SPACE = _compile(r"\s+")
+_SENTENCE_STOP = _compile(_STOP)

@@ -87,7 +87,7 @@ def test_a_bad_file_names_its_line(write, monkeypatch, text, message, piece_byte
 def test_writing_adds_a_column_and_changes_nothing_else(write, text, expected):
     request = formats.Request(labelled=False)
     documents = formats.read(write("a.conll", text), None, request)
-    written = (formats.writer("columns")(d.with_labels(Column.of("T" * len(d))), request) for d in documents)
+    written = formats.write((d.with_labels(Column.of("T" * len(d))) for d in documents), "columns", request)
     assert b"".join(written).decode() == expected
 
 

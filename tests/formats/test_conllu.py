@@ -2,8 +2,8 @@ import conllu
 import pytest
 
 from chainfield import ChainfieldError, formats
-from chainfield.document import Column
-from chainfield.tokenize import tokenize
+from chainfield.document import Column, Document
+from chainfield.tokenize import Tokenizer
 
 TEXT = """# text = don't 10 000 _
 1-2	don't	_	_	_	_	_	_	_	_
@@ -30,14 +30,14 @@ def test_words_and_one_label_are_read(write, text, label, tags):
 def test_writing_fills_one_column(write):
     request = formats.Request(labelled=False, label="xpos")
     [document] = formats.read(write("a.conllu", TEXT), None, request)
-    written = formats.writer("conllu")(document.with_labels(Column.of(["1", "2", "3", "четыре"])), request)
+    written = b"".join(formats.write([document.with_labels(Column.of(["1", "2", "3", "четыре"]))], "conllu", request))
     expected = TEXT.replace("AUX\tVB", "AUX\t1").replace("\tRB", "\t2").replace("CD", "3").replace("NFP", "четыре")
     assert written.decode() == expected
 
 
 def test_raw_text_is_written_as_valid_conllu():
-    document = tokenize("One two\nThree").with_labels(Column.of("ABC"))
-    parsed = conllu.parse(formats.writer("conllu")(document, formats.Request()).decode())
+    document = Tokenizer()(Document.from_text("One two\nThree")).with_labels(Column.of("ABC"))
+    parsed = conllu.parse(b"".join(formats.write([document], "conllu", formats.Request())).decode())
     assert [[(word["form"], word["upos"]) for word in words] for words in parsed] == [
         [("One", "A"), ("two", "B")],
         [("Three", "C")],

@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, open_output, threads_option
+from chainfield.cli.shared import encoding_option, format_option, threads_option
+from chainfield.files import open_output
 
 if TYPE_CHECKING:
     from chainfield.metrics import Evaluation
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 def command(model: str, file: str, as_json: bool, **choices: Any) -> None:
     """Score a tagger on labelled text.
 
-    Gives token accuracy and, for span tags, precision, recall and F1 by type.
+    Gives token accuracy and, for span tags, precision, recall and F1 by type; then the commonest confusions.
     """
     from chainfield.tagger import load
 
@@ -37,4 +38,7 @@ def _table(evaluation: "Evaluation") -> str:
         width = max(len(name) for name, _ in rows)
         lines += ["", f"{'':{width}}  precision   recall       F1  support"]
         lines += [f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows]
+    if mistakes := evaluation.confusions():
+        lines += ["", "commonest confusions (gold -> predicted)"]
+        lines += [f"{count:8,}  {gold} -> {predicted}" for gold, predicted, count in mistakes]
     return "\n".join(lines)

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, open_output, refuse_overwriting, threads_option
+from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting, threads_option
 from chainfield.files import STANDARD_INPUT
 
 
@@ -12,16 +12,14 @@ from chainfield.files import STANDARD_INPUT
 @click.option("-o", "--output", metavar="OUT", help="Where to write. By default, standard output.")
 @format_option
 @click.option("--to", metavar="F", help="The output's format. By default, the input's.")
+@click.option("--confidence", is_flag=True, help="Add the probability of each tag and each span.")
+@click.option("--nbest", type=click.IntRange(1), metavar="N", help="Add the N likeliest taggings of each sentence.")
 @threads_option
 @encoding_option
-def command(model: str, files: tuple[str, ...], output: str | None, **choices: Any) -> None:
+def command(model: str, files: tuple[str, ...], output: str | None, nbest: int | None, **choices: Any) -> None:
     """Tag files, or raw text on standard input."""
     refuse_overwriting(output, [model, *files])
     from chainfield.tagger import load
     from chainfield.tagging import tag_files
 
-    tagger = load(model)
-    with open_output(output) as stream:
-        for part in tag_files(tagger, files or [STANDARD_INPUT], **choices):
-            stream.write(part)
-            stream.flush()
+    tag_files(load(model), files or [STANDARD_INPUT], output, nbest=nbest or 0, **choices)

@@ -3,7 +3,14 @@ from typing import Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting, threads_option
+from chainfield.cli.shared import (
+    encoding_option,
+    format_option,
+    label_option,
+    refuse_overwriting,
+    threads_option,
+    unit_option,
+)
 from chainfield.files import check_writable
 
 
@@ -12,8 +19,8 @@ from chainfield.files import check_writable
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option("--dev", metavar="FILE", help="Labelled text to score on while training.")
 @format_option
-@click.option("--label", metavar="COLUMN", help="upos, xpos or feats in CoNLL-U; a number from 0 in columns.")
-@click.option("--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says.")
+@label_option
+@unit_option
 @click.option("--model", default="crf", metavar="KIND", help="crf, memm, hmm, window, bilstm or transformer.")
 @click.option("--lexicon", multiple=True, metavar="FILE", help="A list of words or phrases. May be repeated.")
 @click.option("--template", metavar="FILE", help="A CRF++ template, in place of the default features.")

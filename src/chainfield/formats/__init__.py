@@ -1,41 +1,65 @@
-"""File formats, one module each, with `read(path, request)` and, if it can be written, `write(document, request)`."""
+"""File formats, one module each.
 
-from collections.abc import Callable, Iterator
+A module has `read(path, request)`. To be written it has `write(document, request)`, or `write_all` where
+the file is more than its documents end to end.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.files import PathLike, display_name
+from chainfield.files import PathLike, display_name, read_pieces
 from chainfield.formats.request import Request
 
-__all__ = ["FORMATS", "Request", "format_of", "read", "writer"]
+__all__ = ["FORMATS", "SPAN_FORMATS", "Request", "format_of", "read", "write"]
 
-FORMATS = ("columns", "conllu", "text")
-_EXTENSIONS = {**dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"), ".conllu": "conllu"}
+SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
+FORMATS = ("columns", "conllu", "csv", "tsv", *SPAN_FORMATS, "crfsuite", "text")
+_EXTENSIONS = {
+    **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    ".conllu": "conllu", ".csv": "csv", ".tsv": "tsv", ".ann": "brat", ".crfsuite": "crfsuite",
+}
 
 
-def format_of(path: PathLike, named: str | None = None) -> str:
+def format_of(path: PathLike, named: str | None = None, encoding: str | None = None) -> str:
     """The format that the user named, or else the one that the extension stands for."""
     if named is not None:
-        if named.lower() not in FORMATS:
+        if (name := named.lower().replace("-", "").replace("_", "")) not in FORMATS:
             raise InputError(f"{named!r} is not a format. Choose from {', '.join(FORMATS)}.")
-        return named.lower()
+        return name
     extension = Path(path).suffix.lower()
+    if os.path.isdir(path):
+        return "brat"
     if extension not in _EXTENSIONS:
         problem = f"its name does not say its format. Pass --format with one of {', '.join(FORMATS)}."
         raise InputError.at(display_name(path), None, problem)
+    # Two extensions stand for two formats each.
+    if extension == ".tsv" and not _module("csv").has_header(path, encoding):
+        return "columns"
+    if extension == ".json" and (top := next(read_pieces(path, encoding), "")).lstrip()[:1] == "[" and '"data"' in top:
+        return "labelstudio"
     return _EXTENSIONS[extension]
 
 
 def read(path: PathLike, format: str | None, request: Request) -> Iterator[Document]:
     """A file's documents, as they are read."""
-    return import_module(f"{__name__}.{format_of(path, format)}").read(path, request)
+    return _module(format_of(path, format, request.encoding)).read(path, request)
 
 
-def writer(format: str) -> Callable[[Document, Request], bytes]:
-    """The function that spells a tagged document in a format, as UTF-8."""
-    module = import_module(f"{__name__}.{format_of('', format)}")
+def write(documents: Iterable[Document], format: str, request: Request) -> Iterator[bytes]:
+    """Tagged documents in a format, as UTF-8, a part at a time."""
+    module = _module(format_of("", format))
+    if hasattr(module, "write_all"):
+        return module.write_all(documents, request)
     if not hasattr(module, "write"):
         raise InputError(f"tags cannot be written as {format}. Choose another format with --to.")
-    return module.write
+    return (module.write(document, request) for document in documents)
+
+
+def _module(format: str) -> ModuleType:
+    return import_module(f"{__name__}.{format}")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +10,14 @@ import numpy as np
 from chainfield.document import WORD, Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name, read_pieces
+from chainfield.formats.headings import LABEL_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
-from chainfield.formats.rows import Rows, read_blocks, sentence_bounds
+from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
 
 _DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
-_WORD_HEADINGS = {"word", "words", "token", "tokens", "form", "text"}
-_LABEL_HEADINGS = {"tag", "tags", "label", "labels", "pos", "upos", "xpos", "ner", "ner_tag", "ner_tags", "chunk"}
 _HEADER_LINES = 8
 _OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
 
@@ -56,22 +56,30 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         )
 
 
-def write(document: Document, request: Request) -> bytes:
+def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes]:
     """The lines that were read, each with its tag as one more column; else new lines."""
-    tags, block = document.labels or Column.of([]), document.original
+    return keeping_apart(documents, lambda document: _write(document, request))
+
+
+def _write(document: Document, request: Request) -> bytes:
+    added, block = predicted_columns(document, request) | alternative_columns(document, request), document.original
     if not isinstance(block, _Block):
-        lines = list(map("\t".join, zip(*document.columns.values(), tags, strict=True)))
+        columns = (
+            Column(list(map(as_field, c.values)), c.codes) for c in [*document.columns.values(), *added.values()]
+        )
+        lines = list(map("\t".join, zip(*columns, strict=True)))
         return "".join("\n".join(lines[rows]) + "\n\n" for rows in document.sentences).encode()
-    # Marker and header lines get a column too, so that every line still has as many.
+    rows, tokens = block.rows, block.token_lines
+    spaced = len(tokens) and block.widths[0] > 1 and rows.data[rows.ends[rows.first_fields[tokens[0]]]] == ord(" ")
+    separator = " " if spaced and not any(" " in tag for tag in added["Tag"].values) else "\t"
+    cells = added["Tag"] if len(added) == 1 else Column.of(map(separator.join, zip(*added.values(), strict=True)))
+    # Marker and header lines get columns too, so that every line still has as many.
     headers = [] if block.header is None else [block.header]
-    others = Column.of(["O"] * len(block.document_starts) + ["predicted"] * len(headers))
-    lines_written = np.concatenate([block.token_lines, block.document_starts, np.array(headers, np.int64)])
-    order = np.argsort(lines_written, kind="stable")
-    added, rows = Column.concatenate([tags, others]), block.rows
-    ends = rows.ends[rows.first_fields[lines_written[order] + 1] - 1]
-    spaced = len(block.token_lines) and block.widths[0] > 1 and ord("\t") not in rows.data[: ends[-1]][-4096:]
-    separator = " " if spaced and not any(" " in tag for tag in added.values) else "\t"
-    return rows.splice(ends, ends, Column([separator + tag for tag in added.values], added.codes[order]))
+    heading = separator.join(f"predicted_{name.lower().replace(' ', '_')}" for name in added)
+    others = Column.of([separator.join("O" * len(added))] * len(block.document_starts) + [heading] * len(headers))
+    lines_written = np.concatenate([tokens, block.document_starts, np.array(headers, np.int64)])
+    ends, cells = rows.ends[rows.first_fields[lines_written + 1] - 1], Column.concatenate([cells, others])
+    return rows.splice(ends, ends, Column([separator + cell for cell in cells.values], cells.codes))
 
 
 def has_shape(path: PathLike, encoding: str | None, width: int, tags: Collection[str]) -> bool:
@@ -126,7 +134,7 @@ def _find_tokens(rows: Rows, at_top: bool) -> _Block:
 
 def _is_header(rows: Rows, line: int, lines: Array) -> bool:
     fields = rows.fields(line)
-    if fields[0].lower() not in _WORD_HEADINGS or fields[-1].lower() not in _LABEL_HEADINGS:
+    if fields[0].lower() not in WORD_HEADINGS or heading_key(fields[-1]) not in LABEL_HEADINGS:
         return False
     # POS is a heading and also a tag. As a tag it recurs, and seldom opens the file.
     others = (rows.fields(other) for other in lines[:1000])

@@ -8,3 +8,10 @@ class Request:
     labelled: bool = True  # False when tagging: gold tags may be there, but need not be
     label: str | None = None  # the column that holds the tags
     encoding: str | None = None
+    column_names: tuple[str, ...] = ()  # the headings of the model's columns, the word first
+    prefers_text: bool = False  # where a record has both text and tokens
+    by_line: bool = False  # each line of raw text is a text of its own
+    unit: str = "char"  # what the tokens of segmented text are
+    span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
+    has_spans: bool = False  # for writers: the tags spell spans. If not, `spans` has one for each token
+    nbest: int = 0  # for writers: how many alternatives were asked for

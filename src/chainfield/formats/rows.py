@@ -1,12 +1,12 @@
 """Text of one token a line, read and written back as bytes, with no Python object for each token."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from chainfield.document import Column
+from chainfield.document import Column, Document
 from chainfield.errors import InputError, LimitError
 from chainfield.files import PathLike, display_name, read_pieces
 from chainfield.limits import MAX_SENTENCE_CHARACTERS
@@ -88,10 +88,11 @@ class Rows:
 
     def splice(self, starts: Array, ends: Array, replacements: Column) -> bytes:
         """The block with each data[start:end] replaced, and a line end after its last line."""
-        packed = PackedStrings.of(replacements.values)
+        order, packed = np.argsort(starts, kind="stable"), PackedStrings.of(replacements.values)
+        starts, ends = starts[order], ends[order]
         added = np.diff(packed.bounds)[replacements.codes].sum() - (ends - starts).sum()
         spliced = np.empty(len(self.data) + added, np.uint8)
-        codes = plain(replacements.codes, np.int32)
+        codes = plain(replacements.codes[order], np.int32)
         _splice(self.data, plain(starts, np.int64), plain(ends, np.int64), codes, packed.data, packed.bounds, spliced)
         return spliced.tobytes() + (b"" if self.data[-1] in (_LF, _CR) else b"\n")
 
@@ -103,6 +104,20 @@ def sentence_bounds(token_lines: Array, breaks: Array) -> Array:
     """(S + 1,): cut the tokens wherever a line with `breaks` (lines,) bool stands between two."""
     sentence_of_token = np.cumsum(breaks)[token_lines]
     return np.append(np.flatnonzero(np.diff(sentence_of_token, prepend=-1)), len(token_lines))
+
+
+def as_field(text: str) -> str:
+    """Text that cannot break its line or its column."""
+    return re.sub(r"[\t\r\n\0]", " ", text) or "_"
+
+
+def keeping_apart(documents: Iterable[Document], write: Callable[[Document], bytes]) -> Iterator[bytes]:
+    """The documents as written, with a blank line wherever one file's last sentence would run into the next."""
+    ends_in_blank = True
+    for document in documents:
+        if part := write(document):
+            yield part if ends_in_blank else b"\n" + part
+            ends_in_blank = not part[-256:].splitlines()[-1].strip()
 
 
 @inline

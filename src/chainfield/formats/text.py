@@ -1,18 +1,57 @@
-"""Raw text, which can be tagged but not trained on."""
+"""Raw text, which can be tagged but not trained on; and what the formats of a text a line share."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 
-from chainfield.document import Document
+import numpy as np
+
+from chainfield.document import Document, Span
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
 from chainfield.formats.request import Request
 from chainfield.formats.rows import read_blocks
-from chainfield.tokenize import tokenize
+
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|(?<=[^\r\n])\Z)")
 
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
     if request.labelled:
         raise InputError.at(display_name(path), None, "raw text has no labels. Name another format with --format.")
-    for text, _ in read_blocks(path, request.encoding, whole_sentences=False):
-        yield replace(tokenize(text), source=display_name(path))
+    for lines, first_line in read_lines(path, request):
+        yield from documents_of([(line, []) for line in lines], display_name(path), first_line, request)
+
+
+def read_lines(path: PathLike, request: Request) -> Iterator[tuple[list[str], int]]:
+    """Runs of lines, without their ends, and the number of each run's first line."""
+    for text, first_line in read_blocks(path, request.encoding, whole_sentences=False):
+        yield _LINE.findall(text), first_line
+
+
+def documents_of(
+    lines: list[tuple[str, list[Span]]], source: str, first_line: int, request: Request
+) -> Iterator[Document]:
+    """Lines and their spans as one raw document, which is quick; or as one each, where a line is a whole text."""
+    size = 1 if request.by_line or request.labelled else len(lines)
+    for first in range(0, len(lines), size):
+        spans, position = [], 0
+        for text, own in lines[first : first + size]:
+            spans += [Span(span.start + position, span.end + position, span.label) for span in own]
+            position += len(text) + 1
+        document = Document.from_text("\n".join(text for text, _ in lines[first : first + size]), spans)
+        is_one_text = request.by_line or request.labelled
+        yield replace(document, is_one_text=is_one_text, source=source, lines=np.array([first_line + first]))
+
+
+def split_lines(document: Document) -> Iterator[tuple[int, str, list[Span]]]:
+    """Each line of a document: where it starts, its text, and its part of the spans, counted from that start."""
+    matches = list(_LINE.finditer(document.text + "\n"))
+    starts = [match.start() for match in matches]
+    spans: list[list[Span]] = [[] for _ in matches]
+    for span in document.spans:
+        for line in range(bisect_right(starts, span.start) - 1, bisect_right(starts, span.end - 1)):
+            start, end = max(span.start - starts[line], 0), min(span.end, matches[line].end(1)) - starts[line]
+            if start < end:
+                spans[line].append(Span(start, end, span.label, span.confidence))
+    return zip(starts, (match[1] for match in matches), spans, strict=True)

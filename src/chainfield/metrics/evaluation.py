@@ -44,13 +44,17 @@ class Evaluation:
     gold_spans: Counter[str] = field(default_factory=Counter)
 
     def add(self, gold: Column, predicted: Column, sentence_bounds: Array) -> None:
+        """Count tags, and the spans that they spell."""
+        self.add_tags(gold, predicted)
+        if self.has_spans:
+            spans = (TokenSpans.from_tags(tags, sentence_bounds) for tags in (gold, predicted))
+            self.add_spans(*(set(zip(s.starts.tolist(), s.ends.tolist(), s.types, strict=True)) for s in spans))
+
+    def add_tags(self, gold: Column, predicted: Column) -> None:
         width = len(predicted.values)
         pairs, counts = np.unique(gold.codes.astype(np.int64) * width + predicted.codes, return_counts=True)
         for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
             self.tag_pairs[gold.values[pair // width], predicted.values[pair % width]] += count
-        if self.has_spans:
-            spans = (TokenSpans.from_tags(tags, sentence_bounds) for tags in (gold, predicted))
-            self.add_spans(*(set(zip(one.starts.tolist(), one.ends.tolist(), one.types, strict=True)) for one in spans))
 
     def add_spans(self, gold: set[tuple[int, int, str]], predicted: set[tuple[int, int, str]]) -> None:
         """Count one document's spans, each (start, end, type)."""
@@ -78,13 +82,19 @@ class Evaluation:
             for name in sorted(self.gold_spans + self.predicted_spans)
         }
 
+    def confusions(self, count: int = 10) -> list[tuple[str, str, int]]:
+        """The commonest mistakes, each (gold tag, predicted tag, tokens)."""
+        wrong = [(gold, predicted, tokens) for (gold, predicted), tokens in self.tag_pairs.items() if gold != predicted]
+        return sorted(wrong, key=lambda mistake: (-mistake[2], mistake))[:count]
+
     @property
     def headline(self) -> tuple[str, float]:
         """The one score that matters most, and its name."""
         return ("F1", self.overall.f1) if self.has_spans else ("accuracy", self.accuracy)
 
     def as_dict(self) -> dict[str, Any]:
-        scores = {"tokens": self.tokens, "accuracy": self.accuracy}
+        confusions = [dict(zip(("gold", "predicted", "count"), row, strict=True)) for row in self.confusions()]
+        scores = {"tokens": self.tokens, "accuracy": self.accuracy, "confusions": confusions}
         if not self.has_spans:
             return scores
         types = {name: score.as_dict() for name, score in self.types.items()}

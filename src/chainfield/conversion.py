@@ -1,0 +1,51 @@
+"""From one format of labelled text to another."""
+
+from dataclasses import replace
+
+from chainfield import formats
+from chainfield.alignment import prepare, token_spans
+from chainfield.corpus import Origin, read_labelled
+from chainfield.document import Document, joined_bounds, joined_labels
+from chainfield.files import PathLike
+from chainfield.formats.output import write_output
+from chainfield.formats.records import Record
+from chainfield.labels import Scheme, TokenSpans
+
+# These can hold any character spans, so text on its way to them is never cut into tokens.
+_KEEP_ANY_SPANS = ("jsonl", "doccano", "labelstudio", "brat")
+
+
+def convert(
+    path: PathLike,
+    output: PathLike | None,
+    *,
+    to: str,
+    format: str | None = None,
+    label: str | None = None,
+    unit: str | None = None,
+    scheme: str | None = None,
+    encoding: str | None = None,
+) -> None:
+    source, target = formats.format_of(path, format, encoding), formats.format_of("", to)
+    documents = list(read_labelled(path, source, encoding, Origin(label=label)))
+    has_spans = True
+    if not (target in _KEEP_ANY_SPANS and all(document.is_raw for document in documents)):
+        was_raw = documents[0].is_raw
+        documents = prepare(documents, "char" if target == "inline" and was_raw else unit)[0]
+        has_spans = was_raw or Scheme.of(joined_labels(documents), joined_bounds(documents)) is not None
+        if scheme is not None and not has_spans:
+            raise documents[0].error("these are plain tags, so --scheme cannot apply. Leave it out.")
+        documents = [_with_spans(document, has_spans, scheme) for document in documents]
+    # A line that was read already has its label, and must not get another.
+    keeps_original = source == target == "conllu"
+    kept = (d if keeps_original or isinstance(d.original, Record) else replace(d, original=None) for d in documents)
+    write_output(kept, target, formats.Request(label=label if source == target else None, has_spans=has_spans), output)
+
+
+def _with_spans(document: Document, has_spans: bool, scheme: str | None) -> Document:
+    tags, bounds = joined_labels([document]), document.sentence_bounds
+    if not has_spans:
+        return replace(document, spans=token_spans(document))
+    spans = TokenSpans.from_tags(tags, bounds)
+    tags = Scheme(scheme).tags_for(spans, bounds) if scheme else tags
+    return replace(document, labels=tags, spans=spans.in_text(document))

@@ -1,0 +1,93 @@
+"""Labelled data for training or scoring, and what a tagger remembers of its shape."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from chainfield import formats
+from chainfield.document import WORD, Document, joined_labels
+from chainfield.errors import InputError
+from chainfield.files import PathLike, display_name
+
+Data = PathLike | Document | Iterable[PathLike | Document]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The shape of the training data, which says how to read what comes later."""
+
+    format: str | None = None  # None for documents made in Python
+    label: str | None = None
+    column_count: int = 1  # without the label
+    column_names: tuple[str, ...] = ()  # where the data had a header
+    tags: tuple[str, ...] = ()  # as the user spells them
+    last_column_has_tags: bool = False
+    raw_text: bool = False  # it was text with spans, not ready tokens
+    whole_texts: bool = False  # its sentences belonged to longer texts
+
+    def describing(self, documents: Sequence[Document]) -> "Origin":
+        """This, with what tagged `documents` show."""
+        tags = sorted(joined_labels(documents).used_values())
+        if tags == ["_"]:
+            raise documents[0].error("every label is _, so there is nothing to learn. Choose the column with --label.")
+        last_values = {value for document in documents for value in list(document.columns.values())[-1].values}
+        return replace(
+            self,
+            column_count=len(documents[0].columns),
+            column_names=documents[0].column_names,
+            tags=tuple(tags),
+            last_column_has_tags=not last_values.isdisjoint(tags),
+            whole_texts=any(document.is_one_text and len(document.sentence_bounds) > 2 for document in documents),
+        )
+
+    def request(self, format: str, encoding: str | None, labelled: bool = True) -> formats.Request:
+        """How to read or write a file for a model with this origin."""
+        return formats.Request(
+            labelled=labelled,
+            label=self.label if self.format in (format, None) else None,
+            encoding=encoding,
+            column_names=self.column_names,
+            prefers_text=self.raw_text,
+            by_line=self.whole_texts,
+        )
+
+    def check_columns(self, document: Document, needed: Sequence[str]) -> None:
+        missing = [name for name in needed if name not in document.columns]
+        if not missing and len(document.columns) == self.column_count > 1 and not self.last_column_has_tags:
+            # Without this, a file of words and gold tags would pass for one of words and an extra column.
+            name, last = list(document.columns.items())[-1]
+            if name in needed and set(last.values) <= set(self.tags):
+                missing = [name]
+        if missing:
+            headings = {str(position): f" ({name})" for position, name in enumerate(self.column_names)}
+            listing = " and ".join(name + headings.get(name, "") for name in missing)
+            raise document.error(
+                f"the model needs column{'s' * (len(missing) > 1)} {listing}, which this input lacks (the {WORD} is "
+                f"column 0). Give it {self.column_count} columns before any label, as in training, or train a model "
+                "on the words alone."
+            )
+
+
+def read_labelled(data: Data, format: str | None, encoding: str | None, origin: Origin) -> Iterator[Document]:
+    """The documents of files that should be like the training data. A file with no text is an error."""
+    for item in listed(data):
+        if isinstance(item, Document):
+            yield item
+            continue
+        own_format, is_empty = formats.format_of(item, format, encoding), True
+        for document in formats.read(item, own_format, origin.request(own_format, encoding)):
+            if document.text.strip() if document.is_raw else len(document):
+                is_empty = False
+                yield document
+        if is_empty:
+            raise InputError.at(display_name(item), None, "there are no tokens in it. Give a file of labelled text.")
+
+
+def listed(data: Data) -> list[PathLike | Document]:
+    items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    for item in items:
+        if not isinstance(item, str | Document | os.PathLike):
+            raise InputError(
+                f"{item!r:.60} is no path and no Document. Wrap data with Document.from_text or Document.from_sentences."
+            )
+    return items

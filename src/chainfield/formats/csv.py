@@ -1,0 +1,172 @@
+"""CSV and TSV with a header: a token a row, as in the common `Sentence #,Word,POS,Tag` layout."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+import numpy as np
+
+from chainfield.document import Column, Document, column_name
+from chainfield.errors import InputError
+from chainfield.files import PathLike, display_name
+from chainfield.formats.headings import LABEL_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.formats.predictions import alternative_columns, predicted_columns
+from chainfield.formats.request import Request
+from chainfield.formats.spreadsheet import SEPARATORS, as_text, encode_rows, from_text, numbered_lines, read_rows
+
+_HEADER_LINES = 20
+_BLOCK_ROWS = 20_000
+_SENTENCE = re.compile(r"(sentence|sent|sequence|seq)(id|idx|index|no|num|number|nr)?")
+_DOCUMENT = re.compile(r"(document|doc|text|file)(id|idx|index|no|num|number|nr|name)|document|doc")
+_BOOKKEEPING = re.compile(r"(token|word|row)?(id|idx|index|no|num|number)|unnamed\d*|start|end|")
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    cells: list[str]
+    separator: str
+
+    def find(self, pattern: re.Pattern[str]) -> list[int]:
+        return [position for position, cell in enumerate(self.cells) if pattern.fullmatch(heading_key(cell))]
+
+    def first_of(self, keys: Iterable[str]) -> int | None:
+        own = list(map(heading_key, self.cells))
+        return next((own.index(key) for key in keys if key in own), None)
+
+
+@dataclass(eq=False)
+class _Block:
+    header: _Header
+    rows: list[list[str]] = field(default_factory=list)  # blank ones too
+    lines: list[int] = field(default_factory=list)  # of the tokens
+    bounds: list[int] = field(default_factory=list)
+
+
+def has_header(path: PathLike, encoding: str | None) -> bool:
+    return _find_header(list(islice(numbered_lines(path, encoding), _HEADER_LINES)), path) is not None
+
+
+def read(path: PathLike, request: Request) -> Iterator[Document]:
+    source, lines = display_name(path), numbered_lines(path, request.encoding)
+    top: list[tuple[int, str]] = []
+    for numbered in islice(lines, _HEADER_LINES):
+        top.append(numbered)
+        if header := _find_header([numbered], path):
+            break
+    else:
+        if any(line.strip() for _, line in top):
+            raise InputError.at(source, 1, "no heading says Word or Token. Add a header, such as Sentence,Word,Tag.")
+        return
+    inputs, label = _choose_columns(header, request, source)
+    keys, width = header.find(_DOCUMENT) + header.find(_SENTENCE), len(header.cells)
+    block, current, after_blank = _Block(header), [""] * len(keys), True
+    for line, cells in read_rows(lines, header.separator, path):
+        if not any(cell.strip(" \t") for cell in cells):
+            # Where rows are numbered by sentence, a blank one means nothing.
+            after_blank = after_blank or not header.find(_SENTENCE)
+            block.rows.append([])
+            continue
+        if cells == header.cells:
+            after_blank = True
+            continue
+        if len(cells) < width or any(cells[width:]) or any("\n" in cells[position] for position in inputs):
+            problem = f"the row has {len(cells)} cells and the header {width}. Quote a {header.separator!r} or '\"' that is text."
+            raise InputError.at(source, line, problem)
+        if label is not None and not cells[label].strip():
+            raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
+        key = [cells[position].strip() or earlier for position, earlier in zip(keys, current, strict=True)]
+        if after_blank or key != current:
+            if len(block.rows) >= _BLOCK_ROWS:
+                yield _document(block, inputs, label, source)
+                block = _Block(header)
+            block.bounds.append(len(block.lines))
+        current, after_blank = key, False
+        block.rows.append(cells[:width])
+        block.lines.append(line)
+    yield _document(block, inputs, label, source)
+
+
+def write_all(documents: Iterable[Document], request: Request, separator: str = ",") -> Iterator[bytes]:
+    """The rows that were read, with more columns; else new rows, numbered by sentence."""
+    written_header, sentences = None, 0
+    for document in documents:
+        block, added = document.original, predicted_columns(document, request) | alternative_columns(document, request)
+        if isinstance(block, _Block) and not request.labelled:
+            headings, rows = block.header.cells, block.rows
+            separator = block.header.separator if (separator == "\t") == (block.header.separator == "\t") else separator
+        else:
+            extras = document.column_names[1:] or [f"Column {n}" for n in range(1, len(document.columns))]
+            headings = ["Sentence #", "Word", *extras]
+            numbers = sentences + 1 + np.repeat(np.arange(len(document.sentences)), np.diff(document.sentence_bounds))
+            columns = (map(as_text, column) for column in document.columns.values())
+            rows, sentences = (
+                list(map(list, zip(map(str, numbers), *columns, strict=True))),
+                sentences + len(document.sentences),
+            )
+        names = [f"Predicted {name}" if name.lower() in map(heading_key, headings) else name for name in added]
+        if written_header != (written_header := [*headings, *names]):
+            yield encode_rows([written_header], separator)
+        extra_cells = zip(*(map(as_text, column) for column in added.values()), strict=True)
+        yield encode_rows(([*row, *next(extra_cells)] if row else [] for row in rows), separator)
+
+
+def _find_header(lines: list[tuple[int, str]], path: PathLike) -> _Header | None:
+    for (number, line), separator in ((numbered, mark) for numbered in lines for mark in SEPARATORS):
+        if line.count('"') % 2:
+            continue
+        try:
+            cells = next(chain(read_rows([(number, line)], separator, path), [(0, [])]))[1]
+        except InputError:
+            continue
+        while cells and not cells[-1].strip():
+            cells.pop()
+        header = _Header(number, cells, separator)
+        is_known = header.first_of(LABEL_HEADINGS) is not None or header.find(_SENTENCE)
+        if header.first_of(WORD_HEADINGS) is not None and (is_known or number == 1):
+            return header
+    return None
+
+
+def _choose_columns(header: _Header, request: Request, source: str) -> tuple[list[int], int | None]:
+    """The positions of the word and its features, and of the label."""
+
+    def named(name: str, remedy: str) -> int:
+        position = header.first_of([heading_key(name)])
+        if position is None:
+            raise InputError.at(source, header.line, f"no column is headed {name!r}. {remedy}")
+        return position
+
+    word = header.first_of(WORD_HEADINGS) or 0
+    spare = [word, *header.find(_SENTENCE), *header.find(_DOCUMENT), *header.find(_BOOKKEEPING)]
+    others = [position for position in range(len(header.cells)) if position not in spare]
+    label = None
+    if request.labelled and request.label is not None:
+        label = named(request.label, f"Give --label one of {', '.join(header.cells)}.")
+    elif request.labelled:
+        label = header.first_of(LABEL_HEADINGS)
+        label = others[-1] if others and label is None else label
+        if label is None:
+            raise InputError.at(source, header.line, "there is no column of labels. Add one headed Tag.")
+    if request.column_names:
+        return [word, *(named(name, "The model needs it: add it.") for name in request.column_names[1:])], label
+    # Columns after the label may be other answers, which new text will not have.
+    return [word, *(position for position in others if label is None or position < label)], label
+
+
+def _document(block: _Block, inputs: list[int], label: int | None, source: str) -> Document:
+    def column(position: int) -> Column:
+        cells = Column.of(row[position] for row in block.rows if row)
+        cleaned = Column.of(from_text(cell.strip(" \t") or cell) for cell in cells.values)
+        return Column(cleaned.values, cleaned.codes[cells.codes])
+
+    return Document(
+        {column_name(number): column(position) for number, position in enumerate(inputs)},
+        np.array([*block.bounds, len(block.lines)], np.int64),
+        None if label is None else column(label),
+        column_names=tuple(block.header.cells[position].strip() for position in inputs),
+        source=source,
+        lines=np.array(block.lines, np.int64),
+        original=block,
+    )

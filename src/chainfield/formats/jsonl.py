@@ -1,0 +1,114 @@
+"""JSON Lines: {"text", "spans"} or {"tokens", "tags"}. Every other field of a record is kept."""
+
+import heapq
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chainfield.document import Alternative, Document, Span
+from chainfield.formats.records import Record, read, span_field
+from chainfield.formats.request import Request
+from chainfield.formats.text import split_lines
+
+__all__ = ["Part", "parts_of", "read", "write"]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """As much of a document as one record holds."""
+
+    document: Document
+    fields: dict[str, Any]  # the record as it was read, or empty
+    text: str
+    start: int  # of `text` in the document's
+    rows: slice
+    spans: list[Span]  # counted from `start`
+
+    def ranked(self, count: int) -> list[Alternative]:
+        """The likeliest ways to tag the whole part, from those of its sentences."""
+        bounds = self.document.sentence_bounds
+        first, stop = np.searchsorted(bounds, [self.rows.start, self.rows.stop])
+        sentences = (self.document.alternatives or [])[first:stop]
+        # A choice is its chance beside the best, and the sentences where it differs from that.
+        choices: list[tuple[float, dict[int, int]]] = [(1.0, {})]
+        for number, own in enumerate(sentences):
+            others = (
+                (ratio * other.probability / (own[0].probability or 1), {**ranks, number: rank})
+                for ratio, ranks in choices
+                for rank, other in enumerate(own[1:], 1)
+            )
+            choices = heapq.nlargest(count, [*choices, *others], key=lambda choice: choice[0])
+        picks = ([own[ranks.get(number, 0)] for number, own in enumerate(sentences)] for _, ranks in choices)
+        return [self._joined(picked) for picked in picks]
+
+    def _joined(self, picked: Sequence[Alternative]) -> Alternative:
+        spans = [Span(s.start - self.start, s.end - self.start, s.label) for one in picked for s in one.spans]
+        chance = float(np.prod([one.probability for one in picked]))
+        return Alternative([tag for one in picked for tag in one.tags], chance, spans)
+
+
+def parts_of(document: Document, request: Request) -> Iterator[Part]:
+    """A record or a whole text stays one. Other documents give a record for each line that has text."""
+    if isinstance(document.original, Record) or (document.is_one_text and document.text):
+        fields = dict(document.original.fields) if isinstance(document.original, Record) else {}
+        if request.labelled and (name := span_field(fields)):
+            del fields[name]  # it is being converted
+        yield Part(document, fields, document.text, 0, slice(0, len(document)), document.spans)
+    else:
+        token_starts = np.ascontiguousarray(document.offsets[:, 0])
+        for start, text, spans in split_lines(document):
+            if text.strip() or (text and document.raw_text is None):
+                rows = slice(*np.searchsorted(token_starts, [start, start + len(text) + 1]).tolist())
+                yield Part(document, {}, text, start, rows, spans)
+
+
+def write(document: Document, request: Request) -> bytes:
+    return b"".join(encode(_record(part, request)) + b"\n" for part in parts_of(document, request))
+
+
+def encode(value: Any) -> bytes:
+    # Half a surrogate pair, which JSON allows, goes back as the escape that it came as.
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def span_object(span: Span) -> dict[str, Any]:
+    described = {"start": span.start, "end": span.end, "label": span.label}
+    return described if span.confidence is None else {**described, "confidence": span.confidence}
+
+
+def doubts(part: Part, request: Request) -> dict[str, Any]:
+    """The fields for --confidence and --nbest."""
+    document = part.document
+    fields: dict[str, Any] = {}
+    if document.confidences is not None:
+        fields["confidences"] = document.confidences[part.rows].tolist()
+    if document.alternatives is not None:
+        fields["nbest"] = [
+            {"probability": one.probability, "tags": one.tags}
+            | ({"spans": list(map(span_object, one.spans))} if request.has_spans else {})
+            for one in part.ranked(request.nbest)
+        ]
+    return fields
+
+
+def _record(part: Part, request: Request) -> dict[str, Any]:
+    document, record, extra = part.document, part.fields, doubts(part, request)
+    tokens, tags = document.tokens[part.rows], document.tags[part.rows]
+    has_own_tokens = isinstance(document.original, Record) and document.original.has_tokens
+    if has_own_tokens or document.raw_text is None:
+        record |= {"tokens": tokens, "tags": tags}
+        if len(document.columns) > 1 and not has_own_tokens:
+            record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
+        if request.has_spans and (extra or document.raw_text is not None) and not request.labelled:
+            record["spans"] = list(map(span_object, part.spans))
+        return record | extra
+    if not isinstance(record.get("text"), str):
+        record["text"] = part.text
+    record["spans"] = list(map(span_object, part.spans))
+    # A record's own "tags" may be keywords, which are not ours to replace.
+    if (extra or not request.has_spans) and not {"tokens", "tags"} & record.keys():
+        record |= {"tokens": tokens, "tags": tags}
+    return record | extra

@@ -1,0 +1,49 @@
+"""A sentence a line, with spaces between its words. The tokens are its characters, and each word is a span."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chainfield.document import WORD, Column, Document
+from chainfield.files import PathLike, display_name
+from chainfield.formats.request import Request
+from chainfield.formats.text import read_lines, split_lines
+from chainfield.labels import Scheme, TokenSpans
+
+
+def read(path: PathLike, request: Request) -> Iterator[Document]:
+    by_character = request.unit == "char"
+    for lines, first_line in read_lines(path, request):
+        sentences = [line.split() for line in lines]
+        rows = ["".join(words) for words in sentences] if by_character else sentences
+        line_of_token = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        bounds = np.unique(np.cumsum([0, *map(len, rows)]))
+        tokens = [token for row in rows for token in row]
+        sizes = np.array(list(map(len, tokens)), np.int64)
+        # Each token comes after one space or line break, but for characters within a line.
+        ends = np.cumsum(sizes) + line_of_token
+        if not by_character:
+            ends += np.arange(len(tokens)) - (np.searchsorted(bounds, np.arange(len(tokens)), "right") - 1)
+        lengths = np.array([len(word) for words in sentences for word in words], np.int64)
+        words = TokenSpans(np.cumsum(lengths) - lengths, np.cumsum(lengths), Column.of([""] * len(lengths)))
+        yield Document(
+            {WORD: Column.of(tokens)},
+            bounds,
+            Scheme("BMES").tags_for(words, bounds) if request.labelled and by_character else None,
+            raw_text="\n".join(rows if by_character else map(" ".join, rows)),  # type: ignore[arg-type]
+            raw_offsets=np.stack([ends - sizes, ends], axis=1),
+            unit=request.unit,
+            source=display_name(path),
+            lines=line_of_token + first_line,
+        )
+
+
+def write(document: Document, request: Request) -> bytes:
+    if document.unit == "word":
+        return "".join(" ".join(document.tokens[rows]) + "\n" for rows in document.sentences).encode()
+    lines = []
+    for _, text, spans in split_lines(document):
+        cuts = [0, *(end for span in spans for end in (span.start, span.end)), len(text)]
+        pieces = (text[start:end] for start, end in zip(cuts, cuts[1:], strict=False))
+        lines.append(" ".join(word for piece in pieces for word in piece.split()) + "\n")
+    return "".join(lines).encode()
