@@ -88,6 +88,6 @@ def listed(data: Data) -> list[PathLike | Document]:
     for item in items:
         if not isinstance(item, str | Document | os.PathLike):
             raise InputError(
-                f"{item!r:.60} is no path and no Document. Wrap data with Document.from_text or Document.from_sentences."
+                f"{item!r:.60} is no path and no Document. Use Document.from_text or Document.from_sentences."
             )
     return items

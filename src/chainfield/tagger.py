@@ -74,7 +74,7 @@ class Tagger:
     ) -> Iterator[Document]:
         """Tag many texts on threads, in order, as they come. With `spans=False` no Span objects are made."""
         documents = (Document.from_text(text) if isinstance(text, str) else text for text in texts)
-        work = partial(self._tag_batch, spans=spans, confidence=confidence, nbest=nbest)
+        work = partial(self._with_threads(threads)._tag_batch, spans=spans, confidence=confidence, nbest=nbest)
         for batch in map_ahead(work, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
             yield from batch
 
@@ -84,6 +84,8 @@ class Tagger:
         if not documents:
             return ChainBatch.from_sequences([], np.zeros((len(self.labels),) * 2))
         for document in documents:
+            if (document.attributes is not None) != (self.kind == "attributes"):
+                raise document.error("the model and its input must both be in CRFsuite's format. Check --format.")
             self.origin.check_columns(document, self.model.columns)
         scores, rules = self.model.scores(documents), self.labels.constraints
         transitions, start, end = scores.transitions, scores.start, scores.end
@@ -99,7 +101,8 @@ class Tagger:
         """Score the tagger on labelled files or documents. Character spans must match exactly as they are given."""
         evaluation = Evaluation(has_spans=self.labels.scheme is not None)
         batches = in_batches(read_labelled(data, format, encoding, self.origin), _BATCH_TOKENS)
-        for batch, tagged in map_ahead(lambda batch: (batch, self._tag_batch(batch)), batches, thread_count(threads)):
+        tagger = self._with_threads(threads)
+        for batch, tagged in map_ahead(lambda batch: (batch, tagger._tag_batch(batch)), batches, thread_count(threads)):
             if not any(document.is_raw for document in batch):
                 evaluation.add(joined_labels(batch), joined_labels(tagged), joined_bounds(batch))
                 continue
@@ -112,6 +115,12 @@ class Tagger:
         contents = self.model.contents()
         parts = {"labels": asdict(self.labels), "tokenizer": asdict(self.tokenizer), "origin": asdict(self.origin)}
         store.save(path, store.Contents({"kind": self.kind, **parts, "model": contents.settings}, contents.arrays))
+
+    def _with_threads(self, threads: int | None) -> "Tagger":
+        """A network has threads of its own, which must keep to the limit too."""
+        if threads is None or not hasattr(self.model, "with_threads"):
+            return self
+        return replace(self, model=self.model.with_threads(thread_count(threads)))
 
     def _tokenized(self, document: Document) -> Document:
         if document.is_raw:

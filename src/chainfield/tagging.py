@@ -83,6 +83,7 @@ def _output_format(tagger: Tagger, source: str, named: str | None, confidence: b
 def _bursts(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
     """Cut a stream where it pauses, so that whoever writes a line and waits gets its answer."""
     waiting: queue.Queue[Document | Exception | None] = queue.Queue(8)
+    item: Document | Exception | None
 
     def read_ahead() -> None:
         try:

@@ -41,11 +41,18 @@ class Lattice:
         return aligned_zeros((count, self._height, self.width), np.float64)
 
     def posteriors(
-        self, scores: Array, offsets: Array, marginals: Array, edges: Array, weights: Array | None = None
+        self,
+        scores: Array,
+        offsets: Array,
+        marginals: Array,
+        edges: Array,
+        weights: Array | None = None,
+        edges_by_sequence: bool = False,
     ) -> Array:
         """Each sequence's log Z (B,). Writes `marginals` (N, W) and adds to `edges`, both times `weights` (B,).
 
-        A sequence with no feasible path has log Z = -inf and marginals of 0.
+        A sequence with no feasible path has log Z = -inf and marginals of 0. With `edges_by_sequence`,
+        `edges` holds a sum for each sequence.
         """
         log_z = np.empty(len(offsets) - 1)
         weights = np.ones(len(log_z)) if weights is None else weights
@@ -64,10 +71,12 @@ class Lattice:
             log_z,
             marginals,
             edges,
+            edges_by_sequence,
         )
         for sequence in np.flatnonzero(np.isnan(log_z)):
             rows = slice(offsets[sequence], offsets[sequence + 1])
-            log_z[sequence] = self._log_space_posteriors(scores, rows, weights[sequence], marginals, edges)
+            own_edges = edges[sequence : sequence + 1] if edges_by_sequence else edges
+            log_z[sequence] = self._log_space_posteriors(scores, rows, weights[sequence], marginals, own_edges)
         return log_z
 
     def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:

@@ -35,6 +35,7 @@ def posteriors(
     log_z: Array,  # out (B,)
     marginals: Array,  # out (N, W), times the sequence's weight
     edges: Array,  # added to: (0, 1 or N, K rounded up to even, W) float64
+    edges_by_sequence: bool,  # edges has B matrices, a sum for each sequence
 ) -> None:
     alpha, emissions = work[0], work[1]
     for sequence in range(len(log_z)):
@@ -49,7 +50,8 @@ def posteriors(
         if risk * floor < tolerance * length and math.isfinite(shift):
             log_z[sequence] = shift
             if len(edges):
-                _add_edges(registers, label_count, factors, first, length, weight, alpha, emissions, edges)
+                own_edges = edges[sequence : sequence + 1] if edges_by_sequence else edges
+                _add_edges(registers, label_count, factors, first, length, weight, alpha, emissions, own_edges)
         else:
             log_z[sequence] = np.nan
 

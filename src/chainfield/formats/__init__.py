@@ -22,7 +22,11 @@ FORMATS = ("columns", "conllu", "csv", "tsv", *SPAN_FORMATS, "crfsuite", "text")
 _EXTENSIONS = {
     **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
-    ".conllu": "conllu", ".csv": "csv", ".tsv": "tsv", ".ann": "brat", ".crfsuite": "crfsuite",
+    ".conllu": "conllu",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".ann": "brat",
+    ".crfsuite": "crfsuite",
 }
 
 

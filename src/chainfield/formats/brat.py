@@ -46,7 +46,8 @@ def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes
 
 def write_files(documents: Iterable[Document], output: PathLike) -> None:
     """A pair for each text in the folder `output`, or one pair if it ends in .ann. No file is written over."""
-    is_pair, stems = Path(output).suffix.lower() == ".ann", set()
+    is_pair = Path(output).suffix.lower() == ".ann"
+    stems: set[str] = set()
     folder = Path(output).parent if is_pair else Path(output)
     folder.mkdir(exist_ok=True)
     for number, document in enumerate(documents, 1):

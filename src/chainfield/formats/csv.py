@@ -72,7 +72,7 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
             after_blank = True
             continue
         if len(cells) < width or any(cells[width:]) or any("\n" in cells[position] for position in inputs):
-            problem = f"the row has {len(cells)} cells and the header {width}. Quote a {header.separator!r} or '\"' that is text."
+            problem = f"the row has {len(cells)} cells and the header {width}. Fill it, and quote separators in text."
             raise InputError.at(source, line, problem)
         if label is not None and not cells[label].strip():
             raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")

@@ -24,7 +24,7 @@ def predicted_columns(document: Document, request: Request) -> dict[str, Column]
 
 def alternative_columns(document: Document, request: Request) -> dict[str, Column]:
     """For each rank, a column of its tags and one of its sentence's probability."""
-    columns = {}
+    columns: dict[str, Column] = {}
     for rank in range(request.nbest):
         tags: list[str] = []
         chances: list[str] = []

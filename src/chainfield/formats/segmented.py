@@ -1,6 +1,7 @@
 """A sentence a line, with spaces between its words. The tokens are its characters, and each word is a span."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -44,6 +45,6 @@ def write(document: Document, request: Request) -> bytes:
     lines = []
     for _, text, spans in split_lines(document):
         cuts = [0, *(end for span in spans for end in (span.start, span.end)), len(text)]
-        pieces = (text[start:end] for start, end in zip(cuts, cuts[1:], strict=False))
+        pieces = (text[start:end] for start, end in pairwise(cuts))
         lines.append(" ".join(word for piece in pieces for word in piece.split()) + "\n")
     return "".join(lines).encode()
