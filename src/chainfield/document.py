@@ -101,6 +101,7 @@ class Document:
     column_names: tuple[str, ...] = ()  # where the input has a header
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source; or one line for all
+    layout: Any = None  # of a scan: where each token stands on its page
     attributes: Any = None  # ready features, where the format has them in place of words
     original: Any = None  # what the reader kept, so that its writer can leave all else unchanged
 
