@@ -1,0 +1,1 @@
+"""Fields and entities from scanned documents."""
