@@ -26,6 +26,7 @@ class Block:
     dense_starts: Array  # (n + 1,) uint64
     dense_rows: Array  # uint32: where the row starts in the table
     dense_values: Array  # float32
+    sparse_starts: Array  # (n + 1,) uint64
     sparse_cells: Array  # uint32: token * W + label
     sparse_pairs: Array  # uint32
     sparse_values: Array  # float32
@@ -57,15 +58,23 @@ class Design:
         counts = len(sizes) - np.count_nonzero(sizes), int(sizes.sum())
         rows, cells, pairs = (np.empty(count, np.uint32) for count in (counts[0], counts[1], counts[1]))
         dense_values, sparse_values = (np.ones(1 if features.values is None else n, np.float32) for n in counts)
-        starts = np.zeros(features.token_count + 1, np.uint64)
+        starts, sparse_starts = np.zeros((2, features.token_count + 1), np.uint64)
         dense, sparse = _unroll(
             (features.starts, features.attributes, features.values_or_one),
             (self._pairs.starts, self._pairs.labels, self._rows),
             self.width,
             (starts, rows, dense_values),
             (cells, pairs, sparse_values),
+            sparse_starts,
         )
-        return Block(starts, rows[:dense], dense_values[:dense], cells[:sparse], pairs[:sparse], sparse_values[:sparse])
+        unrolled = cells[:sparse], pairs[:sparse], sparse_values[:sparse]
+        return Block(starts, rows[:dense], dense_values[:dense], sparse_starts, *unrolled)
+
+    def table_cells(self) -> Array:
+        """(P,) int64: each pair's flat index in the dense table, or -1."""
+        cells = np.full(len(self._pairs), -1)
+        cells[self._dense_pairs] = self._dense_cells
+        return cells
 
     def new_tables(self) -> tuple[Array, Array]:
         """One thread's dense weights and dense gradient."""
@@ -80,7 +89,7 @@ class Design:
         padding[self.label_count :] = -np.inf
         dense = block.dense_starts, block.dense_rows, block.dense_values
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
-        _score(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
+        score_tokens(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
 
     def add_gradient(self, block: Block, residuals: Array, table: Array, gradient: Array) -> None:
         """Add each attribute's value times its token's residuals (n, W). Dense rows wait in `table`."""
@@ -113,7 +122,9 @@ def _count_uses(attributes: Array, values: Array, uses: Array, squares: Array) -
 
 
 @kernel
-def _unroll(features: Three, layout: Three, width: int, dense: Three, sparse: Three) -> tuple[int, int]:
+def _unroll(
+    features: Three, layout: Three, width: int, dense: Three, sparse: Three, sparse_starts: Array
+) -> tuple[int, int]:
     starts, attributes, values = features
     pair_starts, pair_labels, rows = layout
     dense_starts, dense_rows, dense_values = dense
@@ -133,7 +144,7 @@ def _unroll(features: Three, layout: Three, width: int, dense: Three, sparse: Th
                 cells[sparse_count], pairs[sparse_count] = token * width + pair_labels[pair], pair
                 sparse_values[min(sparse_count, len(sparse_values) - 1)] = value
                 sparse_count += 1
-        dense_starts[token + 1] = dense_count
+        dense_starts[token + 1], sparse_starts[token + 1] = dense_count, sparse_count
     return dense_count, sparse_count
 
 
@@ -152,7 +163,7 @@ def _drain(table: Array, pairs: Array, cells: Array, gradient: Array) -> None:
 
 
 @kernel
-def _score(
+def score_tokens(
     registers: Registers, dense: Three, sparse: Three, padding: Array, table: Array, weights: Array, scores: Array
 ) -> None:
     starts, rows, values = dense

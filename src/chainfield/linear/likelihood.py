@@ -25,7 +25,7 @@ def crf_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array
     offsets, weights = targets.offsets, targets.sequence_weights
     log_z = lattice.posteriors(scores, offsets, residuals, edges, weights)
     if targets.masks is None:
-        gold = _subtract_gold(offsets, weights, targets.labels, scores, lattice.transitions, residuals, edges)
+        gold = subtract_gold(offsets, weights, targets.labels, scores, lattice.transitions, residuals, edges)
         return float((log_z * weights).sum() - gold)
     scores += targets.masks[targets.labels]
     allowed = np.empty_like(scores)
@@ -35,7 +35,7 @@ def crf_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array
 
 
 @kernel
-def _subtract_gold(
+def subtract_gold(
     offsets: Array, weights: Array, labels: Array, scores: Array, transitions: Array, residuals: Array, edges: Array
 ) -> float:
     """The case of one allowed path, which needs no recurrence. Returns its weighted score."""
