@@ -96,7 +96,8 @@ def _reason_to_stop(iterations: list[Iteration], settings: OnlineSettings, seque
 def _calibrate(learner: "_Learner", rule: Rule, first: Array, sample: Array, settings: OnlineSettings) -> float:
     """The first learning rate that does best on one pass over `sample`.
 
-    Rates rise from calibration_eta while they beat no learning at all, and then fall from it.
+    Rates rise from calibration_eta, and then fall from it, until enough have beaten no learning at all.
+    Rising ends early at twice the best loss: higher rates only diverge, which is slow to compute.
     """
 
     def loss_at(rate: float) -> float:
@@ -111,7 +112,8 @@ def _calibrate(learner: "_Learner", rule: Rule, first: Array, sample: Array, set
     while trials and good < settings["calibration_candidates"]:
         losses[rate], trials = loss_at(rate), trials - 1
         good += losses[rate] < unlearnt
-        if rising and (losses[rate] >= unlearnt or good == settings["calibration_candidates"]):
+        hopeless = losses[rate] >= min(unlearnt, 2 * min(losses.values()))
+        if rising and (hopeless or good == settings["calibration_candidates"]):
             rate, rising, good = eta, False, 0
         rate = rate * factor if rising else rate / factor
     return min(losses, key=lambda rate: (losses[rate], rate))
@@ -180,6 +182,7 @@ class _Learner:
             np.zeros(longest, np.float32),
             aligned_zeros((2, longest, width), np.float32),
             edges,
+            False,
             np.zeros((2, longest), np.int64),
             np.zeros(size),
             np.zeros(most_changes, np.uint32),

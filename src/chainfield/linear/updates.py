@@ -71,6 +71,7 @@ class Work(NamedTuple):
     inverse_sums: Array
     residuals: Array  # (2, n, W)
     edges: Array  # (1, H, W) float64
+    by_sequence: bool
     paths: Array  # (2, n) int64: the best, and the best that the labels allow
     differences: Array  # float64, by slot; all 0 between sequences
     slots: Array  # those that the two paths differ in
@@ -161,6 +162,7 @@ def _find_residuals(registers: Registers, data: Data, work: Work, sequence: int,
             log_z,
             work.residuals[side],
             work.edges,
+            work.by_sequence,
         )
         loss += signed_weight[0] * log_z[0]
     if partial:
