@@ -1,0 +1,78 @@
+"""The HMM, the MEMM and the CRF on the same data, side by side."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from chainfield.corpus import Data, listed, read_labelled
+from chainfield.document import Document
+from chainfield.errors import InputError
+from chainfield.files import STANDARD_INPUT, display_name
+from chainfield.tagger import Tagger
+from chainfield.training import train
+
+MODELS = ("hmm", "memm", "crf")
+# A small test file is tagged again and again for this long, so that its speed is more than noise.
+_LEAST_TAGGING_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: str
+    measure: str  # "accuracy", or "F1" for spans
+    score: float  # from 0 to 1
+    training_seconds: float  # with reading the files
+    tokens_per_second: float  # without
+    size_bytes: int  # of the model file
+
+
+def compare(
+    training_data: Data,
+    test_data: Data,
+    *,
+    format: str | None = None,
+    label: str | int | None = None,
+    unit: str | None = None,
+    encoding: str | None = None,
+    threads: int | None = None,
+) -> Iterator[Outcome]:
+    """Train each model with its defaults and test it. Each outcome comes as soon as it is known."""
+    training_data, test_data = listed(training_data), listed(test_data)
+    for item in [*training_data, *test_data]:
+        if isinstance(item, Document):
+            continue
+        if item == STANDARD_INPUT or (os.path.exists(item) and not (os.path.isfile(item) or os.path.isdir(item))):
+            raise InputError.at(display_name(item), None, "it can be read only once. Save it to a file first.")
+    choices: dict[str, Any] = {"format": format, "label": label, "unit": unit, "encoding": encoding, "threads": threads}
+    for model in MODELS:
+        # A short run comes first. It loads the kernels, which no model should be timed on, and tries the test data.
+        rehearsal = train(training_data, model=model, max_iterations=None if model == "hmm" else 1, **choices)
+        documents = list(read_labelled(test_data, format, encoding, rehearsal.origin))
+        if not rehearsal.evaluate(documents, threads=threads).tokens:
+            raise InputError("there is no test data. Give at least one labelled sentence.")
+        del rehearsal
+
+        started = time.perf_counter()
+        tagger = train(training_data, model=model, **choices)
+        seconds = time.perf_counter() - started
+        measure, score = tagger.evaluate(documents, threads=threads).headline
+        yield Outcome(model, measure, score, seconds, _tagging_speed(tagger, documents, threads), _file_size(tagger))
+
+
+def _tagging_speed(tagger: Tagger, documents: list[Document], threads: int | None) -> float:
+    started, tokens, seconds = time.perf_counter(), 0, 0.0
+    while seconds < _LEAST_TAGGING_SECONDS:
+        tokens += sum(map(len, tagger.tag_all(documents, spans=False, threads=threads)))
+        seconds = time.perf_counter() - started
+    return tokens / seconds
+
+
+def _file_size(tagger: Tagger) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model")
+        tagger.save(path)
+        return path.stat().st_size
