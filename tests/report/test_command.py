@@ -40,6 +40,13 @@ def test_a_model_with_extra_columns_explains_a_file(explain, write):
         explain("columns.model", "a b")
 
 
+def test_a_character_model_explains_the_files_that_it_was_trained_on(chainfield, write):
+    write("faces.txt", "ありがとう<>(^_^)<>\nまた明日<>(>_o)<>ね\n晴れ(予報)\n" * 3)
+    chainfield("train", "faces.txt", "--format", "inline", "--unit", "char", "-o", "faces.model")
+    page = chainfield("explain", "faces.model", "--file", "faces.txt", "--format", "inline", "--sentences", "4").stdout
+    assert words_of(page) == list("ありがとう(^_^)") and page.count("<mark") == 1
+
+
 @pytest.mark.parametrize("is_one_text", [False, True])
 def test_chosen_sentences_are_explained_as_within_the_whole(russian, is_one_text):
     def articles(**options):

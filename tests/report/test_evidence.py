@@ -11,7 +11,7 @@ from chainfield.linear.crf_model import LinearModel
 from chainfield.model import Scores
 from chainfield.report import explain_html
 from chainfield.report.decisions import decisions
-from chainfield.report.features import feature_names, feature_weights
+from chainfield.report.features import contributions, feature_names
 from chainfield.report.tables import Tables
 from chainfield.report.transitions import heat_map
 
@@ -48,7 +48,7 @@ def explained(tagger, document):
 
 
 def summed_weights(model, document):
-    return [feature_weights(model, own).sum(axis=0) for own in feature_names(model, document, range(len(document)))]
+    return [weights.sum(axis=0) for _, weights in contributions(model, document, range(len(document)))]
 
 
 @pytest.mark.parametrize("tagged", ["plain", "spans"], indirect=True)

@@ -15,7 +15,7 @@ def shown_word(page):
 
 
 def in_notebook(document):
-    return f'<!DOCTYPE html><meta charset="utf-8"><link rel="icon" href="data:,">{document_html(document)}'
+    return f'<!DOCTYPE html><meta charset="utf-8"><link rel="icon" href="data:,">{document._repr_html_()}'
 
 
 def test_a_click_or_a_key_shows_a_token_and_its_sentence(show, russian):
@@ -109,8 +109,10 @@ def test_many_long_labels_fit_the_window_in_both_themes(show, scheme, width):
     assert paper - ink > 150 if scheme == "light" else ink - paper > 150
 
 
-def test_a_notebook_marks_spans_in_the_original_text(show, names):
-    document = names.tag("Ada  Lovelace (née Byron), London")
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_a_notebook_marks_spans_in_the_original_text(show, names, is_raw):
+    text = "Ada  Lovelace (née Byron), London"
+    document = Document.from_text(text) if is_raw else names.tag(text)
     spans = [Span(0, 13, "PER", 0.61), Span(5, 13, "INNER"), Span(27, 30, "LOC", 0.99)]
     page = show(in_notebook(replace(document, spans=spans)))
     assert page.locator("mark").all_inner_texts() == ["Ada  Lovelace\xa0PER 61%", "Lon\xa0LOC"]
@@ -123,3 +125,4 @@ def test_a_notebook_shows_the_start_of_a_long_document(show):
     assert page.locator(".cf-token").count() == 1000
     assert page.locator("body > p").inner_text() == "… and 400 more tokens"
     assert "no tokens" in document_html(Document.from_sentences([]))
+    assert "and 1 more character<" in document_html(Document.from_text("a" * 6001))

@@ -2,11 +2,12 @@ import os
 import re
 import sys
 import warnings
+from dataclasses import replace
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, open_output, refuse_overwriting
-from chainfield.files import STANDARD_INPUT, display_name
+from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting
+from chainfield.files import STANDARD_INPUT, display_name, open_output
 
 
 def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -53,14 +54,17 @@ def command(
         warnings.warn(f"explaining the words {text!r}. For the file of that name, pass --file.", stacklevel=1)
     refuse_overwriting(output, [model, file, text])
     from chainfield import formats
+    from chainfield.labels import parse_tag
     from chainfield.report import explain_html
     from chainfield.tagger import load
     from chainfield.tagging import input_format
 
     tagger, documents = load(model), None
     if file is not None:
-        request = formats.Request(labelled=False, encoding=encoding)
-        documents = formats.read(file, input_format(tagger, file, format, encoding), request)
+        format = input_format(tagger, file, format, encoding)
+        types = tuple(parse_tag(tag)[1] if tagger.labels.scheme else tag for tag in tagger.origin.tags)
+        request = tagger.origin.request(format, encoding, labelled=False)
+        documents = formats.read(file, format, replace(request, unit=tagger.tokenizer.unit, span_types=types))
     source = "the text" if file is None else display_name(file)
     page = explain_html(tagger, documents or text, sentences=sentences, title=os.path.basename(model), source=source)
     with open_output(output) as stream:

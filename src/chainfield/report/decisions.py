@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chainfield.document import Document
-from chainfield.linear.crf_model import LinearModel
 from chainfield.native.jit import Array
-from chainfield.report.features import feature_names, feature_weights
+from chainfield.report.features import Weighted, contributions
 from chainfield.report.tables import Tables
 from chainfield.tagger import Tagger
 
@@ -48,8 +47,8 @@ def decisions(tagger: Tagger, document: Document, tables: Tables, tokens: range)
     """One for each of `tokens`."""
     model, labels = tagger.model, tagger.labels.names
     forward, backward, marginals = tables.forward, tables.backward, tables.marginals
-    names = feature_names(model, document, tokens) if isinstance(model, LinearModel) else repeat([])
-    for token, own_names in zip(tokens, names, strict=False):
+    by_token = contributions(model, document, tokens) if isinstance(model, Weighted) else repeat(None)
+    for token, named in zip(tokens, by_token, strict=False):
         # In logs, since the marginal of a poor runner-up can underflow.
         scores, chosen = forward[token] + backward[token], int(tables.path[token])
         rivals = np.where(np.arange(len(labels)) == chosen, -np.inf, scores)
@@ -60,8 +59,8 @@ def decisions(tagger: Tagger, document: Document, tables: Tables, tokens: range)
             continue
         both = [chosen, rival]
         own = tables.scores.emissions[token, both]
-        if isinstance(model, LinearModel):
-            features, remainder = _by_feature(own_names, feature_weights(model, own_names)[:, both], own)
+        if named is not None:
+            features, remainder = _by_feature(named[0], named[1][:, both], own)
         else:
             features, remainder = (), (_weighed("this token's scores", own),)
         context = (

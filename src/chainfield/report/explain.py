@@ -1,7 +1,7 @@
 """The page that explains a model, and what it makes of a text."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from chainfield.errors import InputError, LimitError
 from chainfield.linear.crf_model import LinearModel
 from chainfield.native.jit import Array
 from chainfield.report.decisions import Decision, decisions
+from chainfield.report.features import Weighted
 from chainfield.report.lattice import Drawing, draw, likely_links
 from chainfield.report.rendering import render
 from chainfield.report.tables import Tables
@@ -57,9 +58,9 @@ def explain_html(
     choices: list[Decision] = []
     usage = np.zeros(len(tagger.labels))
     for passage in passages:
-        document, tokens = passage.document, passage.tokens
+        document, tokens = tagger.tag(passage.document, confidence=True), passage.tokens
         tables = Tables.of(tagger, document)
-        texts.append(mark(tagger.tag(document), tokens, tagger.labels.scheme is None, len(choices)))
+        texts.append(mark(document, tokens, tagger.labels.scheme is None, len(choices)))
         lattices += _sentences(passage, tables, tagger.labels.names, len(choices))
         choices += decisions(tagger, document, tables, tokens)
         usage += tables.marginals[tokens].sum(axis=0)
@@ -67,7 +68,8 @@ def explain_html(
         "explain.html",
         title=title,
         tagger=tagger,
-        linear=tagger.model if isinstance(tagger.model, LinearModel) else None,
+        linear=tagger.model if isinstance(tagger.model, Weighted) else None,
+        templates=tagger.model.templates.templates if isinstance(tagger.model, LinearModel) else [],
         texts=texts,
         hues=hues_of(texts),
         first_sentence=sentences[0] if sentences else 1,
@@ -79,12 +81,16 @@ def explain_html(
     )
 
 
-def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[Document]) -> Iterable[Document]:
-    if isinstance(text, Document):
-        return [text]
-    if isinstance(text, str) or (isinstance(text, Sequence) and not any(isinstance(item, Document) for item in text)):
-        return [tagger.tag(text)]
-    return text  # type: ignore[return-value]
+def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[Document]) -> Iterator[Document]:
+    """The text in tokens, a document at a time."""
+    if isinstance(text, str | Document):
+        text = [Document.from_text(text) if isinstance(text, str) else text]
+    elif isinstance(text, Sequence) and not any(isinstance(item, Document) for item in text):
+        text = [Document.from_sentences([text])]  # type: ignore[list-item]
+    for document in text:
+        if not isinstance(document, Document):
+            raise InputError(f"{document!r:.60} is no Document. Give a text, a list of tokens, or documents.")
+        yield tagger.tokenizer(document) if document.is_raw else document
 
 
 def _passages(documents: Iterable[Document], sentences: tuple[int, int] | None, source: str) -> list[_Passage]:
@@ -124,15 +130,14 @@ def _too_long(source: str, first: int, last_fitting: int) -> LimitError:
 
 def _passage(document: Document, bounds: Array) -> _Passage:
     rows = slice(int(bounds[0]), int(bounds[-1]))
-    if document.is_one_text or rows.stop - rows.start == len(document):
+    if document.is_one_text or document.attributes is not None or rows.stop - rows.start == len(document):
         return _Passage(document, range(rows.start, rows.stop))
-    part = Document(
-        {name: column[rows] for name, column in document.columns.items()},
-        bounds - rows.start,
-        raw_text=document.text,
-        raw_offsets=document.offsets[rows],
-        unit=document.unit,
-        source=document.source,
+    part = replace(
+        document,
+        columns={name: column[rows] for name, column in document.columns.items()},
+        sentence_bounds=bounds - rows.start,
+        labels=None,
+        raw_offsets=None if document.raw_offsets is None else document.raw_offsets[rows],
         lines=None if document.lines is None else document.lines[rows],
     )
     return _Passage(part, range(len(part)))

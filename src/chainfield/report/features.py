@@ -1,6 +1,7 @@
 """A linear model's features by name. The model holds only their fingerprints, so they are spelled again."""
 
 from collections.abc import Iterator
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -8,8 +9,30 @@ from chainfield.document import Document
 from chainfield.features.templates import Cell
 from chainfield.features.views import VIEWS, Words
 from chainfield.linear.crf_model import LinearModel
-from chainfield.native.fingerprints import UNKNOWN, fingerprint_strings
+from chainfield.linear.weights import Weights
+from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
+
+
+@runtime_checkable
+class Weighted(Protocol):
+    """A linear model, whether its features come from templates or with the input."""
+
+    index: FingerprintIndex
+    weights: Weights
+
+
+def contributions(model: Weighted, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]]:
+    """For each of `tokens`, the names of its F features and what they add to its emissions (F, K)."""
+    if isinstance(model, LinearModel):
+        for names in feature_names(model, document, tokens):
+            yield names, _weights(model, names)
+    else:
+        given = document.attributes
+        every_name = given.names.tolist()
+        for token in tokens:
+            own = slice(given.starts[token], given.starts[token + 1])
+            yield every_name[own], _weights(model, every_name[own]) * given.values[own, None]
 
 
 def feature_names(model: LinearModel, document: Document, tokens: range) -> Iterator[list[str]]:
@@ -33,7 +56,7 @@ def feature_names(model: LinearModel, document: Document, tokens: range) -> Iter
         yield ["".join(pieces) for pieces in filled if None not in pieces]  # type: ignore[arg-type]
 
 
-def feature_weights(model: LinearModel, names: list[str]) -> Array:
+def _weights(model: Weighted, names: list[str]) -> Array:
     """(F, K): each feature's weight for each label; 0 where the model has none."""
     pairs, table = model.weights.pairs, np.zeros((len(names), len(model.weights.transitions)))
     for row, attribute in zip(table, model.index.find(fingerprint_strings(names)[:, 0]).tolist(), strict=True):

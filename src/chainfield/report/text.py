@@ -1,5 +1,6 @@
 """A document's text with its spans or tags marked."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from chainfield.document import Document, Span
 from chainfield.report.rendering import is_right_to_left, render
 
-NOTEBOOK_TOKENS = 1000
+NOTEBOOK_TOKENS, NOTEBOOK_CHARACTERS = 1000, 6000
 
 
 class Piece(NamedTuple):
@@ -48,15 +49,21 @@ def document_html(document: Document) -> str:
     # Without spans, tags that are all O have nothing to show.
     shows_tags = not document.spans and document.labels is not None and document.labels.used_values() != ["O"]
     text = mark(document, range(stop), shows_tags)
-    return render("document.html", text=text, hues=hues_of([text]), tokens_left_out=len(document) - stop)
+    left_out = len(document.text) - NOTEBOOK_CHARACTERS if document.is_raw else len(document) - stop
+    unit = "character" if document.is_raw else "token"
+    return render("document.html", text=text, hues=hues_of([text]), left_out=left_out, unit=unit)
 
 
 def mark(document: Document, tokens: range, shows_tags: bool, first_number: int = 0) -> MarkedText:
-    """A line for each sentence of some of a document's tokens, which are numbered from `first_number`."""
+    """A line for each sentence of some of a document's tokens, which are numbered from `first_number`.
+
+    A document that has no tokens yet gets the first lines of its text.
+    """
     text, (starts, ends) = document.text, document.offsets.T
     bounds = np.unique(np.clip(document.sentence_bounds, tokens.start, tokens.stop)).tolist()
     edges = [(int(starts[first]), int(ends[stop - 1])) for first, stop in pairwise(bounds)]
-    confidences = getattr(document, "confidences", None)
+    if document.is_raw:
+        edges = [line.span() for line in re.finditer(r"[^\r\n]+", text[:NOTEBOOK_CHARACTERS])]
 
     def pieces(start: int, end: int) -> Iterator[Piece]:
         for token in range(np.searchsorted(ends, start, "right"), np.searchsorted(starts, end)):
@@ -64,7 +71,7 @@ def mark(document: Document, tokens: range, shows_tags: bool, first_number: int 
                 yield Piece(text[start : starts[token]])
             own, start = text[max(start, starts[token]) : min(end, ends[token])], min(end, ends[token])
             tag = None if document.labels is None else document.labels[token]
-            confidence = None if confidences is None else float(confidences[token])
+            confidence = None if document.confidences is None else float(document.confidences[token])
             yield Piece(own, first_number + token - tokens.start, tag, confidence)
         if start < end:
             yield Piece(text[start:end])

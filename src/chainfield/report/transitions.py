@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from chainfield.document import WORD, Column, Document
-from chainfield.linear.crf_model import LinearModel
 from chainfield.native.jit import Array
+from chainfield.report.features import Weighted
 from chainfield.tagger import Tagger
 
 HEAT_MAP_LABELS = 48
@@ -54,7 +54,7 @@ def _transitions(tagger: Tagger, document: Document | None) -> tuple[Array, bool
     """(K, K), and whether that is a mean over the steps of the document, or of two unknown words."""
     model = tagger.model
     if document is None or np.diff(document.sentence_bounds).max() < 2:
-        if isinstance(model, LinearModel):
+        if isinstance(model, Weighted):
             return model.weights.transitions, False
         unknown = Column.of("\ufffd\ufffd")
         document = Document(dict.fromkeys([WORD, *model.columns], unknown), np.array([0, 2], np.int64))
