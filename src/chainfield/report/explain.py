@@ -86,7 +86,7 @@ def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[D
     if isinstance(text, str | Document):
         text = [Document.from_text(text) if isinstance(text, str) else text]
     elif isinstance(text, Sequence) and not any(isinstance(item, Document) for item in text):
-        text = [Document.from_sentences([text])]  # type: ignore[list-item]
+        text = [Document.from_sentences([text])]
     for document in text:
         if not isinstance(document, Document):
             raise InputError(f"{document!r:.60} is no Document. Give a text, a list of tokens, or documents.")
