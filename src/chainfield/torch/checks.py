@@ -35,7 +35,7 @@ def check_operands(scores: Scores, tags: Tensor | None = None) -> None:
 def check_rows(values: Tensor, scores: Scores, tags: Tensor | None = None, allow_nan: bool = False) -> None:
     """Say why a row's value is not finite. With `allow_nan`, scores of NaN or +inf are let through."""
     # Reading a value waits for the GPU, which is not allowed while a CUDA graph is recorded.
-    if (values.is_cuda and torch.cuda.is_current_stream_capturing()) or abs(values.sum().item()) < inf:
+    if (values.is_cuda and torch.cuda.is_current_stream_capturing()) or abs(sum(values.tolist())) < inf:
         return
     for row in (~values.isfinite()).nonzero()[:, 0].tolist():
         positions = scores.mask[row].nonzero()[:, 0]

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from chainfield.chain.lattice import Lattice
-from chainfield.native.jit import Array, inline, kernel, plain
+from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.threads import run_each, split_evenly
-from chainfield.torch.scores import IGNORED, Posteriors, Scores, empty_posteriors
+from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
 
 # Rows are packed in runs of about this many scores, which stay in the cache until they are unpacked.
 _RUN_SCORES = 2**16
@@ -20,33 +20,34 @@ _NO_TAGS = np.empty((0, 0), np.int64)
 
 
 def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
-    result = empty_posteriors(scores, summed, with_edges)
-    values, tokens, edges, borders = (tensor.numpy() for tensor in result)
-    batch, gold = _Batch(scores), _NO_TAGS if tags is None else plain(tags.numpy(), np.int64)
-    tag_count, edges_by_row = tokens.shape[2], with_edges and (batch.positional or not summed)
+    batch, gold = _Batch(scores), _NO_TAGS if tags is None else np.ascontiguousarray(tags.numpy())
+    arrays = [np.empty(shape, batch.memory.dtype) for shape in posterior_shapes(scores, summed, with_edges)]
+    values, tokens, edges, borders = arrays
+    # Edge marginals have one matrix for all rows (2), one for each row (3), or one for each position (4).
+    tag_count, rank = tokens.shape[2], edges.ndim if with_edges else 0
 
     def work(first: int, stop: int) -> Array | None:
-        total = None
-        for rows, lattice, packed, offsets, log_z in batch.runs(first, stop, edges_by_row):
+        sums = None
+        for rows, lattice, packed, offsets, log_z in batch.runs(first, stop):
             marginals = np.empty_like(packed)
-            if total is None or edges_by_row:
-                total = lattice.zero_edges(len(lattice.transitions) if with_edges else 0)
-            log_z += lattice.posteriors(packed, offsets, marginals, total)
+            if sums is None or rank > 2:
+                sums = lattice.zero_edges({0: 0, 2: 1, 3: len(log_z), 4: len(packed)}[rank])
+            log_z += lattice.posteriors(packed, offsets, marginals, sums, edges_by_sequence=rank == 3)
             if tags is not None:
-                _subtract_gold(batch.mask[rows], gold[rows], packed, lattice.transitions, log_z, marginals, total)
+                _subtract_gold(batch.mask[rows], gold[rows], packed, lattice.transitions, log_z, marginals, sums)
             _unpack(batch.mask[rows], marginals, log_z, tokens[rows], borders[rows])
             values[rows] = log_z
-            if with_edges and batch.positional:
-                edges[rows.start] = 0.0
-                edges[rows.start, batch.mask[rows.start]] = total[: len(packed), :tag_count, :tag_count]
-            elif edges_by_row:
-                edges[rows] = total[:, :tag_count, :tag_count]
-        return total
+            if rank == 3:
+                edges[rows] = sums[:, :tag_count, :tag_count]
+            elif rank == 4:
+                edges[rows] = 0.0
+                edges[rows][batch.mask[rows]] = sums[:, :tag_count, :tag_count]
+        return sums
 
-    totals = batch.on_threads(work)
-    if with_edges and not edges_by_row:
-        edges[:] = sum(totals[1:], totals[0])[:, :tag_count, :tag_count]
-    return result
+    sums = batch.on_threads(work)
+    if rank == 2:
+        edges[:] = sum(sums[1:], sums[0])[0, :tag_count, :tag_count]
+    return Posteriors(*map(torch.from_numpy, arrays))
 
 
 def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
@@ -55,7 +56,7 @@ def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
     paths, top_scores = np.full(batch.mask.shape, IGNORED, np.int64), np.empty(len(batch.mask), batch.memory.dtype)
 
     def work(first: int, stop: int) -> None:
-        for rows, lattice, packed, offsets, zero_or_nan in batch.runs(first, stop, False):
+        for rows, lattice, packed, offsets, zero_or_nan in batch.runs(first, stop):
             path = np.empty(len(packed), np.int64)
             top_scores[rows] = zero_or_nan + lattice.decode(packed, offsets, path)
             paths[rows][batch.mask[rows]] = path
@@ -72,10 +73,10 @@ class _Batch:
         (rows, positions, tag_count), self.strides = emissions.shape, emissions.stride()[:2]
         # Flat memory and strides, so that one compiled kernel reads every layout.
         extent = (rows - 1) * self.strides[0] + (positions - 1) * self.strides[1] + tag_count
-        self.memory = emissions.as_strided((extent,), (1,)).numpy(force=True)
-        self.mask = plain(scores.mask.numpy(), bool)
-        self.transitions = scores.transitions.numpy(force=True)
-        self.start, self.end = (plain(border.numpy(force=True), self.memory.dtype) for border in scores[3:])
+        self.memory = emissions.as_strided((extent,), (1,)).numpy()
+        self.mask = np.ascontiguousarray(scores.mask.numpy())
+        self.transitions = scores.transitions.numpy()
+        self.start, self.end = (np.ascontiguousarray(border.numpy()) for border in scores[3:])
         self.positional = self.transitions.ndim == 4
         self.offsets = np.zeros(rows + 1, np.int64)
         _count_kept(self.mask, self.offsets)
@@ -87,14 +88,16 @@ class _Batch:
         threads = min(torch.get_num_threads(), 1 + int(self.offsets[-1]) * tag_count**2 // _WORK_PER_THREAD)
         return run_each(lambda part: work(*part), split_evenly(self.offsets, threads))
 
-    def runs(self, first: int, stop: int, singly: bool) -> Iterator[tuple[slice, Lattice, Array, Array, Array]]:
+    def runs(self, first: int, stop: int) -> Iterator[tuple[slice, Lattice, Array, Array, Array]]:
         """For each run: its rows, lattice, packed scores and offsets, and for each row 0, or NaN if it is unusable."""
-        step = 1 if singly or self.positional else max(1, _RUN_SCORES // (self.mask.shape[1] * len(self.start)))
+        # A row may also need a matrix of edge marginals.
+        row_size = max(self.mask.shape[1], len(self.start)) * len(self.start)
+        step = 1 if self.positional else max(1, _RUN_SCORES // row_size)
         for low, high in pairwise([*range(first, stop, step), stop]):
             lattice, fault = self._shared or self._lattice_of_row(low)
             offsets, faults = self.offsets[low : high + 1] - self.offsets[low], np.full(high - low, fault)
             packed, memory = np.empty((offsets[-1], lattice.width), lattice.dtype), self.memory[low * self.strides[0] :]
-            _pack(memory, *self.strides, self.mask[low:high], self.start, self.end, packed, faults)
+            _pack(memory, *self.strides, self.mask[low:high], self.start, self.end, packed, packed.ravel(), faults)
             yield slice(low, high), lattice, packed, offsets, faults
 
     def _lattice_of_row(self, row: int) -> tuple[Lattice, float]:
@@ -123,6 +126,14 @@ def _copy(source: Array, target: Array, count: int) -> None:
         target[tag] = source[tag]
 
 
+@inline
+def _all_below_infinity(scores: Array) -> bool:
+    below = True
+    for at in range(len(scores)):
+        below &= scores[at] < np.inf
+    return below
+
+
 @kernel
 def _pack(
     memory: Array,  # emission [b, t, k] is at b * row_stride + t * position_stride + k
@@ -132,24 +143,22 @@ def _pack(
     start: Array,  # (K,)
     end: Array,  # (K,)
     packed: Array,  # out (N, W)
+    flat: Array,  # the same memory, (N * W,)
     faults: Array,  # (B,): set to NaN for a row with NaN or +inf, whose scores become 0
 ) -> None:
-    tag_count, token = len(start), 0
+    tag_count, width, token = len(start), packed.shape[1], 0
+    for at in range(len(flat)):
+        flat[at] = -np.inf
     for row in range(len(mask)):
         first = token
         for position in range(mask.shape[1]):
             if mask[row, position]:
                 _copy(memory[row * row_stride + position * position_stride :], packed[token], tag_count)
-                packed[token, tag_count:] = -np.inf
                 token += 1
         for tag in range(tag_count if token > first else 0):
             packed[first, tag] += start[tag]
             packed[token - 1, tag] += end[tag]
-        usable = True
-        for own in range(first, token):
-            for tag in range(packed.shape[1]):
-                usable &= packed[own, tag] < np.inf
-        if not usable:
+        if not _all_below_infinity(flat[first * width : token * width]):
             faults[row] = np.nan
             packed[first:token, :tag_count] = 0.0
 
@@ -162,7 +171,7 @@ def _subtract_gold(
     transitions: Array,  # (1 or N, K, K)
     values: Array,  # (B,); set to NaN for a tag out of range
     marginals: Array,  # (N, W)
-    edges: Array,  # (0, 1 or N, at least K, W)
+    edges: Array,  # (0, 1, B or N, at least K, W); N if the transitions are
 ) -> None:
     token = 0
     for row in range(len(mask)):
@@ -177,7 +186,7 @@ def _subtract_gold(
                 if previous >= 0:
                     score += transitions[matrix, previous, tag]
                     if len(edges):
-                        edges[matrix, previous, tag] -= 1.0
+                        edges[matrix if len(transitions) > 1 else min(row, len(edges) - 1), previous, tag] -= 1.0
                 previous = tag
                 token += 1
         values[row] -= score

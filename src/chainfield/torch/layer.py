@@ -9,12 +9,13 @@ from torch import Tensor, inf, nn
 
 from chainfield.document import Column
 from chainfield.errors import ChainfieldError
-from chainfield.labels import Constraints, Scheme, constraints_for
+from chainfield.labels import BEGIN, SINGLE, Constraints, Scheme, constraints_for, parse_tag
 from chainfield.limits import check_label_count
 from chainfield.torch import operators, packed
 from chainfield.torch.scores import IGNORED, Scores
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
+_SCHEMES = ("IOB1", "IOB2", "BIOES", "BILOU", "BMES")
 
 
 class CRF(nn.Module):
@@ -51,15 +52,7 @@ class CRF(nn.Module):
         """
         if isinstance(tags, dict | set | str) or not all(isinstance(tag, str) for tag in tags):
             raise ChainfieldError("give the tags' names as a list, in the order of their numbers.")
-        if scheme is None:
-            found = Scheme.of(Column.of(tags), np.array([0, len(tags)]))
-            if found is None:
-                raise ChainfieldError(
-                    "the tags follow no scheme. For plain tags use CRF(num_tags). If some, such as <pad>, "
-                    "are never to be predicted, name the `scheme` of the rest."
-                )
-            scheme = "IOB2" if found.name == "IOB1" else found.name
-        return cls(len(tags), batch_first, constraints=constraints_for(tags, Scheme(scheme.upper()).name))
+        return cls(len(tags), batch_first, constraints=constraints_for(tags, _scheme_of(tags, scheme)))
 
     def reset_parameters(self) -> None:
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
@@ -87,8 +80,9 @@ class CRF(nn.Module):
         scores, summed = self._scores(emissions, mask, extra_transitions), reduction != "none"
         if tags.dtype == torch.bool and tags.dim() == 3:
             allowed = self._rows_first("partial tags", tags, emissions.shape)
-            narrowed = scores._replace(emissions=scores.emissions + torch.where(allowed, 0.0, -inf))
-            likelihood = _log_partition(narrowed, None, summed) - _log_partition(scores, None, summed)
+            narrowed = scores._replace(emissions=torch.where(allowed.to(emissions.device), scores.emissions, -inf))
+            likelihood = _log_partition(narrowed, None, False) - _log_partition(scores, None, False)
+            likelihood = likelihood.sum() if summed else likelihood
         else:
             if tags.is_floating_point():
                 raise ChainfieldError(f"tags are {tags.dtype}. Give whole numbers, or bool for partial labels.")
@@ -184,15 +178,12 @@ class CRF(nn.Module):
             raise ChainfieldError(f"emissions must have dimension of 3, got {emissions.dim()}")
         if emissions.shape[2] != self.num_tags:
             raise ChainfieldError(f"expected last dimension of emissions is {self.num_tags}, got {emissions.shape[2]}")
+        parts = emissions, self.transitions, self.start_transitions, self.end_transitions
         # Half precision would lose a long sum, so it is widened.
-        dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
-        transitions, start, end = (
-            parameter.to(dtype) for parameter in (self.transitions, self.start_transitions, self.end_transitions)
-        )
+        dtype = torch.float64 if torch.float64 in (emissions.dtype, parts[1].dtype) else torch.float32
+        emissions, transitions, start, end = (part if part.dtype == dtype else part.to(dtype) for part in parts)
         if self._penalties is not None:
-            penalties = self._penalties.to(transitions.device)
-            if not torch.compiler.is_compiling():
-                self._penalties = penalties
+            penalties = self._penalties.to(transitions.device, non_blocking=True)
             transitions, start, end = transitions + penalties[2:], start + penalties[0], end + penalties[1]
         if extra_transitions is not None:
             shape = (*emissions.shape, self.num_tags)
@@ -200,7 +191,7 @@ class CRF(nn.Module):
         if mask is None:
             mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
         mask = self._rows_first("mask", mask, emissions.shape[:2]).to(emissions.device, torch.bool)
-        return Scores(self._as_given(emissions).to(dtype), mask, transitions, start, end)
+        return Scores(self._as_given(emissions), mask, transitions, start, end)
 
     def _rows_first(self, name: str, tensor: Tensor, shape: Sequence[int]) -> Tensor:
         if tensor.shape != shape:
@@ -217,8 +208,26 @@ class CRF(nn.Module):
 
 def _log_partition(scores: Scores, tags: Tensor | None, summed: bool) -> Tensor:
     with_edges = scores.transitions.requires_grad and torch.is_grad_enabled()
-    values = operators.forward_backward(scores, tags, summed, with_edges).values
-    return values.squeeze(0) if summed else values
+    return operators.forward_backward(scores, tags, summed, with_edges).values
+
+
+def _scheme_of(tags: Sequence[str], named: str | None) -> str:
+    found = Scheme.of(Column.of(tags), np.array([0, len(tags)]))
+    spelled = None if found is None else found.name.replace("IOB1", "IOB2")
+    if named is None:
+        if spelled is None:
+            raise ChainfieldError(
+                "the tags follow no scheme. For plain tags use CRF(num_tags). If some, such as <pad>, "
+                "are never to be predicted, name the `scheme` of the rest."
+            )
+        # With no B at all, spans can only open with I.
+        return spelled if any(parse_tag(tag)[0] in (BEGIN, SINGLE) for tag in tags) else "IOB1"
+    name = "IOB2" if named.upper() == "BIO" else named.upper()
+    if name not in _SCHEMES:
+        raise ChainfieldError(f"unknown tag scheme {named!r}. Give one of {', '.join(_SCHEMES)}.")
+    if spelled and ("IOB" in spelled) != ("IOB" in name):
+        raise ChainfieldError(f"the tags are spelled as {spelled}, not {name}. Leave `scheme` out.")
+    return name
 
 
 def _stacked(constraints: Constraints, tag_count: int) -> Tensor:

@@ -1,7 +1,7 @@
-"""The layer's two custom operators, which `torch.compile` treats as single steps.
+"""The layer's custom operators, which `torch.compile` treats as single steps.
 
 chainfield::forward_backward gives `Posteriors`, so its backward pass only scales what it already has.
-With `summed`, `values` is their sum, of shape (1,). chainfield::viterbi gives paths and their scores.
+With `summed`, `values` is their sum, a scalar. chainfield::viterbi gives paths and their scores.
 """
 
 from types import ModuleType
@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from chainfield.torch import cpu, reference
+from chainfield.torch import cpu, gpu, reference
 from chainfield.torch.checks import check_operands, check_rows
-from chainfield.torch.scores import IGNORED, Posteriors, Scores, empty_posteriors
+from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
 
 _SCORES = "Tensor emissions, Tensor mask, Tensor transitions, Tensor start, Tensor end"
 # `torch.library.custom_op` would cost more a call, and import the compiler at the first one.
@@ -35,7 +35,7 @@ def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
 
 
 def implementation_for(scores: Scores) -> ModuleType:
-    return cpu if scores.emissions.is_cpu else reference
+    return cpu if scores.emissions.is_cpu else gpu if scores.emissions.is_cuda else reference
 
 
 def _forward_backward(*operands: Any) -> tuple[Tensor, ...]:
@@ -46,13 +46,13 @@ def _forward_backward(*operands: Any) -> tuple[Tensor, ...]:
     values, *marginals = implementation_for(scores).forward_backward(scores, tags, summed, with_edges)
     # NaN goes on into the loss, as with any layer: a gradient scaler counts on that to skip the step.
     check_rows(values, scores, tags, allow_nan=True)
-    return values.sum(0, keepdim=True) if summed else values, *marginals
+    return values.sum() if summed else values, *marginals
 
 
 def _forward_backward_shapes(*operands: Any) -> tuple[Tensor, ...]:
     summed, with_edges = operands[6:]
-    values, *marginals = empty_posteriors(Scores(*operands[:5]), summed, with_edges)
-    return values.new_empty(1) if summed else values, *marginals
+    rows, *others = posterior_shapes(Scores(*operands[:5]), summed, with_edges)
+    return tuple(operands[0].new_empty(shape) for shape in (() if summed else rows, *others))
 
 
 def _viterbi(*operands: Tensor) -> tuple[Tensor, Tensor]:
@@ -81,27 +81,37 @@ def _backward(ctx: Any, weights: Tensor | None, *marginal_weights: Tensor | None
     scores = Scores(*operands)
     gradients: list[Any] = [None] * 4
     if weights is not None:
-        weights = weights[:, None, None]
+        weights = weights if ctx.summed else weights[:, None, None]
         gradients[0], gradients[2:] = weights * tokens, (weights * borders).sum(0).unbind()
         if ctx.needs_input_grad[2]:
             edges = edges if ctx.with_edges else forward_backward(scores, tags, ctx.summed, True).edges
-            gradients[1] = weights[..., None] * edges if edges.dim() == 4 else (weights * edges).sum(0)
+            weighted = (weights[..., None] if edges.dim() == 4 else weights) * edges
+            gradients[1] = weighted.sum(0) if edges.dim() == 3 else weighted
     if scores.mask.numel() and any(weight is not None for weight in marginal_weights):
-        second = _through_marginals(scores, ctx.summed, marginal_weights)
+        second = _marginals_backward(operands, ctx.summed, list(marginal_weights))
         gradients = [extra if own is None else own + extra for own, extra in zip(gradients, second, strict=True)]
     return gradients[0], None, *gradients[1:], None, None, None
 
 
-def _through_marginals(scores: Scores, summed: bool, weights: tuple[Tensor | None, ...]) -> tuple[Tensor, ...]:
-    """Second derivatives of log Z, which no kernel has."""
+# An operator too, or the compiler would unroll the reference version's loop.
+@torch.library.custom_op("chainfield::marginals_backward", mutates_args=())
+def _marginals_backward(operands: list[Tensor], summed: bool, weights: list[Tensor | None]) -> list[Tensor]:
+    """The gradient of the weighted sum of the marginals: second derivatives of log Z, which no kernel has."""
+    emissions, mask, *parameters = (operand.detach() for operand in operands)
     with_edges = weights[1] is not None and weights[1].numel() > 0
 
-    def weighted(emissions: Tensor, *rest: Tensor) -> Tensor:
-        marginals = reference.forward_backward(Scores(emissions, scores.mask, *rest), None, summed, with_edges)[1:]
+    def weighted(emissions: Tensor, *parameters: Tensor) -> Tensor:
+        marginals = reference.forward_backward(Scores(emissions, mask, *parameters), None, summed, with_edges)[1:]
         terms = [(own * weight).sum() for own, weight in zip(marginals, weights, strict=True) if weight is not None]
         return torch.stack(terms).sum()
 
-    return torch.func.grad(weighted, argnums=(0, 1, 2, 3))(scores.emissions, *scores[2:])
+    gradients = torch.func.grad(weighted, argnums=(0, 1, 2, 3))(emissions, *parameters)
+    return [gradient.clone(memory_format=torch.contiguous_format) for gradient in gradients]
+
+
+@_marginals_backward.register_fake
+def _marginals_backward_shapes(operands: list[Tensor], *_: Any) -> list[Tensor]:
+    return [operand.new_empty(operand.shape) for operand in (operands[0], *operands[2:])]
 
 
 _LIBRARY.impl("forward_backward", _forward_backward, "CompositeExplicitAutograd")

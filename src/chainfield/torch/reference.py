@@ -25,7 +25,7 @@ def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edg
         arriving = where(links[:, t], _log_sum(alphas[t][:, :, None] + matrix, 1), 0.0)
         alpha, shift = _normalised(arriving + emissions[:, t])
         gain = where(gold[:, t], emissions[:, t] + where(golds[t][:, :, None], matrix, 0.0).sum(1), 0.0).sum(1)
-        values = values + where(scores.mask[:, t], shift - gain, 0.0)
+        values = values + where(scores.mask[:, t], where(shift == inf, nan, shift) - gain, 0.0)
         alphas.append(where(kept[:, t], alpha, alphas[t]))
         golds.append(where(kept[:, t], gold[:, t], golds[t]))
 
@@ -40,7 +40,7 @@ def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edg
             if scores.transitions.dim() == 4:
                 each_edge.append(edge)
             else:
-                edges = edges + (edge.sum(0, keepdim=True) if summed else edge)
+                edges = edges + (edge.sum(0) if summed else edge)
 
     tokens = where(kept, torch.stack(marginals[::-1], 1) - gold.to(emissions.dtype), 0.0)
     borders = torch.stack([where(border, tokens, 0.0).sum(1) for border in (opens, closes)], 1)

@@ -26,19 +26,11 @@ class Posteriors(NamedTuple):
 
     values: Tensor  # (B,)
     tokens: Tensor  # (B, T, K); 0 where not kept
-    edges: Tensor  # see `edge_shape`
+    edges: Tensor  # shaped like the transitions, but (B, K, K) for (K, K) unless `summed`; empty unless `with_edges`
     borders: Tensor  # (B, 2, K): `tokens` at the first and at the last kept position
 
 
-def edge_shape(scores: Scores, summed: bool, with_edges: bool) -> tuple[int, ...]:
-    """Edge marginals are kept for each position only if transitions are; else for each row, or all rows."""
-    rows, _, tag_count = scores.emissions.shape
-    if with_edges and scores.transitions.dim() == 4:
-        return tuple(scores.transitions.shape)
-    return ((1 if summed else rows) if with_edges else 0, tag_count, tag_count)
-
-
-def empty_posteriors(scores: Scores, summed: bool, with_edges: bool) -> Posteriors:
-    rows, _, tag_count = shape = scores.emissions.shape
-    shapes = (rows,), shape, edge_shape(scores, summed, with_edges), (rows, 2, tag_count)
-    return Posteriors(*map(scores.emissions.new_empty, shapes))
+def posterior_shapes(scores: Scores, summed: bool, with_edges: bool) -> tuple[tuple[int, ...], ...]:
+    rows, _, tag_count = tokens = scores.emissions.shape
+    edges = scores.transitions.shape if summed or scores.transitions.dim() == 4 else (rows, tag_count, tag_count)
+    return (rows,), tokens, edges if with_edges else (0, tag_count, tag_count), (rows, 2, tag_count)
