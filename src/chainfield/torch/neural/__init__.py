@@ -1,0 +1,1 @@
+"""What the neural taggers share: their inputs, their training loop, and their place in the model file."""

@@ -1,0 +1,69 @@
+"""The training data, cut into runs that fit in memory, with a part held out to stop on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from chainfield.chain import ChainBatch
+from chainfield.document import Column, Document, joined_labels
+from chainfield.labels import LabelSet
+from chainfield.metrics import Evaluation
+from chainfield.model import Model
+from chainfield.native.jit import Array
+from chainfield.torch.neural.tokens import PASS_SIZE, joined, rows_of
+
+# With fewer sentences, a held-out part is too small to judge by, and too dear to give up.
+_FEWEST_TO_SPLIT = 1000
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 2000
+_LONGEST_RUN = PASS_SIZE // 2
+
+
+def training_corpus(documents: Sequence[Document]) -> Document:
+    return joined(documents, list(documents[0].columns)).with_labels(joined_labels(documents))
+
+
+def hold_out(corpus: Document, random: np.random.Generator) -> tuple[Document, Document | None]:
+    """The sentences to train on, and those to stop on. Every tag stays among the first."""
+    count = len(corpus.sentence_bounds) - 1
+    if count < _FEWEST_TO_SPLIT:
+        return corpus, None
+    held = np.zeros(count, bool)
+    held[random.permutation(count)[: min(round(_HELD_OUT_SHARE * count), _MOST_HELD_OUT)]] = True
+    _, first_uses = np.unique(joined_labels([corpus]).codes, return_index=True)
+    held[np.searchsorted(corpus.sentence_bounds, first_uses, side="right") - 1] = False
+    return (_select(corpus, ~held), _select(corpus, held)) if held.any() else (corpus, None)
+
+
+def score(model: Model, corpus: Document, labels: LabelSet) -> tuple[str, float]:
+    """The measure that a tagger's evaluation leads with, and its value."""
+    scores, bounds, rules = model.scores([corpus]), corpus.sentence_bounds, labels.constraints
+    chain: list[Any] = [scores.transitions, scores.start, scores.end]
+    if rules is not None:
+        chain = [own + rule for own, rule in zip(chain, (rules.transitions, rules.start, rules.end), strict=True)]
+    path, _ = ChainBatch(scores.emissions, bounds, *chain, threads=1).viterbi()
+    evaluation = Evaluation(has_spans=labels.scheme is not None)
+    evaluation.add(joined_labels([corpus]), labels.decode(path, bounds), bounds)
+    return evaluation.headline
+
+
+def run_bounds(bounds: Array, sizes: Array, gold: Array, labels: LabelSet) -> Array:
+    """Sentence bounds, with more of them in very long sentences, between spans. `sizes` and `gold` are (N,)."""
+    may_cut, rules = np.ones(len(gold), bool), labels.constraints
+    if rules is not None:
+        may_cut[1:] = np.isfinite(rules.end[gold[:-1]] + rules.start[gold[1:]])
+    before, cuts = np.concatenate([[0], np.cumsum(sizes)]), [bounds]
+    for first, stop in pairwise(bounds.tolist()):
+        if before[stop] - before[first] > _LONGEST_RUN:
+            places = first + np.flatnonzero(may_cut[first:stop])
+            cuts.append(places[np.unique((before[places] - before[first]) // _LONGEST_RUN, return_index=True)[1]])
+    return np.unique(np.concatenate(cuts))
+
+
+def _select(corpus: Document, chosen: Array) -> Document:
+    rows, bounds = rows_of(corpus.sentence_bounds, np.flatnonzero(chosen))
+    columns = {name: Column(column.values, column.codes[rows]) for name, column in corpus.columns.items()}
+    tags = joined_labels([corpus])
+    return replace(corpus, columns=columns, sentence_bounds=bounds, labels=Column(tags.values, tags.codes[rows]))

@@ -1,0 +1,102 @@
+"""A trained network as a tagger's model."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from chainfield.document import Document
+from chainfield.labels import LabelSet
+from chainfield.model import Scores
+from chainfield.native.jit import Array
+from chainfield.store import Contents, require
+from chainfield.torch.neural.embedding import FeatureEmbedding
+from chainfield.torch.neural.runtime import choose_device, limited_threads
+from chainfield.torch.neural.tokens import Tokens, joined, passes
+
+
+class Scorer(nn.Module):
+    """A network whose `forward` turns Tokens into label scores (n, K)."""
+
+    embedding: FeatureEmbedding
+    output: nn.Linear  # the last layer
+    settings: dict[str, Any]  # what builds it again
+
+    def encode(self, corpus: Document) -> Tokens:
+        raise NotImplementedError
+
+    def sizes(self, tokens: Tokens) -> Array:
+        """(N,): how many positions each token takes in the network."""
+        return np.ones(len(tokens.words), np.int64)
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+
+    @classmethod
+    def restore(cls, contents: Contents, label_count: int) -> "Scorer":
+        return with_weights(lambda: cls(label_count, **contents.settings), contents)
+
+
+@dataclass(frozen=True, eq=False)
+class NeuralModel:
+    scorer: Scorer
+    transitions: Array  # (K, K); like the next two, zeros where there is no CRF
+    start: Array  # (K,)
+    end: Array  # (K,)
+    threads: int | None = None  # None leaves PyTorch's setting
+    # One pass uses every core, so passes side by side would only take more memory.
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.scorer.embedding.columns
+
+    def with_threads(self, threads: int | None) -> "NeuralModel":
+        return replace(self, threads=threads)
+
+    def scores(self, documents: Sequence[Document]) -> Scores:
+        emissions = np.empty((sum(map(len, documents)), len(self.start)))
+        if len(emissions):
+            tokens = self.scorer.encode(joined(documents, self.columns))
+            sizes = np.add.reduceat(self.scorer.sizes(tokens), tokens.bounds[:-1])
+            with self._turn, limited_threads(self.threads), torch.inference_mode():
+                for sentences in passes(np.arange(len(sizes)), sizes):
+                    batch, rows = tokens.take(sentences)
+                    emissions[rows] = self.scorer(batch).float().cpu().numpy()
+        return Scores(emissions, self.transitions, self.start, self.end)
+
+    def contents(self) -> Contents:
+        chain = {"crf.transitions": self.transitions, "crf.start": self.start, "crf.end": self.end}
+        return Contents(self.scorer.settings, {**self.scorer.arrays(), **chain})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Plain arrays open on any device, and with other versions of PyTorch.
+        return _restore, (type(self.scorer), self.contents(), len(self.start))
+
+
+def restore_model(kind: type[Scorer], contents: Contents, labels: LabelSet) -> NeuralModel:
+    return _restore(kind, contents, len(labels))
+
+
+def with_weights(build: Callable[[], Scorer], contents: Contents) -> Scorer:
+    """Build a network with no memory behind it, then give it the stored arrays, which must have its shapes."""
+    try:
+        with torch.device("meta"):
+            scorer = build()
+    except RuntimeError as error:
+        raise ValueError(f"its sizes are invalid: {error}") from None
+    wanted = {name: tensor.shape for name, tensor in scorer.state_dict().items() if tensor.is_meta}
+    weights = {name: torch.from_numpy(contents.array(name, np.float32, *shape)) for name, shape in wanted.items()}
+    scorer.load_state_dict(weights, strict=False, assign=True)
+    require(all(weight.numel() or name == "embedding.table" for name, weight in weights.items()), "a layer is empty")
+    return scorer
+
+
+def _restore(kind: type[Scorer], contents: Contents, label_count: int) -> NeuralModel:
+    transitions = contents.array("crf.transitions", np.float64, label_count, label_count)
+    start, end = (contents.array(name, np.float64, label_count) for name in ("crf.start", "crf.end"))
+    return NeuralModel(kind.restore(contents, label_count).to(choose_device(None)).eval(), transitions, start, end)

@@ -1,0 +1,50 @@
+"""PyTorch's devices, threads and random state. What is changed for a job is put back after it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from chainfield.errors import ChainfieldError
+from chainfield.native.threads import thread_count
+
+# Dropout draws on the one generator of the process, so seeded jobs take turns.
+_GENERATOR = threading.RLock()
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device; by default a GPU, if there is one."""
+    if name is None:
+        gpu = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        return gpu or torch.device("cpu")
+    try:
+        torch.ones(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise ChainfieldError(
+            f"PyTorch cannot use the device {name!r} ({cause}). Give one such as cpu or cuda:0, or leave --device out."
+        ) from None
+    return torch.device(name)
+
+
+@contextmanager
+def limited_threads(threads: int | None) -> Iterator[None]:
+    if threads is None:
+        yield
+        return
+    before = torch.get_num_threads()
+    torch.set_num_threads(thread_count(threads))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    on_cpu = device.type == "cpu"
+    gpus = [] if on_cpu else range(torch.accelerator.device_count())
+    with _GENERATOR, torch.random.fork_rng(gpus, device_type="cuda" if on_cpu else device.type):
+        (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed)
+        yield
