@@ -20,7 +20,7 @@ torch = pytest.importorskip("torch")
 def options(request):
     chosen = {"model": request.param, "epochs": 8, "batch_size": 8, "threads": 1}
     if request.param == "transformer":
-        chosen |= {"encoder": request.getfixturevalue("encoder"), "learning_rate": 0.01, "epochs": 25}
+        chosen |= {"encoder": request.getfixturevalue("encoder"), "learning_rate": 0.005, "epochs": 40}
     return chosen
 
 
