@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from chainfield import ChainfieldError, Document, train
+from chainfield.corpus import Origin
 from chainfield.labels import LabelSet
 from chainfield.options import Options
 from chainfield.progress import Progress
-from chainfield.tagger import Origin, Tagger
+from chainfield.tagger import Tagger
+from chainfield.tokenize import Tokenizer
 
 torch = pytest.importorskip("torch")
 
@@ -25,7 +27,7 @@ def test_the_loss_is_what_the_tagger_gives_the_gold_path(travel):
     labels = LabelSet.learn([corpus], mark_ends=True)
     gold = labels.encode(corpus.labels, corpus.sentence_bounds)
     network = Network(BiLSTMScorer(len(labels), learn_features(corpus), "aeo"), labels, has_crf=True)
-    chain = Tagger("bilstm", network.model(), labels, Origin()).chain([corpus])
+    chain = Tagger("bilstm", network.model(), labels, Tokenizer(), Origin()).chain([corpus])
     loss = network(network.scorer.encode(corpus), gold)
     assert loss.item() == pytest.approx(-chain.log_prob(gold).sum(), rel=1e-4)
     loss.backward()
@@ -41,7 +43,7 @@ def test_it_stops_early_and_keeps_the_best_epoch(travel):
 
     options = Options(epochs=12, batch_size=1, **WINDOW)
     model = window.fit([corpus], LabelSet.learn([corpus]), options, Progress(False, dev_score))
-    assert len(set(seen)) == 7  # five epochs after the last gain
+    assert len(set(seen)) == 8  # half of the epochs after the last gain
     assert model.contents().checksum() == seen[3]  # a tie goes to the later epoch
 
 

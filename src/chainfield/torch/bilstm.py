@@ -20,7 +20,7 @@ from chainfield.torch.neural.network import padded
 from chainfield.torch.neural.tokens import Tokens, both_ends
 
 OPTIONS = LOOP_OPTIONS
-_RECIPE = Recipe(epochs=20, batch_size=32, learning_rate=6e-3)
+_RECIPE = Recipe(epochs=16, batch_size=32, learning_rate=8e-3)
 _BORDER, _UNKNOWN = range(2)
 _REACH = 2  # the convolution sees so many characters on each side
 
@@ -60,12 +60,12 @@ class BiLSTMScorer(Scorer):
         super().__init__()
         sizes = {"feature_size": feature_size, "filters": filters, "hidden_size": hidden_size}
         self.settings = {"features": features, "characters": characters, **sizes}
-        self.embedding = FeatureEmbedding(features, feature_size, dropout=0.15)
+        self.embedding = FeatureEmbedding(features, feature_size, dropout=0.3)
         self.spelling = Spelling(characters, feature_size, filters)
         # Two LSTMs on padded rows, one of them reversed, run far faster on a CPU than one on a PackedSequence.
         width = self.embedding.width + filters
         self.rightward, self.leftward = (nn.LSTM(width, hidden_size, batch_first=True) for _ in range(2))
-        self.dropout = nn.Dropout(0.3)
+        self.dropout = nn.Dropout(0.4)
         self.output = nn.Linear(2 * hidden_size, label_count)
 
     def encode(self, corpus: Document) -> Tokens:

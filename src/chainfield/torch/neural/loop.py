@@ -118,7 +118,7 @@ def _optimise(
     check_memory(20 * count, "training this network", "Choose a smaller one, or --freeze its encoder.")
     progress.say(f"{count:,} weights to train on {device}; at most {recipe.epochs} epochs of {steps:,} steps")
     optimiser, schedule = _optimiser(trained, recipe, steps * recipe.epochs, device)
-    patience = max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), recipe.epochs // 3)
+    patience = max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), recipe.epochs // 2)
     best, best_weights, kept, improved, started = -math.inf, {}, 0, 0, time.perf_counter()
     for epoch in range(1, recipe.epochs + 1):
         network.train()
