@@ -1,0 +1,142 @@
+"""What tagging writes in each format."""
+
+import json
+import subprocess
+import sys
+
+import conllu
+import pytest
+
+from chainfield import ChainfieldError, Document, train
+from chainfield.tagging import tag_files
+
+TEXT, SPAN = "go to New York", {"start": 6, "end": 14, "label": "LOC"}
+
+
+@pytest.fixture(scope="module")
+def places():
+    return train([Document.from_text(TEXT, [tuple(SPAN.values())])] * 5)
+
+
+@pytest.fixture(scope="module")
+def parts_of_speech():
+    return train(Document.from_sentences([TEXT.split()] * 5, [["V", "P", "N", "N"]] * 5))
+
+
+@pytest.fixture
+def tag(write, tmp_path):
+    def run(tagger, name, content, **choices):
+        text = content if isinstance(content, str) else json.dumps(content)
+        tag_files(tagger, [write(name, text)], tmp_path / "out", **choices)
+        return (tmp_path / "out").read_text("utf-8")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("format", "given", "owned"),
+    [
+        ("jsonl", {"text": TEXT, "spans": [1], "tags": ["keyword"], "meta": {"é": None}}, {"spans": [SPAN]}),
+        ("jsonl", {"text": ""}, {"spans": []}),
+        ("jsonl", {"tokens": TEXT.split(), "id": 1}, {"tags": ["O", "O", "B-LOC", "I-LOC"]}),
+        ("doccano", {"text": TEXT, "labels": [], "Comments": []}, {"labels": [[6, 14, "LOC"]]}),
+        (
+            "doccano",
+            {"text": TEXT, "entities": [{"id": 4}]},
+            {"entities": [{"id": 5, "start_offset": 6, "end_offset": 14, "label": "LOC"}]},
+        ),
+    ],
+)
+def test_a_record_keeps_every_field_that_is_not_ours(tag, places, format, given, owned):
+    assert json.loads(tag(places, "a.jsonl", given, format=format)) == given | owned
+
+
+def test_plain_tags_on_a_text_record(tag, parts_of_speech):
+    record = json.loads(tag(parts_of_speech, "a.jsonl", {"text": "go  to"}))
+    assert (record["tokens"], record["tags"]) == (["go", "to"], ["V", "P"])
+    assert record["spans"][1] == {"start": 4, "end": 6, "label": "P"}
+
+
+def test_a_task_gains_predictions(tag, places):
+    task = {"id": 3, "data": {"text": TEXT}, "annotations": [], "predictions": [7]}
+    [tagged] = json.loads(tag(places, "a.json", [task], nbest=2))
+    earlier, best, second = tagged.pop("predictions")
+    assert (tagged | {"predictions": [earlier]}) == task
+    assert best["result"][0]["value"] == {"start": 6, "end": 14, "text": "New York", "labels": ["LOC"]}
+    assert best["score"] > second["score"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "choices", "expected"),
+    [
+        ("a.txt", "go <LOC>to</LOC> New York\n\n", {"format": "inline"}, "go to <LOC>New York</LOC>\n\n"),
+        ("a.txt", "New York", {"to": "csv"}, "Sentence #,Word,Tag\n1,New,B-LOC\n1,York,I-LOC\n"),
+        ("a.csv", "Word;Tag;Note\ngo;;x\n\nto;O;\n", {}, "Word;Tag;Note;Predicted Tag\ngo;;x;O\n\nto;O;;O\n"),
+    ],
+)
+def test_markup_and_tables(tag, places, name, text, choices, expected):
+    assert tag(places, name, text, **choices) == expected
+
+
+def test_brat_output_is_a_pair(places, write, tmp_path):
+    tag_files(places, [write("a.txt", TEXT)], tmp_path / "b.ann", to="brat")
+    assert ((tmp_path / "b.txt").read_text(), (tmp_path / "b.ann").read_text()) == (TEXT, "T1\tLOC 6 14\tNew York\n")
+
+
+def test_segmented_words_are_ready_tokens_for_a_word_model(tag, parts_of_speech):
+    lines = tag(parts_of_speech, "a.txt", "go  to\n\nNew York\n", format="segmented", to="inline")
+    assert lines == "<V>go</V> <P>to</P>\n\n<N>New</N> <N>York</N>\n"
+
+
+def test_every_format_gives_the_same_probabilities(tag, places):
+    document = places.tag(TEXT, confidence=True, nbest=2)
+    token, span, second = document.confidences[2], document.spans[0].confidence, document.alternatives[0][1]
+    choices = {"confidence": True, "nbest": 2}
+
+    record = json.loads(tag(places, "a.txt", TEXT, **choices))
+    assert [record["confidences"][2], record["spans"][0]["confidence"]] == pytest.approx([token, span])
+    assert (record["nbest"][1]["tags"], record["nbest"][1]["probability"]) == (second.tags, second.probability)
+
+    for name, text, to in [("a.txt", TEXT, "columns"), ("a.conll", TEXT.replace(" ", "\n"), None)]:
+        _, best, *cells, other, chance = tag(places, name, text, to=to, **choices).split("\n")[2].split("\t")
+        assert (best, other) == ("B-LOC", second.tags[2])
+        assert list(map(float, [*cells[:2], chance])) == pytest.approx([token, span, second.probability], rel=1e-5)
+
+    [sentence] = conllu.parse(tag(places, "a.txt", TEXT, to="conllu", **choices))
+    assert list(map(float, sentence[2]["misc"].values())) == pytest.approx([token, span], rel=1e-5)
+    assert sentence.metadata["nbest_2"].split()[1:] == second.tags
+
+    with pytest.raises(ChainfieldError, match="inline has no place"):
+        tag(places, "a.txt", TEXT, to="inline", confidence=True)
+
+
+def test_a_line_is_answered_before_the_next_is_written(places, tmp_path):
+    places.save(tmp_path / "model")
+    command = ["timeout", "200", sys.executable, "-m", "chainfield", "tag", tmp_path / "model"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        for _ in range(3):
+            process.stdin.write(f"{TEXT}\n".encode())
+            assert json.loads(process.stdout.readline())["spans"] == [SPAN]
+        process.stdin.close()
+        assert process.wait() == 0
+
+
+def test_training_reads_standard_input_and_reports_what_it_changed(chainfield):
+    record = json.dumps({"text": TEXT, "spans": [SPAN, SPAN | {"start": 10}]})
+    assert "standard input: its name does not say" in chainfield("train", "-", "-o", "m", fails=True).stderr
+    messages = chainfield("train", "-", "--format", "jsonl", "-o", "m", stdin=record).stderr
+    assert "1 of 2 spans overlap" in messages and "unit: word" in messages
+    assert (
+        "standard input, line 2"
+        in chainfield("tag", "m", "--format", "jsonl", stdin=record + "\n{x", fails=True).stderr
+    )
+
+
+def test_an_option_that_means_nothing_to_the_model_is_refused():
+    with pytest.raises(ChainfieldError, match="--epochs does not apply to --model crf"):
+        train(Document.from_sentences([["a"]], [["X"]]), epochs=3)
+
+
+def test_eval_lists_the_commonest_confusions(parts_of_speech):
+    gold = Document.from_sentences([TEXT.split()], [["N", "P", "X", "X"]])
+    assert parts_of_speech.evaluate(gold).confusions() == [("X", "N", 2), ("N", "V", 1)]
