@@ -74,7 +74,7 @@ def test_a_bad_record_names_its_line(write, line, message):
 
 
 def test_an_array_names_the_line_of_its_bad_item(write):
-    with pytest.raises(ChainfieldError, match="line 3: .*no list"):
+    with pytest.raises(ChainfieldError, match=r"line 3: .*no list"):
         read(write("a.json", '[\n{"text": "", "spans": []},\n{"text": ""}]'))
     with pytest.raises(ChainfieldError, match="line 2: this is not JSON"):
         read(write("a.json", '[\n{"text": "", "spans": []},'))

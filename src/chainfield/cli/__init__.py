@@ -8,12 +8,12 @@ import warnings
 import click
 
 from chainfield import __version__
-from chainfield.cli import convert, evaluate, explain, tag, train
+from chainfield.cli import compare, convert, evaluate, explain, tag, train
 from chainfield.errors import ChainfieldError
 
 
 @click.group(
-    commands=[train.command, tag.command, evaluate.command, convert.command, explain.command],
+    commands=[train.command, tag.command, evaluate.command, convert.command, explain.command, compare.command],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="chainfield %(version)s")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import click
 
 from chainfield.errors import OutputError
-from chainfield.files import open_output as open_output
 
 format_option = click.option("--format", metavar="F", help="The input's format. By default its extension says.")
 label_option = click.option(

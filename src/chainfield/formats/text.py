@@ -13,7 +13,7 @@ from chainfield.files import PathLike, display_name
 from chainfield.formats.request import Request
 from chainfield.formats.rows import read_blocks
 
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|(?<=[^\r\n])\Z)")
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n)")
 
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
@@ -26,7 +26,7 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
 def read_lines(path: PathLike, request: Request) -> Iterator[tuple[list[str], int]]:
     """Runs of lines, without their ends, and the number of each run's first line."""
     for text, first_line in read_blocks(path, request.encoding, whole_sentences=False):
-        yield _LINE.findall(text), first_line
+        yield _LINE.findall(text if text.endswith(("\r", "\n")) else text + "\n"), first_line
 
 
 def documents_of(
