@@ -89,3 +89,16 @@ def test_the_searches_differ_on_a_step_that_overshoots(linesearch, point):
 def test_refuses_an_unknown_search():
     with pytest.raises(ChainfieldError, match="MoreThuente"):
         Settings(linesearch="exact")
+
+
+@pytest.mark.parametrize("linesearch", [None, "MoreThuente"])
+def test_no_trial_is_wild_where_the_loss_starts_flat(linesearch):
+    tried = []
+
+    def logistic(point, gradient):
+        tried.append(abs(point[0]))
+        gradient[:] = 1 / (1 + np.exp(12 - point)) - 0.5
+        return np.logaddexp(0, point[0] - 12) - point[0] / 2
+
+    found = minimize(logistic, np.zeros(1), Settings(c2=0, linesearch=linesearch))
+    assert found.point[0] == pytest.approx(12, abs=1e-3) and max(tried) < 50

@@ -21,6 +21,8 @@ from chainfield.optimize.linesearch import SUFFICIENT_DECREASE, WOLFE_SEARCHES, 
 
 LossFunction = Callable[[Array, Array], float]  # (point, gradient to write) -> loss
 Reason = Literal["converged", "max_iterations", "stopped", "line search failed"]
+# A first trial moves at most this far, or this many times the length of the weights.
+_FIRST_REACH, _REACH = 20.0, 2.0
 _SIZE_PER_THREAD = 30_000
 # No relative gain below this can be told from rounding.
 _FINEST_DELTA = 1e-14
@@ -162,7 +164,9 @@ class _Search:
 
     def _search_line(self) -> bool:
         direction = self._history, self._rows(), self._two_loop(), self._direction
-        self._sum(passes.combine, self.point, self._c1 > 0, self._scales, *direction)
+        length = math.sqrt(self._sum(passes.combine, self.point, self._c1 > 0, self._scales, *direction))
+        # Where the loss is still nearly flat, the history asks for a wild step, whose loss is slow to compute.
+        self._unit = min(1.0, max(_FIRST_REACH, _REACH * self._point_norm) / (length or 1.0))
         if self._wolfe_search is None:
             found = self._backtrack()
         else:
@@ -200,7 +204,7 @@ class _Search:
 
     def _advance(self, size: float) -> list[float]:
         here, trial = (self.point, self._gradients[self._now]), self._points[1 - self._now]
-        return self._sum(passes.advance, *here, self._direction, size, self._c1, self._c2, trial)
+        return self._sum(passes.advance, *here, self._direction, size * self._unit, self._c1, self._c2, trial)
 
     def _evaluate(self, along: float, penalty: float) -> float:
         """The objective's change from the present point to the trial."""
@@ -253,4 +257,4 @@ class _Search:
 
     def _sum(self, run: Callable[..., Any], *arguments: Any) -> Any:
         results = run_each(lambda bounds: run(*bounds, *arguments), self._ranges)
-        return None if results[0] is None else np.sum(results, axis=0).tolist()
+        return np.sum(results, axis=0).tolist()

@@ -67,11 +67,13 @@ def combine(
     rows: Array,
     coefficients: Array,
     direction: Array,
-) -> None:
+) -> float:
     """direction = a sum of history rows. Under L1, a weight may leave 0 only down its slope.
 
     Published OWL-QN holds every weight to its slope's sign, which spoils the direction and takes longer.
+    Returns the direction's squared length in the history's coordinates.
     """
+    squares = 0.0
     for start in range(first, stop, _CHUNK):
         chunk = slice(start, min(start + _CHUNK, stop))
         d, x, scale, slope = direction[chunk], point[chunk], scales[chunk], history[-1][chunk]
@@ -83,7 +85,10 @@ def combine(
                 d[i] += coefficient * past[i]
         for i in range(len(d)):
             held = sparse & (x[i] == 0.0) & (d[i] * slope[i] >= 0)
-            d[i] = np.float32(0.0) if held else d[i] * scale[i]
+            free = np.float32(0.0) if held else d[i]
+            d[i] = free * scale[i]
+            squares += np.float64(free) * np.float64(free)
+    return squares
 
 
 @summing_kernel
