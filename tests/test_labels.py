@@ -60,6 +60,11 @@ def test_any_length_has_a_well_formed_path():
     assert Chain(np.zeros((3, len(labels))), rules.transitions, rules.start, rules.end).viterbi()[1] == 0
 
 
+def test_types_that_differ_only_in_case_are_reported():
+    with pytest.warns(UserWarning, match="'LOC' and 'loc'"):
+        LabelSet.learn([tagged("B-LOC B-loc")])
+
+
 def test_a_mistyped_tag_is_reported():
     with pytest.raises(ChainfieldError, match="the tag '0' is no span tag"):
         LabelSet.learn([tagged("B-x I-x O"), tagged("O 0")])

@@ -1,6 +1,7 @@
 """Tag schemes: the only code that knows how tags spell spans, and which tags may follow which."""
 
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.document import Column, Document, Span, joined_bounds, joined_labels
+from chainfield.errors import DataWarning
 from chainfield.limits import check_label_count
 
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
@@ -136,6 +138,7 @@ class LabelSet:
             _refuse_slips(tags, documents)
             names = set(tags.used_values())
         else:
+            _warn_of_twins(tags)
             inner = replace(scheme, name="BIOES") if mark_ends else scheme
             names = set(inner.respell(tags, bounds).used_values())
             # Every length needs a well-formed path, even where the data has no O and no one-token span.
@@ -203,6 +206,14 @@ def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
 
 def _continues(earlier: NDArray[np.integer], later: NDArray[np.integer]) -> NDArray[np.bool_]:
     return ((earlier == BEGIN) | (earlier == INSIDE)) & ((later == INSIDE) | (later == END))
+
+
+def _warn_of_twins(tags: Column) -> None:
+    spellings: dict[str, str] = {}
+    for span_type in sorted({parse_tag(value)[1] for value in tags.used_values()}):
+        if (twin := spellings.setdefault(span_type.casefold(), span_type)) != span_type:
+            message = f"{twin!r} and {span_type!r} differ only in letter case, and are learned as two types."
+            warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _refuse_slips(tags: Column, documents: Sequence[Document]) -> None:

@@ -26,6 +26,8 @@ def sentences(path, **request):
         ("a.csv", CLEAN.replace("Sentence #,Word,POS,Tag", "sentence_id, TOKEN ,pos,Labels").replace("\n", ",\n")),
         ("a.csv", ',Word,POS,NER\n0,NA,N,B-x\n1,",",P,O\n\n2,"""",P,O\n'),
         ("a.csv", CLEAN.replace("\n", ",later\n")),
+        ("a.csv", CLEAN.replace("\n,", "\nNaN,")),
+        ("a.csv", CLEAN.replace("\n,", "\n１.0,")),
         ("a.csv", TABBED),
         ("a.tsv", TABBED),
         ("a.tsv", TABBED.replace('"', '""""')),
@@ -51,6 +53,10 @@ def test_the_label_and_a_models_columns_are_found_by_heading(write):
 def test_a_bad_row_names_its_line(write, row, message):
     with pytest.raises(ChainfieldError, match=f"a.csv, line 5: .*{message}"):
         sentences(write("a.csv", f"{CLEAN}{row}\n3,b,P,O\n"))
+
+
+def test_a_first_token_is_no_header(write):
+    assert sentences(write("a.tsv", "Text\tNOUN\n")) == [[("Text", "NOUN")]]
 
 
 def test_a_table_needs_a_header(write):

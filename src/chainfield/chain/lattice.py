@@ -76,7 +76,8 @@ class Lattice:
         for sequence in np.flatnonzero(np.isnan(log_z)):
             rows = slice(offsets[sequence], offsets[sequence + 1])
             own_edges = edges[sequence : sequence + 1] if edges_by_sequence else edges
-            log_z[sequence] = self._log_space_posteriors(scores, rows, weights[sequence], marginals, own_edges)
+            redo = self._log_space_posteriors if self.dtype == np.float64 else self._float64_posteriors
+            log_z[sequence] = redo(scores, rows, weights[sequence], marginals, own_edges)
         return log_z
 
     def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:
@@ -108,6 +109,18 @@ class Lattice:
         viterbi.decode(self.registers, self.label_count, offsets, scores, transitions, table, paths, top_scores)
         return top_scores, table
 
+    def _float64_posteriors(self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array) -> float:
+        """What underflows in float32 seldom does in float64, which is far quicker than log space."""
+        labels, edges = self.label_count, _rows_of(edges, rows)
+        wide = self._in_float64 if len(self.transitions) == 1 else Lattice(self.transitions_of(rows))
+        own_scores, own_edges = wide.pad(scores[rows, :labels]), wide.zero_edges(len(edges))
+        own_marginals, offsets = np.empty_like(own_scores), np.array([0, len(own_scores)], np.int64)
+        log_z = wide.posteriors(own_scores, offsets, own_marginals, own_edges, np.array([weight], np.float64))
+        marginals[rows] = 0.0
+        marginals[rows, :labels] = own_marginals[:, :labels]
+        edges[:, :labels, :labels] += own_edges[:, :labels, :labels]
+        return float(log_z[0])
+
     def _log_space_posteriors(self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array) -> float:
         own_scores = scores[rows, : self.label_count]
         alpha, shifts = self.log_table(scores, rows)
@@ -123,6 +136,10 @@ class Lattice:
                 own_edges = _rows_of(edges, rows)
                 logspace.add_edges(alpha, beta + own_scores, self.transitions_of(rows), weight, own_edges)
         return float(log_z)
+
+    @cached_property
+    def _in_float64(self) -> "Lattice":
+        return Lattice(self.transitions)
 
     @cached_property
     def _factors_and_shifts(self) -> tuple[Array, Array]:

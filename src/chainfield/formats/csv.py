@@ -1,8 +1,10 @@
 """CSV and TSV with a header: a token a row, as in the common `Sentence #,Word,POS,Tag` layout."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, islice
 
 import numpy as np
@@ -71,12 +73,14 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         if cells == header.cells:
             after_blank = True
             continue
-        if len(cells) < width or any(cells[width:]) or any("\n" in cells[position] for position in inputs):
+        if len(cells) < width or any(cells[width:]):
             problem = f"the row has {len(cells)} cells and the header {width}. Fill it, and quote separators in text."
             raise InputError.at(source, line, problem)
+        if any("\n" in cells[position] for position in inputs):
+            raise InputError.at(source, line, 'a token runs over two lines. Write a " that is text as """".')
         if label is not None and not cells[label].strip():
             raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
-        key = [cells[position].strip() or earlier for position, earlier in zip(keys, current, strict=True)]
+        key = [_number(cells[position]) or earlier for position, earlier in zip(keys, current, strict=True)]
         if after_blank or key != current:
             if len(block.rows) >= _BLOCK_ROWS:
                 yield _document(block, inputs, label, source)
@@ -112,8 +116,17 @@ def write_all(documents: Iterable[Document], request: Request, separator: str = 
         yield encode_rows(([*row, *next(extra_cells)] if row else [] for row in rows), separator)
 
 
+@lru_cache(1024)
+def _number(cell: str) -> str:
+    """A sentence's number, however it is spelled; empty where the cell is blank or stands for one."""
+    plain = unicodedata.normalize("NFKC", cell).strip().lower()
+    return re.sub(r"^(?:nan|n/?a|null|none)$|^sentence:? *|(?<=\d)\.0$", "", plain)
+
+
 def _find_header(lines: list[tuple[int, str]], path: PathLike) -> _Header | None:
     for (number, line), separator in ((numbered, mark) for numbered in lines for mark in SEPARATORS):
+        if separator not in line and any(mark in line for mark in SEPARATORS):
+            continue
         if line.count('"') % 2:
             continue
         try:
@@ -123,9 +136,13 @@ def _find_header(lines: list[tuple[int, str]], path: PathLike) -> _Header | None
         while cells and not cells[-1].strip():
             cells.pop()
         header = _Header(number, cells, separator)
-        is_known = header.first_of(LABEL_HEADINGS) is not None or header.find(_SENTENCE)
-        if header.first_of(WORD_HEADINGS) is not None and (is_known or number == 1):
+        has_label, has_sentence = header.first_of(LABEL_HEADINGS) is not None, bool(header.find(_SENTENCE))
+        # In a .tsv with no header, the first token may well be "Text" or "Form".
+        stands_alone = number == 1 and (separator != "\t" or len(cells) == 1)
+        if header.first_of(WORD_HEADINGS) is not None and (has_label or has_sentence or stands_alone):
             return header
+        if has_label and has_sentence:
+            raise InputError.at(display_name(path), number, "no heading says Word or Token. Give the words one.")
     return None
 
 

@@ -174,6 +174,7 @@ def _span(item: Any, text: str) -> Span:
             pass
         case _:
             raise InputError(f'the span {json.dumps(item)[:60]} is incomplete. Give "start", "end" and "label".')
+    start, end = _offset(start), _offset(end)
     quoted = item.get("text") if isinstance(item, dict) else None
     if isinstance(quoted, str) and type(start) is type(end) is int and not _quotes(text[start:end], quoted):
         # Tools that run in a browser count a character past U+FFFF as two.
@@ -185,8 +186,13 @@ def _span(item: Any, text: str) -> Span:
             )
         start, end = moved
     if isinstance(label, str):
-        _check_strings([label], "label")
+        label = _check_strings([label], "label")[0].strip()
     return Span(start, end, label)
+
+
+def _offset(value: Any) -> Any:
+    """12.0 and "12", as tables and scripts often write them, are 12."""
+    return int(float(value)) if re.fullmatch(r"[0-9]{1,15}(\.0*)?", str(value)) else value
 
 
 def _quotes(found: str, quoted: str) -> bool:
