@@ -3,31 +3,37 @@
 {k: "v"}         k:v = 1           {k: 2.5}, {k: True}   k = 2.5, k = 1
 {k: ["a", "b"]}  k:a = 1, k:b = 1  {k: {j: ...}}         the same, under the prefix k:
 ["a", "b"]       a = 1, b = 1; repeats add up
+{k: array}       k:0, k:1, ... = its numbers; a token that is itself an array has the key "vector"
 """
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from chainfield.errors import InputError
+from chainfield.features.dict_walk import DEEPEST, DONE, KNOWN_OBJECTS, LARGEST_VALUE, NO_ROOM, walk
 from chainfield.features.matrix import FeatureMatrix
-from chainfield.native import cpython
-from chainfield.native.fingerprints import FingerprintIndex, fingerprint_slices, first_uses
-from chainfield.native.jit import Array, inline, kernel_with_gil
+from chainfield.native.fingerprints import fingerprint_slices
+from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
-from chainfield.native.threads import map_ahead
 
-_CHUNK_TOKENS = 4096
-_DEEPEST = 16
-# Training multiplies values in float32.
-_LARGEST_VALUE = 1e15
-_DONE, _NO_ROOM, _UNUSUAL = range(3)
-_COLON = ord(":")
+CHUNK_TOKENS = 4096
+_BARE_VECTOR = "vector"
+_VALUE_RULE = f"A value must be finite and within ±{LARGEST_VALUE:g}."
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """The arrays that m tokens have under one key."""
+
+    key: str
+    tokens: Array  # (m,) int64, rising
+    rows: Array  # (m, D)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,82 +44,214 @@ class SpelledFeatures:
     starts: Array
     names: PackedStrings
     values: Array
+    vectors: tuple[Vectors, ...] = ()
 
     def fingerprints(self) -> Array:
-        return fingerprint_slices(self.names.data, self.names.bounds[:-1], self.names.bounds[1:])
+        return fingerprints_of(self.names)
 
     def numbered(self, attributes: Array) -> FeatureMatrix:
-        values = None if np.all(self.values == 1.0) else self.values.copy()
-        return FeatureMatrix(self.offsets, self.starts, attributes, values)
+        """Without `vectors`."""
+        return FeatureMatrix(self.offsets, self.starts, attributes, None if np.all(self.values == 1.0) else self.values)
 
 
-def learn_attributes(
-    sequences: Iterable[Any], index: FingerprintIndex, threads: int = 1
-) -> tuple[FeatureMatrix, PackedStrings]:
-    """Number the attributes of training sequences. Returns them, and the names that `index` gained."""
-    parts, names = [], []
-    for chunk, fingerprints in map_ahead(lambda chunk: (chunk, chunk.fingerprints()), spell(sequences), threads):
-        known = len(index)
-        attributes = index.add(fingerprints)
-        names.append(chunk.names.take(first_uses(attributes, known)))
-        parts.append(chunk.numbered(attributes))
-    return FeatureMatrix.concatenate(parts), PackedStrings.concatenate(names)
+class ItemSequence:
+    """One sequence's features, read once and held as arrays. It stands wherever a list of dicts does."""
+
+    def __init__(self, pyseq: Any) -> None:
+        speller = Speller()
+        speller.add(pyseq)
+        self.spelled = speller.take()
+
+    def __len__(self) -> int:
+        return len(self.spelled.starts) - 1
+
+    def __repr__(self) -> str:
+        return f"<ItemSequence of size {len(self)}>"
+
+    def items(self) -> list[dict[str, float]]:
+        """For each token, {attribute: value}."""
+        entries = list(zip(self.spelled.names.tolist(), self.spelled.values.tolist(), strict=True))
+        return [_summed(entries[first:stop]) for first, stop in pairwise(self.spelled.starts.tolist())]
+
+
+class Speller:
+    """Reads each sequence into growing arrays as it comes, and keeps none of the caller's objects.
+
+    Given `widths`, it keeps arrays as Vectors, checks their sizes against it, and adds new keys to it.
+    Otherwise each number in an array is an entry.
+    """
+
+    def __init__(self, widths: dict[str, int] | None = None) -> None:
+        self.widths, self.offsets = widths, [0]
+        self.vectors: list[Vectors] = []
+        self.starts, self.bounds = np.zeros(64, np.int64), np.zeros(1024, np.int64)
+        self.data, self.values = np.empty(16384, np.uint8), np.empty(1023)
+        self._scratch = np.empty((DEEPEST + 1, 4), np.intp)
+
+    def add(self, sequence: Any, number: int = 0) -> int:
+        """Read a sequence, which errors call `number`. Returns its length. After an error nothing is added."""
+        base = self.offsets[-1]
+        if type(sequence) is ItemSequence:
+            return self._copy(sequence.spelled, base)
+        tokens = sequence if type(sequence) is list else _tokens(sequence, number)
+        count, token = len(tokens), 0
+        if base + count >= len(self.starts):
+            self.starts = _grown(self.starts, base + count + 1)
+        arrays: dict[str, dict[int, Array]] = {}
+        while True:
+            token, status = walk(
+                id(tokens), token, base, KNOWN_OBJECTS, self._scratch, self.starts, self.data, self.bounds, self.values
+            )
+            if status == DONE:
+                break
+            if status == NO_ROOM:
+                self._grow(0, 0)
+                continue
+            tokens = list(tokens) if tokens is sequence else tokens
+            try:
+                tokens[token] = self._simplified(tokens[token], token, arrays)
+            except InputError as error:
+                raise InputError(f"sequence {number}, token {token}: {error}") from None
+        if arrays and self.widths is not None:
+            stacked = [_stacked(key, own, self.widths.get(key), base, number) for key, own in arrays.items()]
+            self.widths.update((vectors.key, vectors.rows.shape[1]) for vectors in stacked)
+            self.vectors += stacked
+        self.offsets.append(base + count)
+        return count
+
+    def drop_last(self) -> None:
+        self.offsets.pop()
+        self.vectors = [part for part in self.vectors if part.tokens[0] < self.offsets[-1]]
+
+    def clear(self) -> None:
+        self.offsets, self.vectors = [0], []
+
+    def take(self) -> SpelledFeatures:
+        """`spelled`, and then `clear`."""
+        spelled = self.spelled()
+        self.clear()
+        return spelled
+
+    def spelled(self) -> SpelledFeatures:
+        """A copy of what it holds."""
+        starts = self.starts[: self.offsets[-1] + 1].copy()
+        bounds = self.bounds[: starts[-1] + 1].copy()
+        names, values = PackedStrings(self.data[: bounds[-1]].copy(), bounds), self.values[: starts[-1]].copy()
+        vectors = []
+        for key in dict.fromkeys(part.key for part in self.vectors):
+            tokens, rows = zip(*((part.tokens, part.rows) for part in self.vectors if part.key == key), strict=True)
+            vectors.append(Vectors(key, np.concatenate(tokens), np.concatenate(rows)))
+        return SpelledFeatures(np.array(self.offsets, np.int64), starts, names, values, tuple(vectors))
+
+    def _grow(self, entries: int, size: int) -> None:
+        self.values, self.data = _grown(self.values, entries), _grown(self.data, size)
+        self.bounds = _grown(self.bounds, len(self.values) + 1)
+
+    def _copy(self, spelled: SpelledFeatures, base: int) -> int:
+        count, entry = len(spelled.starts) - 1, self.starts[base]
+        stop, byte, data = entry + len(spelled.values), self.bounds[entry], spelled.names.data
+        if base + count >= len(self.starts):
+            self.starts = _grown(self.starts, base + count + 1)
+        if stop > len(self.values) or byte + len(data) > len(self.data):
+            self._grow(stop, byte + len(data))
+        self.starts[base : base + count + 1] = spelled.starts + entry
+        self.bounds[entry : stop + 1] = spelled.names.bounds + byte
+        self.values[entry:stop], self.data[byte : byte + len(data)] = spelled.values, data
+        self.offsets.append(base + count)
+        return count
+
+    def _simplified(self, token: Any, position: int, arrays: dict[str, dict[int, Array]]) -> dict[Any, Any]:
+        """A token that the kernel stopped at, in plainer types. Its arrays move to `arrays`."""
+        if isinstance(token, str | bytes) or not np.iterable(token):
+            raise InputError(f"the token is {token!r:.60}. Give a dict of features, such as {{'word': 'Paris'}}.")
+        if _is_vector(token):
+            token = {_BARE_VECTOR: token}
+        found: list[tuple[str, Any]] = []
+        if self.widths is not None and type(token) is dict:
+            # The usual case: leave the other entries to the kernel.
+            keys = [key for key, value in token.items() if type(value) is np.ndarray and _is_vector(value)]
+            token = token.copy()
+            found = [(_text(key), token.pop(key)) for key in keys]
+        if not found:
+            token = _summed(_entries(token, "", 0, None if self.widths is None else found))
+        for key, array in found:
+            if position in arrays.setdefault(key, {}):
+                raise InputError(f"two arrays are named {key!r}. Rename one.")
+            arrays[key][position] = array
+        return token
+
+
+def fingerprints_of(names: PackedStrings) -> Array:
+    return fingerprint_slices(names.data, names.bounds[:-1], names.bounds[1:])
+
+
+def vector_names(key: str, width: int) -> list[str]:
+    """The attributes that an array stands for."""
+    return [f"{key}:{position}" for position in range(width)]
 
 
 def spell(sequences: Iterable[Any]) -> Iterator[SpelledFeatures]:
     """Read sequences a few thousand tokens at a time, so that a generator is never held whole."""
-    tokens: list[Any] = []
-    offsets, first_sequence = [0], 0
+    speller = Speller()
     for number, sequence in enumerate(sequences):
-        if type(sequence) is not list and (isinstance(sequence, str | bytes | Mapping) or not np.iterable(sequence)):
+        speller.add(sequence, number)
+        if speller.offsets[-1] >= CHUNK_TOKENS:
+            yield speller.take()
+    if len(speller.offsets) > 1:
+        yield speller.take()
+
+
+def _grown(array: Array, least: int) -> Array:
+    grown = np.empty(max(2 * len(array), least), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+def _tokens(sequence: Any, number: int) -> list[Any]:
+    if type(sequence).__name__ == "ItemSequence":  # python-crfsuite's, or a subclass of ours
+        return sequence.items()
+    if isinstance(sequence, str | bytes | Mapping) or not np.iterable(sequence):
+        raise InputError(
+            f"sequence {number} is a {type(sequence).__name__}. "
+            "Give each sequence as a list that has a feature dict for each token."
+        )
+    return list(sequence)
+
+
+def _is_vector(value: Any) -> bool:
+    return hasattr(value, "__array__") and np.ndim(value) == 1 and np.asarray(value).dtype.kind in "fiub"
+
+
+def _stacked(key: str, arrays: dict[int, Array], width: int | None, base: int, number: int) -> Vectors:
+    width = len(next(iter(arrays.values()))) if width is None else width
+    for token, array in arrays.items():
+        if len(array) != width:
             raise InputError(
-                f"sequence {number} is a {type(sequence).__name__}. "
-                "Give each sequence as a list that has a feature dict for each token."
+                f"sequence {number}, token {token}: feature {key!r} has {len(array)} numbers, but had {width} before. "
+                "Give arrays of one size."
             )
-        tokens += sequence if type(sequence) is list else list(sequence)
-        offsets.append(len(tokens))
-        if len(tokens) >= _CHUNK_TOKENS:
-            yield _spell_chunk(tokens, offsets, first_sequence)
-            tokens, offsets, first_sequence = [], [0], number + 1
-    if len(offsets) > 1:
-        yield _spell_chunk(tokens, offsets, first_sequence)
+    tokens, rows = np.fromiter(arrays, np.int64), np.array(list(arrays.values()))
+    rows = rows.astype(np.promote_types(rows.dtype, np.float32), copy=False)
+    if not np.abs(rows).max(initial=0) <= LARGEST_VALUE:
+        row, column = np.argwhere(~(np.abs(rows) <= LARGEST_VALUE))[0]
+        problem = f"feature '{key}:{column}' is {rows[row, column]}. {_VALUE_RULE}"
+        raise InputError(f"sequence {number}, token {tokens[row]}: {problem}")
+    return Vectors(key, tokens + base, rows)
 
 
-def _spell_chunk(tokens: list[Any], offsets: list[int], first_sequence: int) -> SpelledFeatures:
-    starts, scratch = np.zeros(len(tokens) + 1, np.int64), np.empty((_DEEPEST + 1, 4), np.intp)
-    room = 48 * len(tokens) + 16
-    data, bounds, values = np.empty(24 * room, np.uint8), np.empty(room + 1, np.int64), np.empty(room)
-    bounds[0] = token = 0
-    while True:
-        token, status = _walk(id(tokens), token, cpython.KNOWN_OBJECTS, scratch, starts, data, bounds, values)
-        if status == _DONE:
-            names = PackedStrings(data[: bounds[starts[-1]]], bounds[: starts[-1] + 1])
-            return SpelledFeatures(np.array(offsets, np.int64), starts, names, values[: starts[-1]])
-        if status == _NO_ROOM:
-            data, bounds, values = np.tile(data, 2), np.tile(bounds, 2), np.tile(values, 2)
-            continue
-        sequence = bisect_right(offsets, token) - 1
-        try:
-            tokens[token] = _flatten(tokens[token])
-        except InputError as error:
-            where = f"sequence {first_sequence + sequence}, token {token - offsets[sequence]}"
-            raise InputError(f"{where}: {error}") from None
-
-
-def _flatten(token: Any) -> dict[str, float]:
-    """A token with types that the kernel does not read, as plain names and numbers; or what is wrong with it."""
-    if isinstance(token, str | bytes) or not np.iterable(token):
-        raise InputError(f"the token is {token!r}. Give a dict of features, such as {{'word': 'Paris'}}.")
+def _summed(entries: Iterable[tuple[str, float]]) -> dict[str, float]:
     features: dict[str, float] = {}
-    for name, value in _entries(token, "", 0):
+    for name, value in entries:
         features[name] = features.get(name, 0.0) + value
-        if not abs(features[name]) <= _LARGEST_VALUE:
-            raise InputError(f"feature {name!r} is {value}. A value must be finite and within ±{_LARGEST_VALUE:g}.")
+        if not abs(features[name]) <= LARGEST_VALUE:
+            raise InputError(f"feature {name!r} is {value}. {_VALUE_RULE}")
     return features
 
 
-def _entries(container: Any, prefix: str, depth: int) -> Iterator[tuple[str, float]]:
-    if depth > 4 * _DEEPEST:
+def _entries(
+    container: Any, prefix: str, depth: int, arrays: list[tuple[str, Any]] | None
+) -> Iterator[tuple[str, float]]:
+    if depth > 4 * DEEPEST:
         raise InputError("the features nest without end. Give a dict that does not contain itself.")
     if not isinstance(container, Mapping):
         names = [prefix + _text(item) for item in container]
@@ -124,10 +262,15 @@ def _entries(container: Any, prefix: str, depth: int) -> Iterator[tuple[str, flo
         name = prefix + _text(key)
         if isinstance(value, str | bytes):
             yield f"{name}:{_text(value)}", 1.0
-        elif np.iterable(value):
-            yield from _entries(value, f"{name}:", depth + 1)
-        else:
+        elif not np.iterable(value):
             yield name, _number(name, value)
+        elif not _is_vector(value):
+            yield from _entries(value, f"{name}:", depth + 1, arrays)
+        elif arrays is None:
+            numbers = np.asarray(value, float).tolist()
+            yield from zip(vector_names(name, len(numbers)), numbers, strict=True)
+        else:
+            arrays.append((name, np.asarray(value)))
 
 
 def _number(name: str, value: Any) -> float:
@@ -143,81 +286,7 @@ def _text(value: Any) -> str:
     if isinstance(value, str | bytes):
         with suppress(UnicodeError):
             return (value if isinstance(value, bytes) else value.encode()).decode()
-    raise InputError(f"{value!r} stands where a feature's name must. Give a string of valid Unicode.")
-
-
-@inline
-def _append(string: int, size: Array, data: Array, end: int) -> int:
-    """Write a str and a colon at data[end]. Returns the end of the str, or minus the status."""
-    address = cpython.utf8_of(string, cpython.address_of(size, 0))
-    if address == 0:
-        cpython.clear_error()
-        return -_UNUSUAL
-    if end + size[0] >= len(data):
-        return -_NO_ROOM
-    cpython.copy_bytes(cpython.address_of(data, end), address, size[0])
-    data[end + size[0]] = _COLON
-    return end + size[0]
-
-
-@kernel_with_gil
-def _walk(
-    tokens: int, first: int, known: Array, scratch: Array, starts: Array, data: Array, bounds: Array, values: Array
-) -> tuple[int, int]:
-    """Write out each entry's name and value, from token `first`. Returns where it stopped, and why.
-
-    Each row of `scratch` but the last is an open container: the object, the position in it, and the
-    start and length of its prefix in `data`.
-    """
-    found = scratch[_DEEPEST]
-    for token in range(first, len(starts) - 1):
-        entry, depth = starts[token], 0
-        scratch[0, 0], scratch[0, 1], scratch[0, 2], scratch[0, 3] = cpython.list_item(tokens, token), 0, 0, 0
-        while depth >= 0:
-            container, kind = scratch[depth, 0], cpython.type_of(scratch[depth, 0])
-            key = value = 0
-            if kind == known[cpython.DICT]:
-                position = cpython.address_of(scratch, 4 * depth + 1)
-                if cpython.dict_next(container, position, cpython.address_of(found, 1), cpython.address_of(found, 2)):
-                    key, value = found[1], found[2]
-            elif kind != known[cpython.LIST]:
-                return token, _UNUSUAL
-            elif scratch[depth, 1] < cpython.list_size(container):
-                key = cpython.list_item(container, scratch[depth, 1])
-                scratch[depth, 1] += 1
-            if key == 0:
-                depth -= 1
-                continue
-
-            start, prefix_size = bounds[entry], scratch[depth, 3]
-            if entry == len(values) or start + prefix_size > len(data):
-                return token, _NO_ROOM
-            # The first entry under a prefix finds it already in place.
-            if prefix_size and scratch[depth, 2] != start:
-                cpython.copy_bytes(
-                    cpython.address_of(data, start), cpython.address_of(data, scratch[depth, 2]), prefix_size
-                )
-            end, number = _append(key, found, data, start + prefix_size), 1.0
-            if end >= 0 and value != 0:
-                kind = cpython.type_of(value)
-                if kind == known[cpython.STR]:
-                    end = _append(value, found, data, end + 1)
-                elif kind == known[cpython.BOOL] or kind == known[cpython.FLOAT] or kind == known[cpython.INT]:
-                    number = cpython.float_of(value)
-                    if not abs(number) <= _LARGEST_VALUE or (number == -1.0 and cpython.error_occurred()):
-                        cpython.clear_error()
-                        return token, _UNUSUAL
-                elif depth + 1 == _DEEPEST:
-                    return token, _UNUSUAL
-                else:
-                    depth += 1
-                    scratch[depth, 0], scratch[depth, 1] = value, 0
-                    scratch[depth, 2], scratch[depth, 3] = start, end + 1 - start
-                    continue
-            if end < 0:
-                return token, -end
-            values[entry] = number
-            entry += 1
-            bounds[entry] = end
-        starts[token + 1] = entry
-    return len(starts) - 1, _DONE
+    raise InputError(
+        f"{value!r:.60} stands where a feature's name must. "
+        "Give a string of valid Unicode; give a vector as a NumPy array of one dimension."
+    )

@@ -1,0 +1,143 @@
+"""From feature dicts to chains, by a model's weights."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from typing import Any
+
+import numpy as np
+
+from chainfield.chain import ChainBatch
+from chainfield.chain.lattice import Lattice
+from chainfield.errors import InfeasibleError
+from chainfield.features.dicts import CHUNK_TOKENS, SpelledFeatures, Speller, Vectors, vector_names
+from chainfield.features.matrix import FeatureMatrix
+from chainfield.linear.named.choices import in_step, label_mask, listed
+from chainfield.linear.named.model import NamedModel
+from chainfield.linear.weights import Weights
+from chainfield.native.fingerprints import fingerprint_slices, fingerprint_strings
+from chainfield.native.jit import Array
+
+# (emissions, offsets, transitions) -> emissions, for a model that is normalised in another way.
+Adjustment = Callable[[Array, Array, Array], Array]
+# With edge features each token has a matrix. A batch holds about this many of their cells.
+_EDGE_CELLS = 2_000_000
+# A speller that a long sequence made larger than this is not kept for the next call.
+_SPARE_BYTES = 1 << 20
+
+
+class Decoder:
+    """Threads may share it."""
+
+    def __init__(self, model: NamedModel, adjust: Adjustment | None = None) -> None:
+        self.model, self._adjust = model, adjust
+        self.numbers = {label: number for number, label in enumerate(model.labels)}
+        self._lattice = Lattice(model.weights.transitions)
+        self._vector_weights: dict[tuple[str, int], Array] = {}
+        self._spare_spellers: list[Speller] = []
+
+    def tag(self, sequence: Any) -> list[str]:
+        """The best labels of one sequence."""
+        try:
+            speller = self._spare_spellers.pop()
+        except IndexError:
+            speller = Speller(dict(self.model.widths))
+        speller.add(sequence)
+        labels = self.tag_spelled(speller)
+        if len(speller.data) <= _SPARE_BYTES and not speller.vectors:
+            speller.clear()
+            self._spare_spellers.append(speller)
+        return labels
+
+    def tag_spelled(self, speller: Speller) -> list[str]:
+        """The best labels of a speller's one sequence. At this size calls cost more than sums, so it makes few."""
+        model, count = self.model, speller.offsets[-1]
+        if not count:
+            return []
+        if speller.vectors or model.edge_attributes is not None:
+            path = self.chain(speller.spelled()).viterbi()[0]
+        else:
+            offsets, starts, path = np.array(speller.offsets), speller.starts[: count + 1], np.empty(count, np.int64)
+            entries = starts.item(count)
+            fingerprints = fingerprint_slices(speller.data, speller.bounds[:entries], speller.bounds[1 : entries + 1])
+            features = FeatureMatrix(offsets, starts, model.attributes.index.find(fingerprints), speller.values)
+            emissions = model.weights.emissions(features)
+            if self._adjust is not None:
+                emissions = self._adjust(emissions, offsets, model.weights.transitions)
+            self._lattice.decode(self._lattice.pad(emissions), offsets, path)
+        return list(map(model.labels.__getitem__, path.tolist()))
+
+    def chains(
+        self, X: Iterable[Any], allowed: Any = None, forbidden: Any = None, threads: int | None = 1
+    ) -> Iterator[ChainBatch]:
+        """The sequences' scores, a few thousand tokens at a time.
+
+        `allowed` and `forbidden` have the shape of y. A set or None may also stand for a sequence, or for all.
+        """
+        rules = {"allowed": allowed, "forbidden": forbidden}
+        rows = in_step(X=X, **{name: None if isinstance(rule, Set) else rule for name, rule in rules.items()})
+        speller, masks = Speller(dict(self.model.widths)), []
+        batch = batch_tokens(len(self.numbers), self.model.edge_attributes is not None)
+        for number, (sequence, *own) in enumerate(rows):
+            count = speller.add(sequence, number)
+            if allowed is not None or forbidden is not None:
+                own = [rule if isinstance(rule, Set) else mine for rule, mine in zip(rules.values(), own, strict=True)]
+                masks.append(self._permitted(own[0], own[1], count, number))
+            if speller.offsets[-1] >= batch:
+                yield self.chain(speller.take(), masks, threads)
+                masks = []
+        if len(speller.offsets) > 1:
+            yield self.chain(speller.take(), masks, threads)
+
+    def chain(self, chunk: SpelledFeatures, masks: list[Array] | None = None, threads: int | None = 1) -> ChainBatch:
+        """`masks` has an (n, K) bool array of the permitted labels for each sequence."""
+        model, fingerprints, edges = self.model, chunk.fingerprints(), None
+        emissions = model.weights.emissions(chunk.numbered(model.attributes.index.find(fingerprints)))
+        for vectors in chunk.vectors:
+            emissions[vectors.tokens] += vectors.rows @ self._weights_for(vectors)
+        if model.edge_attributes is not None:
+            edges = chunk.numbered(model.edge_attributes.index.find(fingerprints))
+        permitted = np.concatenate(masks) if masks else None
+        return chain_of(model.weights, emissions, chunk.offsets, edges, self._adjust, threads, permitted)
+
+    def _weights_for(self, vectors: Vectors) -> Array:
+        """(D, K). They are found by name, so that a model from a CRFsuite file takes arrays too."""
+        key = vectors.key, vectors.rows.shape[1]
+        if key not in self._vector_weights:
+            attributes = self.model.attributes.index.find(fingerprint_strings(vector_names(*key))[:, 0])
+            one_each = FeatureMatrix(np.array([0, key[1]]), np.arange(key[1] + 1), attributes)
+            self._vector_weights[key] = self.model.weights.emissions(one_each).copy()
+        return self._vector_weights[key]
+
+    def _permitted(self, allowed: Any, forbidden: Any, count: int, number: int) -> Array:
+        if allowed is None and forbidden is None:
+            return np.ones((count, len(self.numbers)), bool)
+        mask = self._mask(allowed, count, number, True) & ~self._mask(forbidden, count, number, False)
+        if not mask.any(axis=1).all():
+            token = mask.any(axis=1).argmin()
+            raise InfeasibleError(f"sequence {number}, token {token}: no label is left for it. Forbid less.")
+        return mask
+
+    def _mask(self, rule: Any, count: int, number: int, default: bool) -> Array:
+        if rule is None or isinstance(rule, Set):
+            return label_mask([rule], self.numbers, number, 0, default).repeat(count, axis=0)
+        return label_mask(listed(rule, count, number), self.numbers, number, 0, default)
+
+
+def batch_tokens(label_count: int, has_edges: bool) -> int:
+    return min(CHUNK_TOKENS, 1 + _EDGE_CELLS // label_count**2) if has_edges else CHUNK_TOKENS
+
+
+def chain_of(
+    weights: Weights,
+    emissions: Array,
+    offsets: Array,
+    edges: FeatureMatrix | None,
+    adjust: Adjustment | None,
+    threads: int | None,
+    permitted: Array | None = None,
+) -> ChainBatch:
+    transitions = weights.transitions if edges is None else weights.edge_scores(edges)
+    if adjust is not None:
+        emissions = adjust(emissions, offsets, transitions)
+    if permitted is not None:
+        emissions = np.where(permitted, emissions, -np.inf)
+    return ChainBatch(emissions, offsets, transitions, threads=threads)

@@ -1,0 +1,58 @@
+"""sklearn-crfsuite's metrics: scikit-learn's, over the tokens of all sequences. Other arguments pass through."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from sklearn import metrics
+
+from chainfield.errors import InputError
+
+Sequences = Iterable[Iterable[Any]]
+
+
+def flat_accuracy_score(y_true: Sequences, y_pred: Sequences) -> float:
+    return metrics.accuracy_score(*_flat(y_true, y_pred))
+
+
+def flat_precision_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:
+    return metrics.precision_score(*_flat(y_true, y_pred), **kwargs)
+
+
+def flat_recall_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:
+    return metrics.recall_score(*_flat(y_true, y_pred), **kwargs)
+
+
+def flat_f1_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:
+    return metrics.f1_score(*_flat(y_true, y_pred), **kwargs)
+
+
+def flat_fbeta_score(y_true: Sequences, y_pred: Sequences, beta: float, **kwargs: Any) -> Any:
+    return metrics.fbeta_score(*_flat(y_true, y_pred), beta=beta, **kwargs)
+
+
+def flat_classification_report(y_true: Sequences, y_pred: Sequences, labels: Any = None, **kwargs: Any) -> Any:
+    return metrics.classification_report(*_flat(y_true, y_pred), labels=labels, **kwargs)
+
+
+def sequence_accuracy_score(y_true: Sequences, y_pred: Sequences) -> float:
+    """The share of sequences with every label right; 0 if there are none."""
+    matches = [gold == predicted for gold, predicted in _paired(y_true, y_pred)]
+    return sum(matches) / max(len(matches), 1)
+
+
+def _flat(y_true: Sequences, y_pred: Sequences) -> tuple[list[Any], list[Any]]:
+    pairs = list(_paired(y_true, y_pred))
+    return [label for gold, _ in pairs for label in gold], [label for _, predicted in pairs for label in predicted]
+
+
+def _paired(y_true: Sequences, y_pred: Sequences) -> Iterator[tuple[list[Any], list[Any]]]:
+    gold, predicted = list(map(list, y_true)), list(map(list, y_pred))
+    if len(gold) != len(predicted):
+        raise InputError(f"y_true has {len(gold)} sequences but y_pred has {len(predicted)}. Give as many of each.")
+    for number, (own, guessed) in enumerate(zip(gold, predicted, strict=True)):
+        if len(own) != len(guessed):
+            raise InputError(
+                f"sequence {number} has {len(own)} labels in y_true but {len(guessed)} in y_pred. "
+                "Give a list for each sequence, with a label for each token."
+            )
+        yield own, guessed
