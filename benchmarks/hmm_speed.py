@@ -71,7 +71,7 @@ def bias() -> None:
         for words, y in samples:
             X = [[{"letter": letter} for letter in word] for word in words]
             model = kind(c2=c2, all_possible_transitions=True).fit(X[:2000], y[:2000])
-            errors.append(np.mean(np.array(model.predict(X[2000:])) != y[2000:]))
+            errors.append(1 - model.score(X[2000:], y[2000:]))
         shown = (f"{error:.1%}" for error in np.quantile(errors, [0.5, 0, 1]))
         row(kind.__name__, c2, *shown, f"{np.sum(np.array(errors) < 0.28)} of {len(errors)}")
 

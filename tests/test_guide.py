@@ -68,7 +68,7 @@ def test_label_bias_is_as_the_page_says(run, page):
     names = run[0]
     for name, least, most in [("memm", 0.28, 0.4), ("crf", 0.02, 0.06)]:
         model = names[name]
-        error = np.mean(np.array(model.predict(names["X"][2000:])) != names["y"][2000:])
+        error = 1 - model.score(names["X"][2000:], names["y"][2000:])
         assert least <= error <= most and f"| {name.upper()} | {error:.1%} |" in page
         chain, [marginals] = names["chain_of"](model, "rib"), model.predict_marginals([names["features"]("rib")])
         assert np.allclose(chain.marginals(), [[row[state] for state in "12345"] for row in marginals])
