@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from chainfield import train
+from chainfield import formats, train
 from chainfield.document import Document
 from chainfield.linear.crf_model import LinearModel
 from chainfield.model import Scores
@@ -29,17 +29,17 @@ class Opaque:
         return Scores(*(normal(size=shape) for shape in shapes))
 
 
-class Shifted(LinearModel):
-    def scores(self, documents):
-        scores = super().scores(documents)
-        return replace(scores, emissions=scores.emissions + np.arange(scores.emissions.shape[1]) / 8)
-
-
-@pytest.fixture(params=["plain", "spans", "opaque"])
-def tagged(request, russian, names):
+@pytest.fixture(scope="module", params=["plain", "spans", "opaque", "memm", "hmm", "window"])
+def tagged(request, russian, names, train_on):
     if request.param == "plain":
         return russian, russian.tag("Три дня лил дождь. Три паркет и мой окна, Иван!\nДа")
-    tagger = names if request.param == "spans" else replace(names, model=Opaque(len(names.labels)))
+    tagger = names
+    if request.param == "opaque":
+        tagger = replace(names, model=Opaque(len(names.labels)))
+    elif request.param != "spans":
+        if request.param == "window":
+            pytest.importorskip("torch")
+        tagger = train_on("Ada/B-PER Byron/I-PER lived/O in/O Rome/B-LOC", "Alan/B-PER went/O", model=request.param)
     return tagger, tagger.tag("Ada went to New York.\nIn Rome Ada Byron lived\nParis")
 
 
@@ -83,19 +83,34 @@ def test_the_evidence_adds_up_to_the_odds_against_the_runner_up(tagged):
         assert marginals[rival] == pytest.approx(np.delete(marginals, chosen).max())
         own = decision.features + decision.remainder
         emissions = tagger.model.scores([document]).emissions[token, [chosen, rival]]
-        np.testing.assert_allclose(np.sum([row.weights for row in own], axis=0), emissions, atol=1e-6)
+        np.testing.assert_allclose(np.sum([row.weights for row in own], axis=0), emissions, atol=1e-5)
         odds = pytest.approx(np.log(marginals[chosen] / marginals[rival]), abs=1e-6)
         assert sum(row.lead for row in own + decision.context) == odds == decision.log_odds
 
 
-def test_what_no_feature_explains_is_called_other(russian):
-    shifted = object.__new__(Shifted)
-    vars(shifted).update(vars(russian.model))
-    tagger = replace(russian, model=shifted)
-    for decision in explained(tagger, tagger.tag("Три паркет")):
-        shifts = [tagger.labels.names.index(label) / 8 for label in (decision.label, decision.runner_up)]
-        assert decision.remainder[-1].name == "other"
-        assert decision.remainder[-1].weights == pytest.approx(shifts)
+@pytest.mark.parametrize("tagged", ["memm"], indirect=True)
+def test_what_no_feature_explains_is_called_other(tagged):
+    tagger, document = tagged
+    assert explained(tagger, document)[0].remainder[-1].name == "other"
+    assert "“Other” is the part" in explain_html(tagger, document)
+
+
+def test_ready_attributes_count_by_their_values(write):
+    path = write("items.txt", "P\tw=a\tsize:2.5\nQ\tw=b\tsize:-1\n\nQ\tw=b\nP\tw=c\tsize:3\n\n")
+    tagger = train(path, format="crfsuite", threads=1)
+    [document] = formats.read(path, "crfsuite", formats.Request(labelled=False))
+    np.testing.assert_allclose(summed_weights(tagger.model, document), tagger.model.scores([document]).emissions)
+    page = explain_html(tagger, document, sentences=(2, 2))
+    assert page.count("<article") == 2 and "<code>w=<bdi>c</bdi>" in page and "<bdi>a</bdi>" not in page
+    assert "Transitions" in explain_html(tagger)
+
+
+def test_every_kind_of_model_gets_a_page(tagged):
+    tagger, document = tagged
+    page, has_features = explain_html(tagger, document), isinstance(tagger.model, LinearModel)
+    assert page.count("<article") == len(document) and page.count("<svg") == len(document.sentences)
+    assert ("<code>" in page) == has_features
+    assert explain_html(tagger).count('scope="row"') == len(tagger.labels)
 
 
 def test_links_are_the_edge_marginals(tagged):

@@ -26,13 +26,13 @@ class HeatMap:
     labels: list[str]  # H of the model's K
     cells: list[list[tuple[float, float] | None]]  # [from][to]: the score and its heat in -1..1; None if forbidden
     scale: tuple[float, float, float]  # the scores whose heat is -1, 0 and 1
-    varies: bool  # whether the model scores transitions anew at each token
+    stand_in: str | None  # what the cells are, where the model scores transitions anew at each token
     successors: list[Successors]  # of all K
 
 
 def heat_map(tagger: Tagger, document: Document | None, usage: Array | None) -> HeatMap:
     """With too many labels it keeps those that have the most `usage` (K,), or else the strongest transitions."""
-    scores, varies = _transitions(tagger, document)
+    scores, stand_in = _transitions(tagger, document)
     names, rules = tagger.labels.names, tagger.labels.constraints
     if rules is not None:
         scores = scores + rules.transitions
@@ -47,21 +47,21 @@ def heat_map(tagger: Tagger, document: Document | None, usage: Array | None) -> 
     reach = float(np.abs(offsets[np.ix_(kept, kept)]).max()) or 1.0
     cells = [[(scores[i, j], offsets[i, j] / reach) if allowed[i, j] else None for j in kept] for i in kept]
     successors = [_successors(name, row, names, middle) for name, row in zip(names, scores, strict=True)]
-    return HeatMap([names[k] for k in kept], cells, (middle - reach, middle, middle + reach), varies, successors)
+    return HeatMap([names[k] for k in kept], cells, (middle - reach, middle, middle + reach), stand_in, successors)
 
 
-def _transitions(tagger: Tagger, document: Document | None) -> tuple[Array, bool]:
-    """(K, K), and whether that is a mean over the steps of the document, or of two unknown words."""
-    model = tagger.model
+def _transitions(tagger: Tagger, document: Document | None) -> tuple[Array, str | None]:
+    """(K, K), and what it is if the model has no one such matrix."""
+    model, stand_in = tagger.model, "their means over the first text"
     if document is None or np.diff(document.sentence_bounds).max() < 2:
         if isinstance(model, Weighted):
-            return model.weights.transitions, False
-        unknown = Column.of("\ufffd\ufffd")
+            return model.weights.transitions, "the part that all tokens share" if model.weights.edges else None
+        unknown, stand_in = Column.of("\ufffd\ufffd"), "those for two unknown words"
         document = Document(dict.fromkeys([WORD, *model.columns], unknown), np.array([0, 2], np.int64))
     scores = model.scores([document]).transitions
     if scores.ndim == 2:
-        return scores, False
-    return scores[np.setdiff1d(np.arange(len(document)), document.sentence_bounds)].mean(axis=0), True
+        return scores, None
+    return scores[np.setdiff1d(np.arange(len(document)), document.sentence_bounds)].mean(axis=0), stand_in
 
 
 def _successors(label: str, scores: Array, names: Sequence[str], middle: float) -> Successors:
