@@ -39,7 +39,7 @@ def address() -> None:
 
     tagger = crfsuite.Tagger()
     tagger.open(usaddress.MODEL_PATH)
-    for text in (ADDRESS, "Chicago"):
+    for text in (ADDRESS, "123 Main St.", "Chicago"):
         tokens = usaddress.tokens2features(usaddress.tokenize(text))
         calls = [partial(tag, tokens) for tag in (peer.tag, crf.predict_single, tagger.tag)]
         # In turns, so that a slow moment falls on all alike.
@@ -48,7 +48,7 @@ def address() -> None:
         )
         for name, seconds in zip(("predict_single", "Tagger.tag"), ours, strict=True):
             times = (f"{1e6 * own:.1f} µs" for own in (theirs, seconds))
-            row(f"`{name}`, {len(tokens)} tokens", *times, f"{theirs / seconds:.1f}x")
+            row(f"`{name}`, {text!r}", *times, f"{theirs / seconds:.1f}x")
 
 
 def export() -> None:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 from feature_dicts import corpus
 
-from chainfield import CRF, ChainfieldError, Document, train
+from chainfield import CRF, ChainfieldError, Document, load, train
 from chainfield.crfsuite import ItemSequence
 from chainfield.formats import Request, crfsuite
 
@@ -90,6 +90,13 @@ def test_the_commands_train_the_model_of_the_estimator(chainfield, write):
     scores = json.loads(chainfield("eval", "model", "test", "--format", "crfsuite", "--json").stdout)
     assert scores["accuracy"] == pytest.approx(crf.score(X[20:], y[20:]))
     assert "CRFsuite data file" in chainfield("tag", "model", stdin="raw text", fails=True).stderr
+
+
+def test_a_model_of_the_first_release_tags_as_it_did(repository, write):
+    tagger = load(repository / "tests/fixtures/format1-attributes.model")
+    [document] = crfsuite.read(write("data", "\tword=Три\n\tword=дня\n"), Request(labelled=False))
+    assert tagger.tag(document).tags == ["NUM", "NOUN"]
+    assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(SCORE, rel=1e-4)
 
 
 def test_options_that_make_features_are_refused(write):

@@ -273,8 +273,19 @@ def test_empty_and_one_token_sequences_are_as_they_are_alone():
     crf, batch = CRF().fit([[], *X], [[], *y]), [[], X[0][:1], [], X[1], [{}]]
     assert crf.state_features_ == pytest.approx(CRF().fit(X, y).state_features_, abs=1e-4)
     assert crf.predict(batch) == list(map(crf.predict_single, batch))
-    assert crf.predict_marginals(batch) == list(map(crf.predict_marginals_single, batch))
+    for table, tokens in zip(crf.predict_marginals(batch), batch, strict=True):
+        assert table == list(map(pytest.approx, crf.predict_marginals_single(tokens)))
     assert (crf.predict([]), crf.predict_nbest([[]], 2), crf.predict_entropy([[]])) == ([], [[([], 1.0)]], [0])
+
+
+@pytest.mark.parametrize(("length", "repeats"), [(128, 1), (129, 1), (2, 4096), (2, 4097)])
+def test_one_sequence_gets_the_answers_of_a_batch_at_any_size(length, repeats):
+    crf = CRF().fit(*corpus())
+    tokens = [[f"word:w{number % 14}"] * repeats for number in range(length)]
+    [[(path, probability)]] = crf.predict_nbest([tokens], 1)
+    assert crf.predict_single(tokens) == crf.tagger_.tag(tokens) == path
+    assert crf.tagger_.probability(path) == pytest.approx(probability, rel=1e-6, abs=0)
+    assert crf.predict_marginals_single(tokens) == list(map(pytest.approx, crf.predict_marginals([tokens])[0]))
 
 
 def test_a_huge_sequence_with_huge_values_has_proper_marginals():

@@ -14,7 +14,7 @@ from chainfield.files import PathLike, check_writable
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.named import crfsuite_file, parameters
 from chainfield.linear.named.dataset import collect
-from chainfield.linear.named.decoder import Decoder
+from chainfield.linear.named.decoder import Adjustment, Decoder
 from chainfield.linear.named.learner import Extras, Learner
 from chainfield.linear.named.log import TrainingLog
 from chainfield.linear.named.model import NamedModel
@@ -173,6 +173,10 @@ class CRF(Predictor, BaseEstimator):
         return emissions
 
     @property
+    def _adjustment(self) -> Adjustment | None:
+        return None if self._adjust_emissions is CRF._adjust_emissions else self._adjust_emissions
+
+    @property
     def _decoder(self) -> Decoder:
         if self._cached_decoder is None:
             if not self.__sklearn_is_fitted__():
@@ -181,7 +185,7 @@ class CRF(Predictor, BaseEstimator):
             if self._model is None:
                 self._require_crf("read a CRFsuite model file")
                 self._model = crfsuite_file.load(self.model_filename or "")
-            self._cached_decoder = Decoder(self._model, self._adjust_emissions)
+            self._cached_decoder = Decoder(self._model, self._adjustment)
         return self._cached_decoder
 
     def _learner(self) -> Learner:
@@ -211,7 +215,7 @@ class CRF(Predictor, BaseEstimator):
             self._require_crf("take edge features")
         earlier = self._decoder.model if self.warm_start and self.__sklearn_is_fitted__() else None
         threads = thread_count(self.n_jobs)
-        return Extras(threads, int(seed), earlier, int(patience), keys, self._loss, self._adjust_emissions)
+        return Extras(threads, int(seed), earlier, int(patience), keys, self._loss, self._adjustment)
 
     def _check_files(self) -> None:
         if self.model_filename is not None:
@@ -223,5 +227,5 @@ class CRF(Predictor, BaseEstimator):
             warnings.warn("there is no temporary file to keep. Pass model_filename to get a file.", stacklevel=3)
 
     def _require_crf(self, action: str) -> None:
-        if self._loss is not crf_loss or self._adjust_emissions is not CRF._adjust_emissions:
+        if self._loss is not crf_loss or self._adjustment is not None:
             raise ChainfieldError(f"{type(self).__name__} is not normalised as a CRF is, so it cannot {action}.")

@@ -28,7 +28,7 @@ def in_step(**streams: Iterable[Any] | None) -> Iterator[tuple[Any, ...]]:
             raise InputError(f"{name} is {stream!r:.60}. Give a list with an item for each sequence.")
     rows = zip_longest(*given.values(), fillvalue=_ENDED)  # type: ignore[arg-type]
     for number, row in enumerate(rows):
-        if any(item is _ENDED for item in row):
+        if id(_ENDED) in map(id, row):
             counts = number + sum(np.array([item is not _ENDED for item in late]) for late in chain([row], rows))
             sizes = dict(zip(given, np.ravel(counts).tolist(), strict=True))
             other = next(name for name in sizes if sizes[name] != sizes[lead])
@@ -41,7 +41,7 @@ def in_step(**streams: Iterable[Any] | None) -> Iterator[tuple[Any, ...]]:
 
 def listed(row: Any, length: int, number: int) -> list[Any]:
     """The labels of sequence `number`, which has `length` tokens."""
-    if isinstance(row, Set | Mapping) or not np.iterable(row):
+    if type(row) is not list and (isinstance(row, Set | Mapping) or not np.iterable(row)):
         raise InputError(f"sequence {number}: its labels are {row!r:.60}. Give a list with a label for each token.")
     own = list(row)
     if len(own) != length:
@@ -53,7 +53,7 @@ def listed(row: Any, length: int, number: int) -> list[Any]:
 
 
 def checked_weight(weight: Any, number: int) -> float:
-    if not (isinstance(weight, Real | np.bool_) and 0 <= weight <= _LARGEST_WEIGHT):  # type: ignore[operator]
+    if not (isinstance(weight, (float, Real, np.bool_)) and 0 <= weight <= _LARGEST_WEIGHT):  # type: ignore[operator]
         raise InputError(
             f"sequence {number}: its weight is {weight!r:.60}. Give a number from 0 to {_LARGEST_WEIGHT:g}."
         )

@@ -1,7 +1,7 @@
 """From feature dicts to chains, by a model's weights."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from chainfield.features.dicts import CHUNK_TOKENS, SpelledFeatures, Speller, Ve
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.linear.named.choices import in_step, label_mask, listed
 from chainfield.linear.named.model import NamedModel
+from chainfield.linear.named.single import Workspace
 from chainfield.linear.weights import Weights
-from chainfield.native.fingerprints import fingerprint_slices, fingerprint_strings
+from chainfield.native.fingerprints import fingerprint_strings
 from chainfield.native.jit import Array
 
 # (emissions, offsets, transitions) -> emissions, for a model that is normalised in another way.
 Adjustment = Callable[[Array, Array, Array], Array]
+Answer = TypeVar("Answer")
 # With edge features each token has a matrix. A batch holds about this many of their cells.
 _EDGE_CELLS = 2_000_000
 # A speller that a long sequence made larger than this is not kept for the next call.
@@ -32,38 +34,45 @@ class Decoder:
         self.numbers = {label: number for number, label in enumerate(model.labels)}
         self._lattice = Lattice(model.weights.transitions)
         self._vector_weights: dict[tuple[str, int], Array] = {}
-        self._spare_spellers: list[Speller] = []
+        self._spare_workspaces: list[Workspace] = []
+        self._is_plain = adjust is None and model.edge_attributes is None
 
-    def tag(self, sequence: Any) -> list[str]:
-        """The best labels of one sequence."""
+    def workspace(self) -> Workspace:
+        return Workspace(self.model, self._lattice)
+
+    def answer(self, question: Callable[[Workspace], Answer], sequence: Any) -> Answer:
+        """`best_labels` or `marginals` of one sequence, in a spare workspace."""
         try:
-            speller = self._spare_spellers.pop()
+            workspace = self._spare_workspaces.pop()
         except IndexError:
-            speller = Speller(dict(self.model.widths))
+            workspace = self.workspace()
+        speller = workspace.speller
         speller.add(sequence)
-        labels = self.tag_spelled(speller)
+        answer = question(workspace)
         if len(speller.data) <= _SPARE_BYTES and not speller.vectors:
-            speller.clear()
-            self._spare_spellers.append(speller)
+            speller.offsets.pop()
+            self._spare_workspaces.append(workspace)
+        return answer
+
+    def best_labels(self, workspace: Workspace) -> list[str]:
+        """Of the one sequence that the workspace's speller holds, if any."""
+        labels = workspace.best_labels() if self._is_plain and not workspace.speller.vectors else None
+        if labels is None:
+            path = self.chain(workspace.speller.spelled()).viterbi()[0]
+            labels = list(map(self.model.labels.__getitem__, path.tolist()))
         return labels
 
-    def tag_spelled(self, speller: Speller) -> list[str]:
-        """The best labels of a speller's one sequence. At this size calls cost more than sums, so it makes few."""
-        model, count = self.model, speller.offsets[-1]
-        if not count:
-            return []
-        if speller.vectors or model.edge_attributes is not None:
-            path = self.chain(speller.spelled()).viterbi()[0]
-        else:
-            offsets, starts, path = np.array(speller.offsets), speller.starts[: count + 1], np.empty(count, np.int64)
-            entries = starts.item(count)
-            fingerprints = fingerprint_slices(speller.data, speller.bounds[:entries], speller.bounds[1 : entries + 1])
-            features = FeatureMatrix(offsets, starts, model.attributes.index.find(fingerprints), speller.values)
-            emissions = model.weights.emissions(features)
-            if self._adjust is not None:
-                emissions = self._adjust(emissions, offsets, model.weights.transitions)
-            self._lattice.decode(self._lattice.pad(emissions), offsets, path)
-        return list(map(model.labels.__getitem__, path.tolist()))
+    def marginals(self, workspace: Workspace) -> Array:
+        """(n, K), as `best_labels`."""
+        found = self._posteriors(workspace)
+        return self.chain(workspace.speller.spelled()).marginals() if found is None else found[2]
+
+    def log_prob(self, workspace: Workspace, path: Array) -> float:
+        found = self._posteriors(workspace)
+        if found is None:
+            return self.chain(workspace.speller.spelled()).log_prob(path).item()
+        steps = self.model.weights.transitions[path[:-1], path[1:]]
+        return min(found[0][np.arange(len(path)), path].sum() + steps.sum() - found[1], 0.0)
 
     def chains(
         self, X: Iterable[Any], allowed: Any = None, forbidden: Any = None, threads: int | None = 1
@@ -97,6 +106,9 @@ class Decoder:
             edges = chunk.numbered(model.edge_attributes.index.find(fingerprints))
         permitted = np.concatenate(masks) if masks else None
         return chain_of(model.weights, emissions, chunk.offsets, edges, self._adjust, threads, permitted)
+
+    def _posteriors(self, workspace: Workspace) -> tuple[Array, float, Array] | None:
+        return workspace.posteriors() if self._is_plain and not workspace.speller.vectors else None
 
     def _weights_for(self, vectors: Vectors) -> Array:
         """(D, K). They are found by name, so that a model from a CRFsuite file takes arrays too."""

@@ -50,23 +50,22 @@ class Predictor:
     def predict_single(self, xseq: Any, *, allowed: Any = None, forbidden: Any = None) -> list[str]:
         """The best labels of one sequence."""
         if allowed is None and forbidden is None:
-            return self._decoder.tag(xseq)
+            decoder = self._decoder
+            return decoder.answer(decoder.best_labels, xseq)
         return self.predict([xseq], allowed=[allowed], forbidden=[forbidden])[0]
 
     def predict_marginals(
         self, X: Iterable[Any], *, allowed: Any = None, forbidden: Any = None
     ) -> list[list[dict[str, float]]]:
         """For each token of each sequence, the probability of every label."""
-        labels = self.classes_
-        return Predictions(
-            [dict(zip(labels, row, strict=True)) for row in table.tolist()]
-            for chain in self._chains(X, allowed, forbidden)
-            for table in chain.split(chain.marginals())
-        )
+        chains = self._chains(X, allowed, forbidden)
+        return Predictions(self._by_label(table) for chain in chains for table in chain.split(chain.marginals()))
 
     def predict_marginals_single(
         self, xseq: Any, *, allowed: Any = None, forbidden: Any = None
     ) -> list[dict[str, float]]:
+        if allowed is None and forbidden is None:
+            return self._by_label(self._decoder.answer(self._decoder.marginals, xseq))
         return self.predict_marginals([xseq], allowed=[allowed], forbidden=[forbidden])[0]
 
     def predict_nbest(
@@ -160,6 +159,10 @@ class Predictor:
         if self._tagger is None:
             self._tagger = Tagger.of(self._decoder)
         return self._tagger
+
+    def _by_label(self, table: Array) -> list[dict[str, float]]:
+        labels = self._decoder.model.labels
+        return [dict(zip(labels, row, strict=True)) for row in table.tolist()]
 
     def _chains(self, X: Iterable[Any], allowed: Any = None, forbidden: Any = None) -> Iterator[ChainBatch]:
         return self._decoder.chains(X, allowed, forbidden, self.n_jobs)

@@ -11,13 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from chainfield.chain import ChainBatch
 from chainfield.errors import ChainfieldError, InputError
-from chainfield.features.dicts import Speller
 from chainfield.files import PathLike, write_atomically
 from chainfield.linear.named import crfsuite_file
 from chainfield.linear.named.choices import listed
 from chainfield.linear.named.decoder import Decoder
+from chainfield.linear.named.single import Workspace
 from chainfield.native.jit import Array
 
 
@@ -35,9 +34,8 @@ class ParsedDump:
 class _Current(threading.local):
     """The sequence that a thread last set or tagged, and what is known of it so far."""
 
-    def __init__(self, widths: dict[str, int]) -> None:
-        self.speller = Speller(dict(widths))
-        self.chain: ChainBatch | None = None
+    def __init__(self, decoder: Decoder) -> None:
+        self.workspace = decoder.workspace()
         self.marginals: Array | None = None
 
 
@@ -70,26 +68,27 @@ class Tagger:
         """Make `xseq` the sequence that `tag()`, `probability` and `marginal` speak of."""
         self._opened()
         current = self._current
-        current.chain = current.marginals = None
-        current.speller.clear()
-        current.speller.add(xseq)
+        current.marginals = None
+        speller = current.workspace.speller
+        speller.clear()
+        speller.add(xseq)
 
     def tag(self, xseq: Any = None) -> list[str]:
         """The best labels of `xseq`, which becomes the current sequence; or of the current one."""
         if xseq is not None:
             self.set(xseq)
-        return self._opened().tag_spelled(self._current.speller)
+        return self._opened().best_labels(self._current.workspace)
 
     def probability(self, yseq: Any) -> float:
-        chain = self._chain()
-        path = np.array(list(map(self._number, listed(yseq, chain.token_count, 0))), np.int64)
-        return float(np.exp(chain.log_prob(path)[0]))
+        workspace = self._workspace()
+        path = np.array(list(map(self._number, listed(yseq, workspace.speller.offsets[-1], 0))), np.int64)
+        return float(np.exp(self._opened().log_prob(workspace, path)))
 
     def marginal(self, y: str, pos: int) -> float:
         """The probability of label `y` at position `pos`."""
         label, current = self._number(y), self._current
         if current.marginals is None:
-            current.marginals = self._chain().marginals()
+            current.marginals = self._opened().marginals(self._workspace())
         if not ((type(pos) is int or isinstance(pos, Integral)) and 0 <= pos < len(current.marginals)):
             raise InputError(f"the position is {pos!r}, but the sequence has {len(current.marginals)} tokens.")
         return current.marginals.item(pos, label)
@@ -121,7 +120,7 @@ class Tagger:
                 stream.write(text.encode())
 
     def _use(self, decoder: Decoder) -> closing[Self]:
-        self._decoder, self._current = decoder, _Current(decoder.model.widths)
+        self._decoder, self._current = decoder, _Current(decoder)
         return closing(self)
 
     def _opened(self) -> Decoder:
@@ -135,13 +134,11 @@ class Tagger:
         except (KeyError, TypeError):
             raise UnknownLabelError(f"{label!r:.60} is not a label of this model. Give one of labels().") from None
 
-    def _chain(self) -> ChainBatch:
-        decoder, current = self._opened(), self._current
-        if len(current.speller.offsets) == 1:
+    def _workspace(self) -> Workspace:
+        self._opened()
+        if len(self._current.workspace.speller.offsets) == 1:
             raise InputError("there is no current sequence. Call set(xseq) or tag(xseq) first.")
-        if current.chain is None:
-            current.chain = decoder.chain(current.speller.spelled())
-        return current.chain
+        return self._current.workspace
 
 
 class UnknownLabelError(InputError, RuntimeError):
