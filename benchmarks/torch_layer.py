@@ -66,7 +66,7 @@ def compare(shape: tuple[int, int, int], part: str, options: argparse.Namespace)
         return loss, *torch.autograd.grad(loss, [emissions, *layer.parameters()])
 
     kinds = [CRF, torchcrf.CRF]
-    if not options.no_struct and rows * length * tag_count**3 <= STRUCT_MOST_NUMBERS:
+    if not options.no_struct and part != "rows" and rows * length * tag_count**3 <= STRUCT_MOST_NUMBERS:
         kinds.append(Struct)
     ours, *peers = (kind(tag_count, batch_first=True).to(device) for kind in kinds)
     for peer in peers:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,7 +14,6 @@ from chainfield.torch import CRF, gpu, operators, reference
 
 triton = pytest.importorskip("triton")
 pytestmark = pytest.mark.skipif(os.environ.get("TRITON_INTERPRET") == "1", reason="needs Triton's compiler")
-INTEGERS = {"mask": "*u8", "tags": "*i64", "links": "*i32", "choices": "*i16", "paths": "*i64"}
 
 
 def test_the_laws_hold_in_the_interpreter():
@@ -24,32 +24,47 @@ def test_the_laws_hold_in_the_interpreter():
 
 
 @pytest.mark.parametrize(
-    ("name", "architecture", "dtype", "tag_count", "positional", "absent"),
+    ("name", "architecture", "dtype", "tag_count", "positional", "training"),
     [
-        ("forward_backward", 80, "fp32", 64, False, []),
-        ("forward_backward", 90, "fp32", 23, True, []),
-        ("forward_backward", 90, "fp64", 9, False, ["tags", "edges"]),
-        ("viterbi", 80, "fp64", 9, True, []),
-        ("viterbi", 90, "fp32", gpu.MAX_TAGS, False, []),
+        ("forward_backward", 80, torch.float32, 64, False, True),
+        ("forward_backward", 90, torch.float32, 23, True, True),
+        ("forward_backward", 90, torch.float64, 1, False, False),
+        ("viterbi", 80, torch.float64, 9, True, False),
+        ("viterbi", 90, torch.float32, gpu.MAX_TAGS, False, False),
     ],
 )
-def test_kernels_compile_for_real_gpus(name, architecture, dtype, tag_count, positional, absent, monkeypatch, tmp_path):
+def test_kernels_compile_for_real_gpus(
+    name, architecture, dtype, tag_count, positional, training, monkeypatch, tmp_path
+):
+    """The layer's own launch goes through Triton's compiler, and stops short of the device."""
     from triton.backends.compiler import GPUTarget
 
     from chainfield.torch import triton_kernels
 
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel, (block, options) = getattr(triton_kernels, name), gpu.tile_for(tag_count)
-    constants = {"block": block, "positional": positional, "ignored": -100, **dict.fromkeys(absent)}
-    constants = {key: value for key, value in constants.items() if key in kernel.arg_names}
-    types = {**INTEGERS, "length": "i32", "tag_count": "i32", **dict.fromkeys(constants, "constexpr")}
-    source = triton.compiler.ASTSource(
-        kernel, {key: types.get(key, f"*{dtype}") for key in kernel.arg_names}, constants
+    kernel, compiled = getattr(triton_kernels, name), []
+    driver = SimpleNamespace(
+        get_current_device=lambda: f"sm_{architecture}",
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: GPUTarget("cuda", architecture, 32),
     )
-    compiled = triton.compile(source, target=GPUTarget("cuda", architecture, 32), options=options)
-    assert compiled.asm["cubin"] and f"sm_{architecture}" in compiled.asm["ptx"]
+
+    def compile_only(*operands, warmup, **options):
+        compiled.append(type(kernel).run(kernel, *operands, warmup=True, **options))
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+    monkeypatch.setattr(kernel, "run", compile_only)
+    monkeypatch.setattr(gpu, "_failed_devices", set())
+    emissions, tags = torch.zeros(2, 1, tag_count, dtype=dtype), torch.zeros(2, 1, dtype=torch.long)
+    scores = CRF(tag_count, True)._scores(emissions, None, torch.diag_embed(emissions) if positional else None)
+    if name == "viterbi":
+        gpu.viterbi(scores)
+    else:
+        gpu.forward_backward(scores, tags if training else None, False, training)
+    (program,) = compiled
+    assert program.asm["cubin"] and f"sm_{architecture}" in program.asm["ptx"]
     # Every CUDA GPU has this much shared memory.
-    assert compiled.metadata.shared <= 48 * 1024
+    assert program.metadata.shared <= 48 * 1024
 
 
 def answers_of(module, crf, emissions, monkeypatch):

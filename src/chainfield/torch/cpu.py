@@ -14,7 +14,7 @@ from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shape
 
 # Rows are packed in runs of about this many scores, which stay in the cache until they are unpacked.
 _RUN_SCORES = 2**16
-# PyTorch's own threads spin for some milliseconds after each operation, so only this many multiply-adds pay for one.
+# PyTorch's threads keep the cores busy for a while after each operation, so ours pay only for this many multiply-adds.
 _WORK_PER_THREAD = 50_000_000
 _NO_TAGS = np.empty((0, 0), np.int64)
 
