@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chainfield.checkpoint import Checkpoint
+from chainfield.distributed import ALONE, Ranks
 from chainfield.files import PathLike
 
 # From a sentence's tokens to a feature dict, or a list of names, for each.
@@ -35,3 +37,5 @@ class Options:
     seed: int = 0
     threads: int | None = None
     verbose: bool = False  # show progress on standard error
+    ranks: Ranks = ALONE  # the processes that train together, each on its own documents
+    checkpoint: Checkpoint | None = None  # `train` makes it from a path

@@ -16,7 +16,7 @@ from chainfield.options import Options
 from chainfield.progress import Progress
 from chainfield.tagger import Tagger, module_of
 
-_COMMON_OPTIONS = {"model", "format", "label", "encoding", "unit", "threads", "seed", "verbose"}
+_COMMON_OPTIONS = {"model", "format", "label", "encoding", "unit", "threads", "seed", "verbose", "ranks", "checkpoint"}
 _LINEAR_OPTIONS = {"lexicon", "features", "all_possible_states", "template", "c1", "c2", "max_iterations"}
 
 
