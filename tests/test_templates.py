@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chainfield import CRF, ChainfieldError, train
+from chainfield import CRF, ChainfieldError, load, train
 from chainfield.document import Column
 from chainfield.features.crfpp import read_template
 from chainfield.features.templates import Cell, Templates
@@ -83,3 +83,23 @@ def test_without_a_bare_b_there_are_no_transitions(write):
 def test_a_bad_template_is_named(write, text, message):
     with pytest.raises(ChainfieldError, match=f"bad.template.*{message}"):
         read_template(write("bad.template", text), 2)
+
+
+def test_a_b_line_with_a_macro_makes_transitions_depend_on_the_word(write, tmp_path):
+    # `s` keeps the last label and `f` flips it, which no feature of one label can say.
+    rng, text = np.random.default_rng(0), ""
+    for _ in range(30):
+        words = rng.choice(["s", "f"], 6)
+        text += "go 0\n" + "".join(map("{} {}\n".format, words, np.cumsum(words == "f") % 2)) + "\n"
+    corpus = write("train.data", text)
+    train(corpus, template=write("edges", "U:%x[0,0]\nB:%x[0,0]"), c1=0.01).save(tmp_path / "model")
+    assert load(tmp_path / "model").tag(["go", *"fssffsf"]).tags == list("01110110")
+    assert train(corpus, template=write("plain", "U:%x[0,0]\nB")).evaluate(corpus).accuracy < 0.9
+    assert train(corpus, template=write("only", "B:%x[0,0]")).evaluate(corpus).accuracy == 1
+
+
+@pytest.mark.parametrize(("name", "least"), [("basenp", 0.9), ("chunking", 0.85), ("seg", 0.7), ("JapaneseNE", 0.85)])
+def test_the_examples_of_crfpp_train_and_tag(corpora, name, least):
+    folder, encoding = corpora / "formats/crfpp" / name, "euc-jp" if name == "JapaneseNE" else None
+    tagger = train(folder / "train.data", template=folder / "template", encoding=encoding, c2=0.125)
+    assert tagger.evaluate(folder / "test.data", encoding=encoding).accuracy > least

@@ -49,11 +49,15 @@ class Templates:
             heads.append(texts[0])
             tails += texts[1:]
         self.columns = list(dict.fromkeys(cell.column for _, cell in cells))
-        self._views = list(dict.fromkeys((cell.column, cell.view) for _, cell in cells))
+        self._views = {
+            column: list(dict.fromkeys(cell.view for _, cell in cells if cell.column == column))
+            for column in self.columns
+        }
+        views = [(column, view) for column, own in self._views.items() for view in own]
         self._reach = max((abs(cell.offset) for _, cell in cells), default=0)
         self._heads, self._tails = fingerprint_strings(heads), fingerprint_strings(tails)
         rows = [
-            (number, self.columns.index(cell.column), self._views.index((cell.column, cell.view)), cell.offset)
+            (number, self.columns.index(cell.column), views.index((cell.column, cell.view)), cell.offset)
             for number, cell in cells
         ]
         self._cells = np.array(rows, np.int64).reshape(-1, 4)
@@ -83,14 +87,11 @@ class Templates:
         codes = np.array([columns[name].codes for name in self.columns], np.int32).reshape(
             len(self.columns), token_count
         )
-        words = {name: Words(columns[name].values) for name in self.columns}
         # One table: the padding _B-reach to _B+reach, then each view of each distinct value.
-        strings: list[str | None] = [f"_B{step:+}" for step in range(-self._reach, self._reach + 1)]
-        view_rows = np.empty(len(self._views), np.int64)
-        for number, (column, view) in enumerate(self._views):
-            view_rows[number] = len(strings)
-            strings += VIEWS[view](words[column])
-        table = fingerprint_strings(strings)
+        parts = [fingerprint_strings([f"_B{step:+}" for step in range(-self._reach, self._reach + 1)])]
+        for column, views in self._views.items():
+            parts += list(Words(columns[column].values).fingerprints(views))
+        table, view_rows = np.concatenate(parts), np.cumsum(list(map(len, parts)), dtype=np.int64)
 
         shape = (len(self.templates), min(_RUN_TOKENS, token_count) + 8)
         work, present, packed = (

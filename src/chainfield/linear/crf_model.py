@@ -1,32 +1,41 @@
 """The CRF as a tagger's model: templates, the attributes that they gave, and weights."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from chainfield.document import Column, Document, joined_bounds, joined_labels
-from chainfield.features.crfpp import read_template
-from chainfield.features.defaults import default_templates
-from chainfield.features.matrix import FeatureMatrix
-from chainfield.features.templates import Templates
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_labels
+from chainfield.errors import ChainfieldError, InputError
+from chainfield.features.crfpp import TemplateFile, read_template
+from chainfield.features.custom import with_custom_features
+from chainfield.features.defaults import default_templates, list_templates
+from chainfield.features.derived import DerivedColumns
+from chainfield.features.phrases import read_phrases
+from chainfield.features.templates import Template, Templates
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
-from chainfield.linear.fitting import choose_pairs, fit_weights
+from chainfield.linear.fitting import choose_edge_pairs, choose_pairs, fit_weights
 from chainfield.linear.likelihood import crf_loss
+from chainfield.linear.margin import mistake_costs, with_margin
 from chainfield.linear.objective import Loss
 from chainfield.linear.weights import Weights
 from chainfield.model import Scores
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
-from chainfield.options import Options
+from chainfield.options import FeatureFunction, Options
 from chainfield.progress import Progress
 from chainfield.store import Contents, require
 
 # With a template, CRFsuite's settings; with the default features, ones that suit them.
 _TEMPLATE_SETTINGS = Settings()
-_DEFAULT_SETTINGS = Settings(c1=0.05, c2=0.1, delta=5e-3)
+_DEFAULT_SETTINGS = Settings(c1=0.05, c2=0.2, delta=2e-2)
+_WRONG_COST, _MISSED_COST = 2.0, 2.0
+# A margin makes the model too sure of itself. Dividing all weights by this undoes that, and changes no best path.
+_TEMPERATURE = 1.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +43,57 @@ class LinearModel:
     templates: Templates
     index: FingerprintIndex
     weights: Weights
+    derived: DerivedColumns = field(default_factory=DerivedColumns)
+    edges: tuple[Templates, FingerprintIndex] | None = None  # the features of transitions
+    needs_function: bool = False
+    function: FeatureFunction | None = None
 
     @property
     def columns(self) -> list[str]:
-        return self.templates.columns
+        read = [WORD, *self.templates.columns, *(self.edges[0].columns if self.edges else ())]
+        return [name for name in dict.fromkeys(read) if name not in self.derived.names]
 
     def template_columns(self, documents: Sequence[Document]) -> dict[str, Column]:
         """Every column that `templates` read, for the documents laid end to end."""
-        return {name: Column.concatenate([doc.columns[name] for doc in documents]) for name in self.templates.columns}
+        columns = _joined_columns(documents, self.columns)
+        return columns | self.derived.columns(columns[WORD], documents)
 
     def scores(self, documents: Sequence[Document]) -> Scores:
-        features = _features(self.templates, documents, self.index)
-        return Scores(self.weights.emissions(features), self.weights.transitions)
+        columns, bounds = self.template_columns(documents), joined_bounds(documents)
+        features, transitions = self.templates.features(columns, bounds, self.index), self.weights.transitions
+        if self.function is not None:
+            features = with_custom_features(features, self.function, documents, self.index)
+        if self.edges is not None:
+            transitions = self.weights.edge_scores(self.edges[0].features(columns, bounds, self.edges[1]))
+        return Scores(self.weights.emissions(features), transitions)
+
+    def with_features(self, function: FeatureFunction | None, file_name: str) -> Self:
+        """A loaded model, with the feature function that its file cannot hold."""
+        if self.needs_function and not callable(function):
+            problem = "this model was trained with a feature function, and a model file holds no code."
+            raise InputError.at(file_name, None, f"{problem} In Python, call load(path, features=that_function).")
+        if function is not None and not self.needs_function:
+            problem = "this model was trained without a feature function. Leave `features` out."
+            raise InputError.at(file_name, None, problem)
+        return replace(self, function=function)
 
     def contents(self) -> Contents:
         arrays = {"attributes": self.index.fingerprints, **self.weights.arrays()}
-        return Contents({"templates": self.templates.templates}, arrays)
+        settings: dict[str, object] = {"templates": self.templates.templates}
+        if self.derived.names:
+            settings["derived"] = self.derived.stored(arrays)
+        if self.edges is not None:
+            settings["edge_templates"], arrays["edge_attributes"] = self.edges[0].templates, self.edges[1].fingerprints
+        if self.needs_function:
+            settings["needs_function"] = True
+        return Contents(settings, arrays)
+
+    def without_zeros(self) -> Self:
+        """The same model with only the features that have a weight."""
+        weights, kept = self.weights.without_zeros()
+        weights, kept_edges = weights.without_zero_edges()
+        edges = self.edges and (self.edges[0], FingerprintIndex(self.edges[1].fingerprints[kept_edges]))
+        return replace(self, index=FingerprintIndex(self.index.fingerprints[kept]), weights=weights, edges=edges)
 
 
 def fit(
@@ -58,52 +102,102 @@ def fit(
     options: Options,
     progress: Progress,
     loss: Loss = crf_loss,
-    model_class: type[LinearModel] = LinearModel,
+    model_class: Callable[..., LinearModel] = LinearModel,
+    templates: Sequence[Template] | None = None,
 ) -> LinearModel:
-    columns, threads = list(documents[0].columns), thread_count(options.threads)
-    if options.template is None:
-        templates, has_transitions, settings = Templates(default_templates(columns)), True, _DEFAULT_SETTINGS
+    """Train. `templates` stand in for the default ones, and are trained as those are."""
+    if options.features is not None and not callable(options.features):
+        raise ChainfieldError(f"features is {options.features!r:.60}. Give a function from tokens to feature dicts.")
+    first, threads, is_default = documents[0], thread_count(options.threads), options.template is None
+    if options.template is not None:
+        file = read_template(options.template, len(first.columns), options.encoding)
     else:
-        file = read_template(options.template, len(columns), options.encoding)
-        templates, has_transitions, settings = (Templates(file.unigrams), file.has_transitions, _TEMPLATE_SETTINGS)
-    chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
-    settings = replace(settings, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
+        kinds = labels.scheme is not None, any(document.is_one_text for document in documents)
+        file = TemplateFile(list(templates or default_templates(first.columns, first.unit, *kinds)), True)
+    settings = _settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
+    examples, untrained = _examples(documents, labels, file, options)
 
-    index = FingerprintIndex()
-    features = _features(templates, documents, index, learn=True)
-    examples = Examples(features, len(index), len(labels), labels.encode(joined_labels(documents), features.offsets))
-    pairs = choose_pairs(examples, False, settings, threads)
-    progress.say(f"{len(index):,} features, {len(pairs):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}")
+    def model_with(weights: Weights) -> LinearModel:
+        if is_default:
+            weights = replace(
+                weights, states=weights.states / _TEMPERATURE, transitions=weights.transitions / _TEMPERATURE
+            )
+        return model_class(weights=weights, **untrained)
+
+    pairs = choose_pairs(examples, options.all_possible_states, settings, threads)
+    edge_pairs = choose_edge_pairs(examples, options.all_possible_states, settings, threads)
+    progress.say(
+        f"{examples.attribute_count + examples.edge_attribute_count:,} features, "
+        f"{len(pairs) + len(edge_pairs or ()):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}"
+    )
     result = fit_weights(
         examples,
         pairs,
-        np.full((len(labels), len(labels)), has_transitions),
+        np.full((len(labels), len(labels)), file.has_transitions),
         settings,
         threads,
-        # A template means CRFsuite's objective, which knows no tag scheme.
-        constraints=labels.constraints if options.template is None else None,
-        loss=loss,
-        observe=lambda step, weights: progress.step(
-            step.number, step.objective, lambda: model_class(templates, index, weights())
-        ),
+        # A template means CRFsuite's objective, which knows no tag scheme and no margin.
+        constraints=labels.constraints if is_default else None,
+        loss=with_margin(loss, mistake_costs(labels, _WRONG_COST, _MISSED_COST)) if is_default else loss,
+        observe=lambda step, weights: progress.step(step.number, step.objective, lambda: model_with(weights())),
+        edge_pairs=edge_pairs,
     )
-    weights, kept = result.weights.without_zeros()
-    model = model_class(templates, FingerprintIndex(index.fingerprints[kept]), weights)
-    last = result.minimum.iterations[-1]
+    model, last = model_with(result.weights).without_zeros(), result.minimum.iterations[-1]
     progress.finish(last.number, last.objective, model, result.minimum.reason)
     return model
 
 
-def restore(contents: Contents, labels: LabelSet, model_class: type[LinearModel] = LinearModel) -> LinearModel:
-    fingerprints = contents.array("attributes", np.uint64, None)
+def restore(contents: Contents, labels: LabelSet, model_class: Callable[..., LinearModel] = LinearModel) -> LinearModel:
+    settings, index, edges = contents.settings, _restore_index(contents, "attributes"), None
+    if "edge_templates" in settings:
+        edges = Templates.from_settings(settings["edge_templates"]), _restore_index(contents, "edge_attributes")
+    return model_class(
+        Templates.from_settings(settings["templates"]),
+        index,
+        Weights.restore(contents, len(index), len(labels), len(edges[1]) if edges else 0),
+        DerivedColumns.restore(settings["derived"], contents) if "derived" in settings else DerivedColumns(),
+        edges,
+        bool(settings.get("needs_function")),
+    )
+
+
+def _settings(defaults: Settings, options: Options) -> Settings:
+    chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
+    return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
+
+
+def _examples(
+    documents: Sequence[Document], labels: LabelSet, file: TemplateFile, options: Options
+) -> tuple[Examples, dict[str, object]]:
+    """The training data as integers, and every field of the model but its weights."""
+    paths = [options.lexicon] if isinstance(options.lexicon, str | os.PathLike) else options.lexicon
+    lists = {f"lexicon{number}": read_phrases(path, options.encoding) for number, path in enumerate(paths, 1)}
+    templates = Templates([*file.unigrams, *(own for name in lists for own in list_templates(name, documents[0].unit))])
+    columns, bounds = _joined_columns(documents, list(documents[0].columns)), joined_bounds(documents)
+    gold = Column(list(labels.names), labels.encode(joined_labels(documents), bounds))
+    wanted = [name for name in templates.columns if name not in columns]
+    derived, derived_columns = DerivedColumns.learn(wanted, columns[WORD], gold, documents, lists)
+    columns |= derived_columns
+
+    index, function = FingerprintIndex(), options.features
+    features = templates.features(columns, bounds, index, learn=True)
+    if function is not None:
+        features = with_custom_features(features, function, documents, index, learn=True)
+    examples, edges = Examples(features, len(index), len(labels), gold.codes), None
+    if file.bigrams:
+        edges = Templates(file.bigrams), FingerprintIndex()
+        edge_features = edges[0].features(columns, bounds, edges[1], learn=True)
+        examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edges[1]))
+    parts = {"templates": templates, "index": index, "derived": derived, "edges": edges}
+    return examples, {**parts, "needs_function": function is not None, "function": function}
+
+
+def _joined_columns(documents: Sequence[Document], names: Sequence[str]) -> dict[str, Column]:
+    return {name: Column.concatenate([document.columns[name] for document in documents]) for name in names}
+
+
+def _restore_index(contents: Contents, name: str) -> FingerprintIndex:
+    fingerprints = contents.array(name, np.uint64, None)
     index = FingerprintIndex(fingerprints)
     require(len(index) == len(fingerprints), "an attribute is repeated")
-    weights = Weights.restore(contents, len(index), len(labels))
-    return model_class(Templates.from_settings(contents.settings["templates"]), index, weights)
-
-
-def _features(
-    templates: Templates, documents: Sequence[Document], index: FingerprintIndex, learn: bool = False
-) -> FeatureMatrix:
-    columns = {name: Column.concatenate([doc.columns[name] for doc in documents]) for name in templates.columns}
-    return templates.features(columns, joined_bounds(documents), index, learn)
+    return index

@@ -1,0 +1,130 @@
+"""Lists of phrases, and where they stand in a text: users' word lists, and the spans of the training data.
+
+A phrase matches a run of whole tokens that spells it, ignoring case and spaces. So a list needs no tokeniser,
+and serves words and characters alike.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chainfield.document import Column
+from chainfield.errors import InputError
+from chainfield.features.lookup import Lookup
+from chainfield.files import PathLike, display_name, read_text
+from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
+from chainfield.native.jit import Array
+from chainfield.store import Contents, require
+
+MAX_PHRASE_CHARACTERS = 256
+PHRASE_FIELDS = ("place", "starts", "ends", "through")
+_LONG = 6
+_NO_MATCH = "-"
+_PLACES = ("only", "first", "inner", "last")
+
+Matches = tuple[int, Array, Array]  # a length in tokens, where matches of it start, and their rows in a table
+
+
+@dataclass(frozen=True, eq=False)
+class Letters:
+    """N tokens as phrases are matched against them."""
+
+    fingerprints: Array  # (N, 2)
+    sizes: Array  # (N,) in characters
+    room: Array  # (N,): the tokens from each to the end of its sentence
+
+    @classmethod
+    def of(cls, words: Column, bounds: Array) -> "Letters":
+        bare = list(map(_bare, words.values))
+        sizes = np.fromiter(map(len, bare), np.int64, len(bare))
+        room = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(len(words))
+        return cls(fingerprint_strings(bare)[words.codes], sizes[words.codes], room)
+
+    def runs(self, most_tokens: int, most_characters: int) -> Iterator[tuple[int, Array, Array]]:
+        """For each length in tokens: where the runs start, and their fingerprints. None has a space at an end."""
+        starts = np.flatnonzero(self.sizes)
+        joined, sizes = np.zeros(len(starts), np.uint64), np.zeros(len(starts), np.int64)
+        for length in range(1, most_tokens + 1):
+            last = starts + (length - 1)
+            joined, sizes = joined * self.fingerprints[last, 1] + self.fingerprints[last, 0], sizes + self.sizes[last]
+            solid = self.sizes[last] > 0
+            yield length, starts[solid], joined[solid]
+            goes_on = (self.room[starts] > length) & (sizes < most_characters)
+            starts, joined, sizes = starts[goes_on], joined[goes_on], sizes[goes_on]
+            if not len(starts):
+                return
+
+
+@dataclass(frozen=True, eq=False)
+class Phrases:
+    table: Lookup  # its one field is `kind`
+    most_tokens: int
+    most_characters: int
+
+    def matches(self, letters: Letters) -> Iterator[Matches]:
+        for length, starts, fingerprints in letters.runs(self.most_tokens, self.most_characters):
+            rows = self.table.keys.find(fingerprints)
+            yield length, starts[rows >= 0], rows[rows >= 0]
+
+    def columns(self, letters: Letters) -> dict[str, Column]:
+        kinds = self.table.fields["kind"]
+        found = ((length, starts, kinds.codes[rows]) for length, starts, rows in self.matches(letters))
+        return describe_matches(found, kinds.values, len(letters.sizes))
+
+    def stored(self, name: str, arrays: dict[str, Array]) -> dict[str, Any]:
+        """Add its arrays, and return its settings."""
+        return {"fields": self.table.stored(name, arrays), "reach": [self.most_tokens, self.most_characters]}
+
+    @classmethod
+    def restore(cls, name: str, settings: Any, contents: Contents) -> "Phrases":
+        within = all(isinstance(most, int) and 0 <= most <= 2 * MAX_PHRASE_CHARACTERS for most in settings["reach"])
+        require(within and "kind" in settings["fields"], f"the list {name} is invalid")
+        return cls(Lookup.restore(name, settings["fields"], contents), *settings["reach"])
+
+
+def read_phrases(path: PathLike, encoding: str | None) -> Phrases:
+    """A word or phrase on each line. What follows a tab is its kind."""
+    name = display_name(path)
+    kinds: dict[str, set[str]] = {}
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", read_text(path, encoding)), 1):
+        phrase, _, kind = line.strip().partition("\t")
+        if len(_bare(phrase)) > MAX_PHRASE_CHARACTERS:
+            problem = f"the line has over {MAX_PHRASE_CHARACTERS} characters. Give one word or phrase a line."
+            raise InputError.at(name, number, problem)
+        if phrase:
+            kinds.setdefault(_bare(phrase), set()).add(kind.strip())
+    if not kinds:
+        raise InputError.at(name, None, "the word list is empty. Give one word or phrase a line.")
+    keys, longest = FingerprintIndex(fingerprint_strings(list(kinds))[:, 0]), max(map(len, kinds))
+    field = Column.of([*("|".join(sorted(own)) for own in kinds.values()), ""])
+    return Phrases(Lookup(keys, {"kind": field}), 2 * longest, longest)
+
+
+def _bare(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
+def describe_matches(found: Iterable[Matches], kinds: list[str], token_count: int) -> dict[str, Column]:
+    """Of the matches (shortest first, with their kinds): the longest that `starts` at each token, that `ends`
+    there and that passes `through` it; and the token's `place` in the longest of all.
+    """
+    starts, ends, through, place = np.zeros((4, token_count), np.int64)
+    for length, firsts, own in found:
+        starts[firsts] = ends[firsts + (length - 1)] = described = 1 + own * _LONG + (min(length, _LONG) - 1)
+        for step in range(1, length - 1):
+            through[firsts + step], place[firsts + step] = described, 3 + own * len(_PLACES)
+        place[firsts + (length - 1)] = 4 + own * len(_PLACES)
+        place[firsts] = 1 + (length > 1) + own * len(_PLACES)
+    sizes = [*map(str, range(1, _LONG)), f"{_LONG}+"]
+    named = {"starts": starts, "ends": ends, "through": through}
+    return {"place": _spell(place, kinds, _PLACES)} | {key: _spell(own, kinds, sizes) for key, own in named.items()}
+
+
+def _spell(numbers: Array, kinds: list[str], details: Sequence[str]) -> Column:
+    used = np.flatnonzero(np.bincount(numbers))
+    parts = (divmod(number - 1, len(details)) for number in used.tolist())
+    values = [f"{details[detail]} {kinds[kind]}".strip() if kind >= 0 else _NO_MATCH for kind, detail in parts]
+    return Column(values, np.searchsorted(used, numbers).astype(np.int32))

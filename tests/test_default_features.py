@@ -1,0 +1,186 @@
+"""The default features and the columns that they derive, each against a plain way to get the same."""
+
+import pickle
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chainfield import ChainfieldError, Document, load, store, train
+from chainfield.chain.lattice import Lattice
+from chainfield.document import Column
+from chainfield.errors import ModelFileError
+from chainfield.features.mentions import mention_columns
+from chainfield.features.phrases import Letters, read_phrases
+from chainfield.features.training_spans import learn_phrases
+from chainfield.features.usual_tags import learn_usual_tags
+from chainfield.features.views import VIEWS, Words
+from chainfield.labels import LabelSet, TokenSpans
+from chainfield.linear.likelihood import Targets, crf_loss
+from chainfield.linear.margin import mistake_costs, with_margin
+from chainfield.native.fingerprints import fingerprint_strings
+
+
+@given(st.lists(st.text("aZ9-я語İ😀 \0", max_size=18), max_size=6))
+def test_every_view_has_the_fingerprints_of_its_strings(values):
+    expected = [fingerprint_strings(view(Words(values))) for view in VIEWS.values()]
+    assert np.array_equal(Words(values).fingerprints(list(VIEWS)), expected)
+
+
+def test_views_say_what_saved_models_expect():
+    expected = {"shape": "XxXx-9", "pattern": "XxXxxxxx", "stem": "mcdona", "gram3@2": "don", "script": "LATIN"}
+    assert {name: VIEWS[name](Words(["McDonald-42"]))[0] for name in expected} == expected
+    assert VIEWS["script"](Words(list("語三の7。"))) == ["CJK", "number", "HIRAGANA", "number", "Po"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("ABC")), min_size=1, max_size=19), st.integers(0, 19))
+def test_usual_tags_come_only_from_the_other_folds(tokens, cut):
+    keys, tags = np.array([key for key, _ in tokens], np.uint64), Column.of(tag for _, tag in tokens)
+    table, unseen = learn_usual_tags(keys, tags, [slice(0, cut), slice(cut, None)])
+
+    def describe(key, evidence):
+        counts = Counter(tag for own, tag in evidence if own == key)
+        ranked = sorted(counts, key=lambda tag: (counts[tag], tags.values.index(tag)), reverse=True)
+        if len(ranked) < 2:
+            return f"{'once' if counts.total() == 1 else 'always'} {ranked[0]}" if ranked else "?"
+        return f"{'mostly' if counts[ranked[0]] >= 0.75 * counts.total() else 'often'} {ranked[0]}, or {ranked[1]}"
+
+    others = [tokens[cut:] if place < cut else tokens[:cut] for place in range(len(tokens))]
+    assert list(unseen["tags"]) == [describe(key, own) for (key, _), own in zip(tokens, others, strict=True)]
+    found = table.find(np.arange(5, dtype=np.uint64), np.arange(5))
+    assert list(found["tags"]) == [describe(key, tokens) for key in range(5)]
+
+
+def letters(*sentences):
+    document = Document.from_sentences(sentences)
+    return Letters.of(document.columns["word"], document.sentence_bounds)
+
+
+def test_a_phrase_matches_whole_tokens_within_a_sentence_whatever_their_case_and_spaces(write):
+    phrases = read_phrases(write("list", "\ufeffNew York\tcity\r\n\r\n new york times \rSt. Paul\nork\n"), None)
+    columns = phrases.columns(letters(["NEW", "York", "Times", "St", ".", "Paul", "New"], ["York"], [*" New York "]))
+    assert list(columns["place"])[:10] == ["first", "inner", "last", "first", "inner", "last", *"---", "first city"]
+    assert list(columns["ends"])[:3] == ["-", "2 city", "3"]
+    assert list(columns["through"])[8:] == ["-", "-", *["6+ city"] * 6, "-", "-"]
+
+
+@pytest.mark.parametrize(("text", "message"), [("\n \n", "list: .*empty"), ("a\n" + "b" * 300, "list, line 2: ")])
+def test_a_bad_word_list_is_named(write, text, message):
+    with pytest.raises(ChainfieldError, match=message):
+        read_phrases(write("list", text), None)
+
+
+def test_a_training_span_is_known_only_to_the_other_folds():
+    text, tags = letters([*"abc"], [*"abd"], [*"cd"]), Column.of(["B-X", "I-X", "S-Y", "B-X", "I-X", "O", "O", "O"])
+    bounds = np.array([0, 3, 6, 8])
+    folds = [slice(*ends) for ends in pairwise(bounds)]
+    phrases, unseen = learn_phrases(text, TokenSpans.from_tags(tags, bounds), folds)
+    assert list(unseen["starts"]) == ["2 once X", "-", "-", "2 once X", "-", "-", "1 once Y", "-"]
+    assert list(phrases.columns(letters([*"cab"]))["place"]) == ["only often Y", "first always X", "last always X"]
+
+
+def test_mentions_are_other_tokens_of_the_same_text():
+    words = Column.of(["Smithers", "left", "Mr", "Smithers", "said", "smithers", "Smithers"])
+    columns = mention_columns(words, np.array([0, 2, 5, 7]), np.array([0, 5, 7]))
+    assert list(columns["case"]) == ["capital, after capital", "-", "-", "-", "-", "capital", "small"]
+    assert list(columns["count"]) == [*"1001011"]
+    assert (columns["before"][0], columns["after"][0], columns["before"][3]) == ("mr", "said", "-")
+
+
+def test_the_margin_loss_is_the_log_sum_of_scores_plus_costs():
+    document = Document.from_sentences([["a", "b"]], [["B-X", "O"]])
+    labels = LabelSet.learn([document])
+    costs, emissions = mistake_costs(labels, 1.0, 2.0), np.array([[0.3, -0.2], [1.0, 0.5]])
+    assert (labels.names, costs.tolist()) == (("B-X", "O"), [[0, 3], [1, 0]])
+    lattice = Lattice(np.zeros((2, 2)), np.float32)
+    scores, targets = lattice.pad(emissions), Targets(np.array([0, 2]), np.ones(1), np.array([0, 1], np.int32), None)
+    loss = with_margin(crf_loss, costs)(lattice, targets, scores, np.empty_like(scores), lattice.zero_edges(1))
+    assert loss == pytest.approx(np.logaddexp.reduce(emissions + costs, axis=1).sum() - 0.8, rel=1e-5)
+
+
+@pytest.fixture(scope="module")
+def names():
+    """Random words, of which some are names for no reason that their letters show; and a test part."""
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 7)) for _ in range(600)]
+    special = set(rng.choice(words, 200))
+    sentences = [words[first : first + 5] for first in range(0, 600, 5)]
+    tags = [["B-X" if word in special else "O" for word in sentence] for sentence in sentences]
+    parts = (Document.from_sentences(sentences[own], tags[own]) for own in (slice(100), slice(100, None)))
+    return *parts, special
+
+
+def test_a_word_list_finds_new_names_and_is_kept_in_the_model(names, write, tmp_path):
+    known, new, special = names
+    listed = write("names.txt", "\n".join(sorted(special)).upper())
+    assert train(known).evaluate(new).overall.f1 < 0.6
+    assert train(known, lexicon=[write("other.txt", "zz"), listed]).evaluate(new).overall.f1 == 1
+    train(known, lexicon=str(listed)).save(tmp_path / "model")
+    listed.unlink()
+    assert load(tmp_path / "model").evaluate(new).overall.f1 == 1
+
+
+@pytest.mark.parametrize("feature", [lambda listed: {"listed": 2.0 * listed}, lambda listed: [f"listed={listed}"]])
+def test_a_feature_function_is_used_and_asked_for_on_loading(names, tmp_path, feature):
+    known, new, special = names
+
+    def function(tokens):
+        return [feature(token in special) for token in tokens]
+
+    train(known, features=function).save(tmp_path / "model")
+    assert load(tmp_path / "model", features=function).evaluate(new).overall.f1 == 1
+    with pytest.raises(ChainfieldError, match=r"model: .*trained with a feature function"):
+        load(tmp_path / "model")
+
+
+def test_a_feature_function_that_cannot_be_used_is_refused(names, tmp_path):
+    train(names[1]).save(tmp_path / "model")
+    with pytest.raises(ChainfieldError, match="trained without"):
+        load(tmp_path / "model", features=list)
+    for function in (lambda tokens: [{}], lambda tokens: None, lambda tokens: tokens, "suffixes"):
+        with pytest.raises(ChainfieldError, match="dict"):
+            train(names[1], features=function)
+
+
+def test_all_possible_states_gives_every_feature_every_label(names):
+    weights = train(names[1], all_possible_states=True, c1=0).model.weights
+    assert set(weights.pairs.sizes) == {2} != set(train(names[1], c1=0).model.weights.pairs.sizes)
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+def test_scores_do_not_depend_on_what_else_is_in_the_batch(names, unit):
+    tagger = train(replace(names[0], is_one_text=True, unit=unit))
+    sentences = [["Abc", "x"], [], ["y", "Abc", " ", ""], ["abc"]]
+    apart = [Document.from_sentences([sentence]) for sentence in sentences if sentence]
+    alone = np.concatenate([tagger.model.scores([document]).emissions for document in apart])
+    copy = pickle.loads(pickle.dumps(tagger))
+    for batch in ([Document.from_sentences(sentences)], [replace(document, is_one_text=True) for document in apart]):
+        assert np.array_equal(copy.model.scores(batch).emissions, alone)
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+@pytest.mark.parametrize("tags", [["X"], ["B-X"], ["B-X", *["I-X"] * 11], ["O", "B-X", "I-X", "O"]])
+def test_one_sentence_is_enough_to_learn_it(unit, tags):
+    document = Document.from_sentences([list("abcdefghijkl"[: len(tags)])], [tags])
+    assert train(replace(document, unit=unit, is_one_text=True)).tag(document.tokens).tags == tags
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.arrays["lower/fields"].fill(9999),
+        lambda file: file.arrays["lower/keys"].fill(1),
+        lambda file: file.settings["model"]["derived"]["phrases"]["lexicon1"].update(reach=[10**9, 10**9]),
+    ],
+)
+def test_stored_tables_are_checked(names, write, tmp_path, spoil):
+    train(names[1], lexicon=write("list", "a")).save(tmp_path / "model")
+    with store.opened(tmp_path / "model") as contents:
+        spoil(contents)
+    store.save(tmp_path / "model", contents)
+    with pytest.raises(ModelFileError, match="damaged"):
+        load(tmp_path / "model")
