@@ -102,3 +102,8 @@ def test_a_model_of_the_first_release_tags_as_it_did(repository, write):
 def test_options_that_make_features_are_refused(write):
     with pytest.raises(ChainfieldError, match="template"):
         train(write("data", "A\tx\n"), format="crfsuite", template=write("template", "U:%x[0,0]\n"))
+
+
+def test_a_file_without_attributes_cannot_join_them(write):
+    with pytest.raises(ChainfieldError, match=r"other\.conll, line 1: .*format"):
+        train([write("data.crfsuite", "A\tx\n"), write("other.conll", "x A\n")])

@@ -78,6 +78,8 @@ def _features(documents: Sequence[Document], number: Callable[[Array], Array]) -
     parts = []
     for document in documents:
         own = document.attributes
+        if own is None:
+            raise document.error("this is not in CRFsuite's format, but other files are. Give every file one format.")
         spelled = SpelledFeatures(document.sentence_bounds, own.starts, own.names, own.values)
         parts.append(spelled.numbered(number(spelled.fingerprints())))
     return FeatureMatrix.concatenate(parts)
