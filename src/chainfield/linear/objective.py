@@ -14,6 +14,7 @@ from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.layout import Layout
 from chainfield.linear.likelihood import Targets, crf_loss
 from chainfield.linear.products import add_product
+from chainfield.linear.steps import EdgeLattices
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array, kernel, plain
 from chainfield.native.simd import aligned_zeros
@@ -24,7 +25,7 @@ Loss = Callable[[Lattice, Targets, Array, Array, Array], float]
 _BLOCK_CELLS = 250_000
 # With less work than this, a thread costs more than it saves.
 _CELLS_PER_THREAD = 30_000
-_BYTES_PER_EDGE_CELL = 64
+_BYTES_PER_EDGE_CELL = 48
 
 
 class Objective:
@@ -110,6 +111,7 @@ class _Shard:
         self._states, self._edges = _Sweep(objective.design, examples.features, runs), None
         if objective.edge_design is not None and examples.edge_features is not None:
             self._edges = _Sweep(objective.edge_design, examples.edge_features, runs)
+            self._lattices = EdgeLattices(examples.label_count, self._edges.most_tokens)
         self._targets = []
         for start, end in runs:
             bounds = examples.features.offsets[start : end + 1]
@@ -132,10 +134,9 @@ class _Shard:
                 loss += self._loss(lattice, targets, scores, residuals, edges)
             else:
                 edge_scores, edge_residuals = self._edges.score(block)
-                transitions = edge_scores[:, : labels**2].reshape(-1, labels, labels) + lattice.transitions
-                own_edges = lattice.zero_edges(len(scores))
-                loss += self._loss(Lattice(transitions, np.float32), targets, scores, residuals, own_edges)
-                _flatten_edges(labels, own_edges, edge_residuals, edges[0])
+                own_lattice, own_edges = self._lattices.begin(lattice, edge_scores)
+                loss += self._loss(own_lattice, targets, scores, residuals, own_edges)
+                self._lattices.finish(edge_residuals, edges[0])
                 self._edges.add_gradient(block)
             self._states.add_gradient(block)
         self._states.finish()
@@ -151,8 +152,8 @@ class _Sweep:
     def __init__(self, design: Design, features: FeatureMatrix, runs: list[tuple[int, int]]) -> None:
         parts = (features.sequences(*run) for run in runs)
         self._design, self._blocks = design, [(design.lay_out(part), _vectors(part)) for part in parts]
-        most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
-        self._scores, self._residuals = aligned_zeros((2, most_tokens, design.width), np.float32)
+        self.most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
+        self._scores, self._residuals = aligned_zeros((2, self.most_tokens, design.width), np.float32)
         self._weight_table, self._gradient_table = design.new_tables()
         # The vectors' attributes come first and have every label, so their weights are a matrix.
         self._vector_shape = count, labels = features.dense_count, design.label_count
@@ -193,17 +194,6 @@ class _Sweep:
 
 def _vectors(features: FeatureMatrix) -> Array:
     return plain(np.empty((features.token_count, 0)) if features.dense is None else features.dense, np.float32)
-
-
-@kernel
-def _flatten_edges(label_count: int, edges: Array, residuals: Array, total: Array) -> None:
-    """residuals[t, i * K + j] = edges[t, i, j], which is also added to total[i, j]."""
-    for token in range(len(edges)):
-        for i in range(label_count):
-            source, target, sums = edges[token, i], residuals[token, i * label_count :], total[i]
-            for j in range(label_count):
-                target[j] = source[j]
-                sums[j] += source[j]
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from chainfield.chain import scaled, viterbi
 from chainfield.linear.design import score_tokens
 from chainfield.linear.likelihood import subtract_gold
+from chainfield.linear.steps import exponentiate
 from chainfield.native import simd
 from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.simd import Registers
@@ -131,19 +132,10 @@ def _score(registers: Registers, data: Data, state: State, work: Work, sequence:
 def _find_residuals(registers: Registers, data: Data, work: Work, sequence: int, partial: bool) -> float:
     """`likelihood.crf_loss` of one sequence, or NaN if it needs log space."""
     transitions, factors, step = work.transitions, work.factors, simd.lanes(registers, work.transitions)
-    highest = simd.load(registers, transitions, 0)
     for at in range(0, transitions.size, step):
-        highest = simd.maximum(highest, simd.load(registers, transitions, at))
         simd.store(work.edges, at, simd.full(registers, transitions, 0.0))
     shift, signed_weight, log_z = work.totals[0], work.totals[1], work.totals[2]
-    shift[0] = simd.largest(highest)
-    shifts, least = simd.full(registers, factors, shift[0]), simd.full(registers, factors, math.log(work.floor))
-    for at in range(0, transitions.size, step):
-        simd.store(factors, at, simd.floored_exp(simd.subtract(simd.load(registers, transitions, at), shifts), least))
-    for earlier in range(data.label_count):
-        for later in range(data.label_count):
-            factors[0, 1, later, earlier] = factors[0, 0, earlier, later]
-
+    shift[0] = exponentiate(registers, data.label_count, work.floor, transitions, factors[0])
     loss, weight = 0.0, data.sequence_weights[sequence : sequence + 1]
     for side in range(1 + partial):
         signed_weight[0] = -weight[0] if side else weight[0]
