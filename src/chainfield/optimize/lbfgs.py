@@ -6,7 +6,7 @@ vectors twice, not four times for each remembered step.
 
 import math
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -41,10 +41,9 @@ class Settings:
     period: int = 10  # over this many iterations
     max_linesearch: int = 20
     # One of WOLFE_SEARCHES. None, or c1 > 0, asks only for a sufficient decrease.
-    linesearch: InitVar[str | None] = None
+    linesearch: str | None = None
 
-    def __post_init__(self, linesearch: str | None) -> None:
-        object.__setattr__(self, "linesearch", linesearch)
+    def __post_init__(self) -> None:
         for name in ("c1", "c2", "epsilon", "delta"):
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
@@ -53,8 +52,8 @@ class Settings:
             value = getattr(self, name)
             if not (isinstance(value, Integral) and int(value) >= least) and (name, value) != ("max_iterations", None):
                 raise ChainfieldError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-        if linesearch not in (None, *WOLFE_SEARCHES):
-            raise ChainfieldError(f"linesearch is {linesearch!r}. Give one of {', '.join(WOLFE_SEARCHES)}.")
+        if self.linesearch not in (None, *WOLFE_SEARCHES):
+            raise ChainfieldError(f"linesearch is {self.linesearch!r}. Give one of {', '.join(WOLFE_SEARCHES)}.")
 
     def bytes_per_weight(self) -> int:
         return 4 * 8 + (2 * self.num_memories + 3) * 4
@@ -127,7 +126,7 @@ class _Search:
         size, self._memories = len(start), settings.num_memories
         self._loss, self._noise, self._max_trials = loss, noise, settings.max_linesearch
         self._c1, self._c2 = float(settings.c1), float(settings.c2)
-        self._wolfe_search = None if settings.c1 else WOLFE_SEARCHES.get(vars(settings)["linesearch"])
+        self._wolfe_search = None if settings.c1 or not settings.linesearch else WOLFE_SEARCHES[settings.linesearch]
         self._scales = np.ones(size, np.float32) if curvatures is None else (curvatures**-0.5).astype(np.float32)
         self._points, self._gradients, self._now = (np.array([start, start], np.float64), np.empty((2, size)), 0)
         # Slot k has its step in row k and its change of gradient in row memories + k.
