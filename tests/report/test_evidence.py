@@ -105,6 +105,18 @@ def test_ready_attributes_count_by_their_values(write):
     assert "Transitions" in explain_html(tagger)
 
 
+def test_a_feature_function_has_its_features_named(train_on):
+    def lengths(tokens):
+        return [{"size": len(token) / 2, "long": "yes" if len(token) > 2 else "no"} for token in tokens]
+
+    tagger = train_on("a/S horse/L", "zebra/L is/S", features=lengths)
+    document = Document.from_sentences([["an", "ox"], [], ["a", "mouse"]])
+    emissions = tagger.model.scores([document]).emissions
+    [(names, weights)] = contributions(tagger.model, document, range(3, 4))
+    assert weights[names.index("size")].any() and "long:yes" in names
+    np.testing.assert_allclose(weights.sum(axis=0), emissions[3])
+
+
 def test_every_kind_of_model_gets_a_page(tagged):
     tagger, document = tagged
     page, has_features = explain_html(tagger, document), isinstance(tagger.model, LinearModel)

@@ -30,7 +30,7 @@ def test_a_click_or_a_key_shows_a_token_and_its_sentence(show, russian):
     assert shown_word(page) == "дождь"
     assert page.locator(".lattice:visible .token").all_text_contents() == document.tokens[:4]
     page.keyboard.press("ArrowRight")
-    assert page.locator(".choice.for:visible bdi").inner_text() == "VERB"
+    assert page.locator(".choice.for:visible bdi").inner_text() == document.tags[4]
     assert page.locator(".lattice:visible .token").all_text_contents() == ["Три", "паркет"]
     page.locator(".lattice:visible .token").last.click()
     page.get_by_role("button", name="Next").click()

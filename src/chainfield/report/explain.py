@@ -10,7 +10,7 @@ from chainfield.errors import InputError, LimitError
 from chainfield.linear.crf_model import LinearModel
 from chainfield.native.jit import Array
 from chainfield.report.decisions import Decision, decisions
-from chainfield.report.features import Weighted
+from chainfield.report.features import Weighted, template_names
 from chainfield.report.lattice import Drawing, draw, likely_links
 from chainfield.report.rendering import render
 from chainfield.report.tables import Tables
@@ -69,7 +69,7 @@ def explain_html(
         title=title,
         tagger=tagger,
         linear=tagger.model if isinstance(tagger.model, Weighted) else None,
-        templates=tagger.model.templates.templates if isinstance(tagger.model, LinearModel) else [],
+        templates=template_names(tagger.model) if isinstance(tagger.model, LinearModel) else [],
         texts=texts,
         hues=hues_of(texts),
         first_sentence=sentences[0] if sentences else 1,
