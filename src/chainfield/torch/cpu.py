@@ -13,7 +13,7 @@ from chainfield.native.threads import run_each, split_evenly
 from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
 
 # Rows are packed in runs of about this many scores, which stay in the cache until they are unpacked.
-_RUN_SCORES = 2**16
+_RUN_SCORES = 2**17
 # PyTorch's threads keep the cores busy for a while after each operation, so ours pay only for this many multiply-adds.
 _WORK_PER_THREAD = 50_000_000
 _NO_TAGS = np.empty((0, 0), np.int64)
