@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from chainfield.document import Document
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -22,18 +26,43 @@ class Page:
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float64).reshape(len(self.texts), 4))
 
 
+@dataclass(frozen=True)
+class Finding:
+    """A field's value, or an entity. The value is always text from the page."""
+
+    label: str  # the field's name, or the entity's type
+    value: str
+    confidence: float
+    page: int  # from 1
+    bbox: Box  # in the coordinates of that Page
+    near_match: str | None = None  # a value from training that is nearly the same
+
+    def details(self) -> dict[str, Any]:
+        details = {"confidence": round(self.confidence, 6), "page": self.page, "bbox": list(self.bbox)}
+        return details if self.near_match is None else {**details, "near_match": self.near_match}
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Where each of a document's n tokens stands. A sentence is a page."""
+    """Where each of a document's n tokens stands. Until its text is cut into tokens, n is 0."""
 
     pages: Sequence[Page]
     page_of: NDArray[np.int64]  # (n,): from 0
     piece_of: NDArray[np.int64]  # (n,): which of its page's texts the token is, or was cut from
     boxes: NDArray[np.float64]  # (n, 4)
 
-    def box_around(self, first: int, stop: int) -> Box:
-        """Around tokens first:stop, which are on one page."""
-        boxes = self.boxes[first:stop]
-        left, top = boxes[:, :2].min(axis=0).round(1).tolist()
-        right, bottom = boxes[:, 2:].max(axis=0).round(1).tolist()
-        return left, top, right, bottom
+    @classmethod
+    def of(cls, pages: Sequence[Page]) -> "Layout":
+        return cls(pages, np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 4)))
+
+    def findings(self, document: "Document") -> list[Finding]:
+        """The spans of the tagged document that this describes, each with its page and the box around it."""
+        token_starts, found = np.ascontiguousarray(document.offsets[:, 0]), []
+        for span in document.spans:
+            first, stop = np.searchsorted(token_starts, [span.start, span.end])
+            left, top = self.boxes[first:stop, :2].min(axis=0).round(1).tolist()
+            right, bottom = self.boxes[first:stop, 2:].max(axis=0).round(1).tolist()
+            text = " ".join(document.text[span.start : span.end].split())
+            confidence, page = 1.0 if span.confidence is None else span.confidence, int(self.page_of[first]) + 1
+            found.append(Finding(span.label, text, confidence, page, (left, top, right, bottom)))
+        return found

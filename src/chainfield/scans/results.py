@@ -2,20 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from chainfield.pages import Box, Page
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A field's value, or an entity. The value is always text from the page."""
-
-    label: str  # the field's name, or the entity's type
-    value: str
-    confidence: float
-    page: int  # from 1
-    bbox: Box  # in the coordinates of that Page
-    near_match: str | None = None  # a value from training that is nearly the same
+from chainfield.pages import Finding as Finding
+from chainfield.pages import Page
 
 
 @dataclass(frozen=True)
@@ -29,3 +19,4 @@ class Extraction:
     pages: Sequence[Page] = ()
     line: int | None = None  # where the file is JSON Lines, which has no images
     error: str | None = None
+    id: Any = None  # the "id" of its record

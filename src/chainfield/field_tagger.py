@@ -1,0 +1,104 @@
+"""The tagger that gives one value for each field of a scan."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, cast
+
+from chainfield.chain import ChainBatch
+from chainfield.corpus import Data, Origin, listed, read_labelled
+from chainfield.document import Document, in_batches
+from chainfield.errors import ChainfieldError
+from chainfield.features.layout_clues import BATCH_TOKENS
+from chainfield.files import PathLike
+from chainfield.labels import LabelSet, Scheme
+from chainfield.linear import field_fitting
+from chainfield.linear.field_model import FieldModel
+from chainfield.metrics.field_scores import FieldEvaluation
+from chainfield.options import Options
+from chainfield.progress import Progress
+from chainfield.scans import sources
+from chainfield.tagger import Tagger
+from chainfield.tokenize import Tokenizer
+
+
+class FieldTagger(Tagger):
+    """`tag` fills a scan's `fields`, and gives a span for each."""
+
+    def __repr__(self) -> str:
+        return f"<Tagger of the fields {', '.join(self.fields)}>"
+
+    @property
+    def fields(self) -> list[str]:
+        return list(cast(FieldModel, self.model).weights)
+
+    def chain(self, documents: Sequence[Document]) -> ChainBatch:
+        raise ChainfieldError("a model of fields has no single chain. See its work with `chainfield extract --report`.")
+
+    def evaluate(  # type: ignore[override]
+        self,
+        data: Data,
+        *,
+        fields: PathLike | None = None,
+        ocr: str | None = None,
+        lang: str | None = None,
+        ignore_case: bool = False,
+        format: str | None = None,
+        encoding: str | None = None,
+        threads: int | None = None,
+    ) -> FieldEvaluation:
+        """Score it on records with "fields", or on scans with the table `fields`."""
+        evaluation = FieldEvaluation(ignore_case)
+        if fields is None:
+            sources.refuse_scans(data := listed(data))
+            if ocr or lang:
+                raise ChainfieldError("--ocr and --lang apply only to scans, given with --fields. Leave them out.")
+            documents = read_labelled(data, format, encoding, self.origin)
+        else:
+            choice, values = sources.ocr_of(self.origin, ocr, lang), sources.with_values(data, fields, encoding, format)
+            documents = sources.read_for_scoring(values, choice)
+        for batch in in_batches(_with_values(documents), BATCH_TOKENS):
+            for gold, tagged in zip(batch, self.tag_all(batch, threads=threads), strict=True):
+                confidences = {span.label: span.confidence or 0.0 for span in tagged.spans}
+                evaluation.add(gold.fields or {}, tagged.fields or {}, confidences)
+        return evaluation
+
+    def _tag_batch(
+        self, documents: list[Document], spans: bool = False, confidence: bool = False, nbest: int = 0
+    ) -> list[Document]:
+        if nbest:
+            raise ChainfieldError("--nbest does not apply to a model of fields. Use --confidence.")
+        return cast(FieldModel, self.model).tag(documents)
+
+
+def train_fields(data: Data, dev: Data | None, options: Options, origin: Origin) -> FieldTagger:
+    """`data` is documents with their fields; or with `options.fields`, the scans that that table describes."""
+    if options.model not in ("crf", "fields") or options.label is not None or options.unit is not None:
+        raise ChainfieldError("--model, --label and --unit do not apply to learning fields. Leave them out.")
+    with closing(Progress(options.verbose)) as progress:
+        if dev is not None:
+            sources.refuse_scans(
+                dev := listed(dev), "--dev takes records. Score on scans with `chainfield eval --fields`."
+            )
+        dev_documents = list(_with_values(read_labelled(dev or [], options.format, options.encoding, origin)))
+        if options.fields is None:
+            documents = list(_with_values(read_labelled(data, None, None, origin)))
+            ocr = sources.ocr_for(documents, options.ocr, options.lang)
+        else:
+            values = sources.with_values(data, options.fields, options.encoding, options.format)
+            documents, ocr = sources.read_for_training(values, options.ocr, options.lang, progress)
+        progress.say(f"{len(documents):,} documents")
+        model: Any = field_fitting.fit(documents, options, progress)
+        tags = ("O", *(f"{role}-{name}" for name in model.weights for role in "BI"))
+        origin = replace(sources.remembering(origin, ocr), tags=tags, reading_order=False)
+        tagger = FieldTagger("fields", model, LabelSet(tags, Scheme("IOB2"), Scheme("IOB2")), Tokenizer(), origin)
+        if dev_documents:
+            progress.say(f"dev F1 {tagger.evaluate(dev_documents, threads=options.threads).overall.f1:.2%}")
+        return tagger
+
+
+def _with_values(documents: Iterator[Document]) -> Iterator[Document]:
+    for document in documents:
+        if document.fields is None:
+            raise document.error('this has no "lines" with "fields", which a model of fields needs. Give them.')
+        yield document

@@ -1,0 +1,85 @@
+"""The CRF that tags every token of a scan, from its words and its layout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chainfield.document import WORD, Document, joined_labels
+from chainfield.errors import ChainfieldError
+from chainfield.features.layout_clues import features_of
+from chainfield.features.layout_spans import span_clues
+from chainfield.features.layout_tokens import require_boxes
+from chainfield.labels import LabelSet
+from chainfield.linear.examples import Examples
+from chainfield.linear.fitting import choose_pairs, fit_weights
+from chainfield.linear.weights import Weights
+from chainfield.model import Scores
+from chainfield.native.fingerprints import FingerprintIndex
+from chainfield.native.threads import thread_count
+from chainfield.optimize import Settings
+from chainfield.options import Options
+from chainfield.progress import Progress
+from chainfield.store import Contents, require
+
+OPTIONS = {"c1", "c2", "max_iterations"}
+_SETTINGS = Settings(c2=5.0, delta=2e-3)
+
+
+@dataclass(frozen=True, eq=False)
+class LayoutModel:
+    index: FingerprintIndex
+    weights: Weights
+
+    @property
+    def columns(self) -> list[str]:
+        return [WORD]
+
+    def scores(self, documents: Sequence[Document]) -> Scores:
+        require_boxes(documents)
+        return Scores(self.weights.emissions(features_of(documents, span_clues, self.index)), self.weights.transitions)
+
+    def contents(self) -> Contents:
+        return Contents({}, {"attributes": self.index.fingerprints, **self.weights.arrays()})
+
+
+def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progress: Progress) -> LayoutModel:
+    settings, threads = chosen_settings(_SETTINGS, options), thread_count(options.threads)
+    index = FingerprintIndex()
+    features = features_of(documents, span_clues, index, learn=True)
+    examples = Examples(features, len(index), len(labels), labels.encode(joined_labels(documents), features.offsets))
+    pairs = choose_pairs(examples, False, settings, threads)
+    progress.say(f"{len(index):,} features of words and layout; c1 = {settings.c1:g}, c2 = {settings.c2:g}")
+    result = fit_weights(
+        examples,
+        pairs,
+        np.ones((len(labels), len(labels)), bool),
+        settings,
+        threads,
+        constraints=labels.constraints,
+        observe=lambda step, weights: progress.step(step.number, step.objective, lambda: LayoutModel(index, weights())),
+    )
+    weights, kept = result.weights.without_zeros()
+    model = LayoutModel(FingerprintIndex(index.fingerprints[kept]), weights)
+    last = result.minimum.iterations[-1]
+    progress.finish(last.number, last.objective, model, result.minimum.reason)
+    return model
+
+
+def restore(contents: Contents, labels: LabelSet) -> LayoutModel:
+    index = restored_index(contents)
+    return LayoutModel(index, Weights.restore(contents, len(index), len(labels)))
+
+
+def restored_index(contents: Contents) -> FingerprintIndex:
+    fingerprints = contents.array("attributes", np.uint64, None)
+    index = FingerprintIndex(fingerprints)
+    require(len(index) == len(fingerprints), "an attribute is repeated")
+    return index
+
+
+def chosen_settings(defaults: Settings, options: Options) -> Settings:
+    if options.checkpoint is not None or options.ranks != Options().ranks:
+        raise ChainfieldError("a model of scans trains in one process, and keeps no checkpoint. Run it plainly.")
+    chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
+    return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]

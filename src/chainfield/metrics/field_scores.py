@@ -1,0 +1,74 @@
+"""Field values against the true ones: precision, recall and F1, and how much may be accepted unchecked."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from chainfield.metrics.evaluation import SpanScore
+
+THRESHOLDS = (0.0, 0.5, 0.8, 0.9, 0.95, 0.99)
+
+
+@dataclass
+class FieldEvaluation:
+    """A value is right if it is the true one, but for whitespace. Every score is a share, from 0 to 1."""
+
+    ignore_case: bool = False
+    documents: int = 0
+    gold: Counter[str] = field(default_factory=Counter)
+    answers: list[tuple[str, float, bool]] = field(default_factory=list)  # field, confidence, whether it is right
+
+    def add(self, gold: Mapping[str, str], predicted: Mapping[str, str], confidences: Mapping[str, float]) -> None:
+        self.documents += 1
+        self.gold.update(gold.keys())
+        for name, value in predicted.items():
+            self.answers.append((name, confidences[name], self._key(value) == self._key(gold.get(name, ""))))
+
+    @property
+    def fields(self) -> dict[str, SpanScore]:
+        given, right = Counter(name for name, _, _ in self.answers), Counter(a[0] for a in self.answers if a[2])
+        return {name: SpanScore(right[name], given[name], self.gold[name]) for name in self.gold + given}
+
+    @property
+    def overall(self) -> SpanScore:
+        return self.at_least(0.0)
+
+    @property
+    def headline(self) -> tuple[str, float]:
+        return "F1", self.overall.f1
+
+    def at_least(self, threshold: float) -> SpanScore:
+        """The score if only values with so much confidence are kept."""
+        kept = [is_right for _, confidence, is_right in self.answers if confidence >= threshold]
+        return SpanScore(sum(kept), len(kept), self.gold.total())
+
+    def coverage(self) -> list[dict[str, Any]]:
+        """For each threshold, the share of extracted values that reach it, and their precision, if there are any."""
+        return [
+            {
+                "confidence": threshold,
+                "coverage": kept.predicted / max(len(self.answers), 1),
+                "precision": kept.precision if kept.predicted else None,
+            }
+            for threshold in THRESHOLDS
+            for kept in [self.at_least(threshold)]
+        ]
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = {name: score.as_dict() for name, score in self.fields.items()}
+        return {"documents": self.documents, **self.overall.as_dict(), "fields": fields, "coverage": self.coverage()}
+
+    def table(self) -> str:
+        rows = [*self.fields.items(), ("all fields", self.overall)]
+        width = max(len(name) for name, _ in rows)
+        lines = [f"{self.documents:,} documents", "", f"{'':{width}}  precision   recall       F1  support"]
+        lines += [f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows]
+        lines += ["", "confidence   coverage  precision"]
+        for row in self.coverage():
+            precision = "-" if row["precision"] is None else f"{row['precision']:.2%}"
+            lines.append(f"{row['confidence']:.2f} or more {row['coverage']:8.2%} {precision:>10}")
+        return "\n".join(lines)
+
+    def _key(self, value: str) -> str:
+        return "".join((value.casefold() if self.ignore_case else value).split())

@@ -1,0 +1,128 @@
+"""The table of values that someone typed from scans: a row for each scan, a column for each field."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePosixPath
+
+from chainfield.errors import DataWarning, InputError
+from chainfield.files import PathLike, display_name
+from chainfield.formats.spreadsheet import SEPARATORS, from_text, numbered_lines, read_rows
+
+_TOP_LINES = 30
+_FILE_HEADING = re.compile(r"(file|scan|image|document|doc|path)[\W_]*(name|path|id)?|id", re.IGNORECASE)
+Row = tuple[int, list[str]]
+
+
+def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> dict[str, dict[str, str]]:
+    """The values of each of `scans` that has a row. An empty cell says that the field is absent.
+
+    The column of files is the one whose cells name the scans, so its heading may be in any language.
+    """
+    source, named = display_name(table), _matcher(scans)
+    lines = list(numbered_lines(table, encoding))
+    separator = max(SEPARATORS, key=lambda mark: _fit(lines, mark, named, table))
+    rows = [(line, list(map(_clean, cells))) for line, cells in read_rows(lines, separator, table)]
+    rows = [(line, cells) for line, cells in rows if any(cells)]
+    hits = Counter(column for _, cells in rows for column, cell in enumerate(cells) if named(cell))
+    if not hits:
+        example = PurePosixPath(scans[0].replace("\\", "/")).name
+        raise InputError.at(source, None, f"no cell names a scan. Add a column of file names, such as {example}.")
+    top = _header(rows, hits, named, source)
+    header = rows[top][1]
+    column = max(hits, key=lambda n: (bool(_FILE_HEADING.fullmatch(_cell(header, n))), hits[n], -n))
+    names = {position: name for position, name in enumerate(header) if name and position != column}
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise InputError.at(source, rows[top][0], f"two columns are headed {name!r}. Rename one.")
+
+    values: dict[str, dict[str, str]] = {}
+    strays = []
+    for line, cells in rows[top + 1 :]:
+        matches = named(_cell(cells, column))
+        if not matches:
+            strays += [f"{_cell(cells, column)!r} on line {line}"] * (cells != header)
+            continue
+        if len(matches) > 1:
+            problem = f"{cells[column]!r} may be {matches[0]} or {matches[1]}. Give its folder and its extension."
+            raise InputError.at(source, line, problem)
+        if any(cells[len(header) :]):
+            problem = f"the row has {len(cells)} cells and the header {len(header)}. Quote values with a {separator!r}."
+            raise InputError.at(source, line, problem)
+        own = {name: _cell(cells, position) for position, name in names.items() if _cell(cells, position)}
+        if values.setdefault(matches[0], own) != own:
+            raise InputError.at(source, line, f"{cells[column]!r} already has a row, with other values. Keep one.")
+    _warn(source, strays, "rows name no scan")
+    _warn(source, [scan for scan in scans if scan not in values], "scans have no row")
+    return {scan: values[scan] for scan in scans if scan in values}
+
+
+def _header(rows: list[Row], hits: Counter[int], named: Callable[[str], list[str]], source: str) -> int:
+    """The first of the fullest rows above the data. A title has fewer cells."""
+    column = hits.most_common(1)[0][0]
+    first = next(number for number, (_, cells) in enumerate(rows) if named(_cell(cells, column)))
+    top = max(range(first), key=lambda number: sum(map(bool, rows[number][1])), default=None)
+    if top is None or sum(map(bool, rows[top][1])) < 2:
+        raise InputError.at(source, rows[first][0], "no header names the fields. Add one, such as file,date,total.")
+    return top
+
+
+def _matcher(scans: Sequence[str]) -> Callable[[str], list[str]]:
+    """From a cell to the scans that it may name: by any tail of the path, with or without the extension."""
+    exact: dict[str, list[str]] = {}
+    loose: dict[str, list[str]] = {}
+    for scan in scans:
+        for tail in _tails(scan):
+            exact.setdefault(tail, []).append(scan)
+            for key in {_loosened(tail), _loosened(tail.removesuffix(PurePosixPath(tail).suffix))}:
+                loose.setdefault(key, []).append(scan)
+
+    def named(cell: str) -> list[str]:
+        tails = list(_tails(cell))
+        # A path from another computer may have folders of its own; but 1/2/3 is a date.
+        tails = tails if re.search(r"\.[^\W\d]\w*$", cell) else tails[:1]
+        return next((found for tail in tails if (found := exact.get(tail) or loose.get(_loosened(tail)))), [])
+
+    return named
+
+
+def _tails(path: str) -> Iterator[str]:
+    parts = [part for part in unicodedata.normalize("NFC", path).replace("\\", "/").split("/") if part not in ("", ".")]
+    return ("/".join(parts[first:]) for first in range(len(parts)))
+
+
+def _loosened(name: str) -> str:
+    """A spreadsheet turns the name 007 into 7."""
+    return name.lstrip("0") or "0" if name.isdecimal() else name.casefold()
+
+
+def _fit(
+    lines: list[tuple[int, str]], separator: str, named: Callable[[str], list[str]], table: PathLike
+) -> tuple[int, int]:
+    """How many rows name a scan when cut at this separator, and how many have the commonest width."""
+    rows: list[Row] = []
+    with suppress(InputError):
+        rows += read_rows(lines, separator, table)
+    naming = sum(len(cells) > 1 and any(named(_clean(cell)) for cell in cells) for _, cells in rows)
+    widths = Counter(len(cells) for _, cells in islice(rows, _TOP_LINES) if len(cells) > 1)
+    return naming, max(widths.values(), default=0)
+
+
+def _clean(cell: str) -> str:
+    return from_text(cell.strip())
+
+
+def _cell(cells: list[str], position: int) -> str:
+    return cells[position] if position < len(cells) else ""
+
+
+def _warn(source: str, items: list[str], problem: str) -> None:
+    if items:
+        message = (
+            f"{source}: {len(items):,} {problem} and are left out: {', '.join(items[:3])}{', …' * (len(items) > 3)}"
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
