@@ -14,8 +14,8 @@ from chainfield.native import simd
 from chainfield.native.jit import Array, kernel
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 
-_DENSE_USES = 16
-_LANES_PER_LABEL = 16
+_DENSE_USES = 32
+_LANES_PER_LABEL = 12
 _SPARSE = -1
 
 

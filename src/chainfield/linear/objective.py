@@ -22,10 +22,10 @@ from chainfield.native.threads import run_each, split_evenly
 
 Loss = Callable[[Lattice, Targets, Array, Array, Array], float]
 # A block's scores and residuals stay in cache between the steps that use them.
-_BLOCK_CELLS = 250_000
+_BLOCK_BYTES = 8_000_000
 # With less work than this, a thread costs more than it saves.
-_CELLS_PER_THREAD = 30_000
-_BYTES_PER_EDGE_CELL = 48
+_BYTES_PER_THREAD = 240_000
+_BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
 class Objective:
@@ -52,15 +52,15 @@ class Objective:
         if features.dense is not None:
             self._uses[: features.dense_count] += np.count_nonzero(features.dense, axis=0)
             self._squares[: features.dense_count] += np.einsum("nd,nd->d", features.dense, features.dense, dtype=float)
-        self.cells_per_token = self.design.width
+        self.bytes_per_token = _BYTES_PER_CELL * self.design.width
         if edge_pairs is not None and examples.edge_features is not None:
             self._edge_uses = count_uses(examples.edge_features, examples.edge_attribute_count)
             self.edge_design = Design(edge_pairs, self._edge_uses[0], labels**2)
-            self.cells_per_token += self.edge_design.width
+            self.bytes_per_token += _BYTES_PER_EDGE_CELL * self.edge_design.width
             longest = int(np.diff(features.offsets).max())
             job = f"a sequence of {longest:,} tokens with transition features"
-            check_memory(_BYTES_PER_EDGE_CELL * longest * self.cells_per_token, job, "Split it into shorter ones.")
-        threads = min(threads, 1 + self._token_count * self.cells_per_token // _CELLS_PER_THREAD)
+            check_memory(longest * self.bytes_per_token, job, "Split it into shorter ones.")
+        threads = min(threads, 1 + self._token_count * self.bytes_per_token // _BYTES_PER_THREAD)
         self._shards = run_each(lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads))
         self._spare_gradients = np.empty((len(self._shards) - 1, self.size))
 
@@ -106,7 +106,7 @@ class _Shard:
     def __init__(self, objective: Objective, examples: Examples, first: int, stop: int) -> None:
         self._loss, self._constraints, self._layout = objective.loss, objective.constraints, objective.layout
         offsets, masks = examples.features.offsets[first : stop + 1], examples.masks(objective.design.width)
-        cuts = split_evenly(offsets, 1 + int(offsets[-1] - offsets[0]) * objective.cells_per_token // _BLOCK_CELLS)
+        cuts = split_evenly(offsets, 1 + int(offsets[-1] - offsets[0]) * objective.bytes_per_token // _BLOCK_BYTES)
         runs = [(first + start, first + end) for start, end in cuts if offsets[end] > offsets[start]]
         self._states, self._edges = _Sweep(objective.design, examples.features, runs), None
         if objective.edge_design is not None and examples.edge_features is not None:
