@@ -1,9 +1,10 @@
 """The default features and the columns that they derive, each against a plain way to get the same."""
 
 import pickle
+import threading
 from collections import Counter
-from dataclasses import replace
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -12,17 +13,23 @@ from hypothesis import strategies as st
 
 from chainfield import ChainfieldError, Document, load, store, train
 from chainfield.chain.lattice import Lattice
+from chainfield.distributed import Ranks
 from chainfield.document import Column
 from chainfield.errors import ModelFileError
+from chainfield.features.crfpp import TemplateFile
+from chainfield.features.defaults import default_templates, named
+from chainfield.features.folds import Folds
 from chainfield.features.mentions import mention_columns
 from chainfield.features.phrases import Letters, read_phrases
 from chainfield.features.training_spans import learn_phrases
 from chainfield.features.usual_tags import learn_usual_tags
 from chainfield.features.views import VIEWS, Words
 from chainfield.labels import LabelSet, TokenSpans
+from chainfield.linear.crf_model import training_examples
 from chainfield.linear.likelihood import Targets, crf_loss
 from chainfield.linear.margin import mistake_costs, with_margin
 from chainfield.native.fingerprints import fingerprint_strings
+from chainfield.options import Options
 
 
 @given(st.lists(st.text("aZ9-я語İ😀 \0", max_size=18), max_size=6))
@@ -40,7 +47,7 @@ def test_views_say_what_saved_models_expect():
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("ABC")), min_size=1, max_size=19), st.integers(0, 19))
 def test_usual_tags_come_only_from_the_other_folds(tokens, cut):
     keys, tags = np.array([key for key, _ in tokens], np.uint64), Column.of(tag for _, tag in tokens)
-    table, unseen = learn_usual_tags(keys, tags, [slice(0, cut), slice(cut, None)])
+    table, unseen = learn_usual_tags(keys, tags, Folds(np.array([0, min(cut, len(tokens)), len(tokens)])))
 
     def describe(key, evidence):
         counts = Counter(tag for own, tag in evidence if own == key)
@@ -77,8 +84,7 @@ def test_a_bad_word_list_is_named(write, text, message):
 def test_a_training_span_is_known_only_to_the_other_folds():
     text, tags = letters([*"abc"], [*"abd"], [*"cd"]), Column.of(["B-X", "I-X", "S-Y", "B-X", "I-X", "O", "O", "O"])
     bounds = np.array([0, 3, 6, 8])
-    folds = [slice(*ends) for ends in pairwise(bounds)]
-    phrases, unseen = learn_phrases(text, TokenSpans.from_tags(tags, bounds), folds)
+    phrases, unseen = learn_phrases(text, TokenSpans.from_tags(tags, bounds), Folds(bounds))
     assert list(unseen["starts"]) == ["2 once X", "-", "-", "2 once X", "-", "-", "1 once Y", "-"]
     assert list(phrases.columns(letters([*"cab"]))["place"]) == ["only often Y", "first always X", "last always X"]
 
@@ -106,11 +112,11 @@ def test_the_margin_loss_is_the_log_sum_of_scores_plus_costs():
 def names():
     """Random words, of which some are names for no reason that their letters show; and a test part."""
     rng = np.random.default_rng(0)
-    words = ["".join(rng.choice(list("abcdefghijklmnop"), 7)) for _ in range(600)]
-    special = set(rng.choice(words, 200))
-    sentences = [words[first : first + 5] for first in range(0, 600, 5)]
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 7)) for _ in range(2600)]
+    special = set(rng.choice(words, 900))
+    sentences = [words[first : first + 5] for first in range(0, 2600, 5)]
     tags = [["B-X" if word in special else "O" for word in sentence] for sentence in sentences]
-    parts = (Document.from_sentences(sentences[own], tags[own]) for own in (slice(100), slice(100, None)))
+    parts = (Document.from_sentences(sentences[own], tags[own]) for own in (slice(500), slice(500, None)))
     return *parts, special
 
 
@@ -178,9 +184,55 @@ def test_one_sentence_is_enough_to_learn_it(unit, tags):
     ],
 )
 def test_stored_tables_are_checked(names, write, tmp_path, spoil):
-    train(names[1], lexicon=write("list", "a")).save(tmp_path / "model")
+    train(names[0], lexicon=write("list", "a"), max_iterations=1).save(tmp_path / "model")
     with store.opened(tmp_path / "model") as contents:
         spoil(contents)
     store.save(tmp_path / "model", contents)
     with pytest.raises(ModelFileError, match="damaged"):
         load(tmp_path / "model")
+
+
+@dataclass(frozen=True)
+class ThreadRanks(Ranks):
+    """Ranks that are threads. `group` is their barrier and a slot for each."""
+
+    def gather_arrays(self, array):
+        barrier, slots = self.group
+        slots[self.rank] = array
+        barrier.wait()
+        gathered = list(slots)
+        barrier.wait()
+        return gathered
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+def test_ranks_give_their_tokens_the_features_that_one_process_does(unit):
+    rng = np.random.default_rng(0)
+    # The second rank has no span, and only the third has a whole text.
+    documents = []
+    for count, tags in ((150, ["B-X", "I-X", "B-Y", "O"]), (3, ["O"]), (200, ["B-X", "O"])):
+        words = rng.choice([*"abcdefgABC", f"own{count}"], (count, 7)).tolist()
+        document = Document.from_sentences(words, rng.choice(tags, (count, 7)).tolist())
+        documents.append(replace(document, unit=unit, is_one_text=count == 200))
+    labels, group = LabelSet.learn(documents, True), (threading.Barrier(3, timeout=200), [None] * 3)
+
+    def prepare(own, ranks):
+        file = TemplateFile(default_templates(own, True, ranks), True, [named("lower[0]")])
+        return training_examples(own, labels, file, Options(ranks=ranks))
+
+    whole, parts = prepare(documents, Ranks())
+    with ThreadPoolExecutor(3) as pool:
+        shares = list(pool.map(lambda rank: prepare([documents[rank]], ThreadRanks(rank, 3, group)), range(3)))
+    for kind in ("features", "edge_features"):
+        joined = np.concatenate([getattr(examples, kind).attributes for examples, _ in shares])
+        assert np.array_equal(joined, getattr(whole, kind).attributes)
+    words = documents[0].columns["word"]
+    expected = {name: list(column) for name, column in parts["derived"].columns(words, documents[:1]).items()}
+    for _, own in shares:
+        assert np.array_equal(own["index"].fingerprints, parts["index"].fingerprints)
+        assert {name: list(column) for name, column in own["derived"].columns(words, documents[:1]).items()} == expected
+
+
+def test_context_decides_between_a_numeral_and_a_verb(repository):
+    tagger = train(repository / "examples/pos-ru.conll")
+    assert [tagger.tag(text).tags[0] for text in ("Три дня лил дождь", "Три паркет")] == ["NUM", "VERB"]

@@ -5,9 +5,10 @@ word after. Cells with a space between them make one feature.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from chainfield.document import WORD
+from chainfield.distributed import ALONE, Ranks
+from chainfield.document import WORD, Document
 from chainfield.features.templates import Cell, Template
 from chainfield.features.views import GRAM_PLACES, VIEWS
 
@@ -26,6 +27,8 @@ _WORDS = [
     *windows("lower", 1, 2),
     *windows("shape", 1, 1, 2, 3),
     *("suffix2[-1]", "suffix2[1]", "suffix3[-1]", "suffix3[1]"),
+]
+_USUAL_TAGS_OF_WORDS = [
     # The usual tags of the neighbours let a word look further ahead than transitions do.
     *windows("lower.tags", 1, 1),
     *windows("lower.tag", 1, 2),
@@ -46,9 +49,10 @@ _CHARACTERS = [
     "text[-1] text[1]",
     *windows("script", 2, 1, 2, 3),
     *windows("category", 2, 1, 2, 3),
-    *windows("text.tags", 1, 1),
-    *windows("text.tag", 2, 3),
 ]
+_USUAL_TAGS_OF_CHARACTERS = [*windows("text.tags", 1, 1), *windows("text.tag", 2, 3)]
+# In less data than this, leaving out a fold changes a word's usual tag, and the model learns to distrust it.
+_TOKENS_FOR_FOLDS = 2000
 # LIST stands for the name of a list of phrases.
 _WORDS_IN_A_LIST = [*windows("LIST.place", 1, 1), "LIST.place[0] shape[0]", "LIST.starts[0]"]
 _CHARACTERS_IN_A_LIST = [
@@ -60,18 +64,20 @@ _CHARACTERS_IN_A_LIST = [
 _CELL = re.compile(r"(\S+)\[(-?\d+)\]")
 
 
-def default_templates(
-    columns: Iterable[str], unit: str = "word", has_spans: bool = False, has_texts: bool = False
-) -> list[Template]:
-    """For data with these input columns. `has_texts` says that its documents are whole texts."""
-    if unit == "char":
-        templates = [*map(named, _CHARACTERS), *(list_templates("span", unit) if has_spans else [])]
+def default_templates(documents: Sequence[Document], has_spans: bool, ranks: Ranks = ALONE) -> list[Template]:
+    """For training on these documents, and those of the other ranks."""
+    has_folds = sum(ranks.gather(sum(map(len, documents)))) >= _TOKENS_FOR_FOLDS
+    has_texts = any(ranks.gather(any(document.is_one_text for document in documents)))
+    if documents[0].unit == "char":
+        templates = list(map(named, _CHARACTERS + _USUAL_TAGS_OF_CHARACTERS * has_folds))
+        templates += list_templates("span", "char") * (has_spans and has_folds)
     else:
-        templates = list(map(named, [*_WORDS, *(_WORDS_IN_A_TEXT if has_spans and has_texts else [])]))
+        specs = _WORDS + _USUAL_TAGS_OF_WORDS * has_folds + _WORDS_IN_A_TEXT * (has_spans and has_texts)
+        templates = list(map(named, specs))
         # A run of letters is the same feature wherever in the word it stands.
         places = [(size, first) for size in (1, 3) for first in range(GRAM_PLACES)]
         templates += [("letters[0]=", Cell(WORD, f"gram{size}@{first}", 0)) for size, first in places]
-    for column in columns:
+    for column in documents[0].columns:
         if column != WORD:
             pairs = ["lower[0] IT[-1]", "lower[0] IT[0]", "lower[0] IT[1]", "lower[-1] IT[0]", "lower[1] IT[0]"]
             templates += [named(spec, {"IT": column}) for spec in [*windows("IT", 2, 1, 2, 3), *pairs]]

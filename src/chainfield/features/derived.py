@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from chainfield.distributed import Ranks
 from chainfield.document import Column, Document, join_offsets, joined_bounds
+from chainfield.features.folds import Folds
 from chainfield.features.lookup import Lookup
 from chainfield.features.mentions import MENTION_FIELDS, mention_columns
 from chainfield.features.phrases import PHRASE_FIELDS, Letters, Phrases
@@ -22,11 +24,9 @@ from chainfield.features.usual_tags import learn_usual_tags
 from chainfield.features.views import VIEWS, Words
 from chainfield.labels import TokenSpans
 from chainfield.native.jit import Array
-from chainfield.native.threads import split_evenly
 from chainfield.store import Contents, require
 
 SPAN, ELSEWHERE = "span", "elsewhere"
-_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,7 @@ class DerivedColumns:
         tags: Column,
         documents: Sequence[Document],
         lists: dict[str, Phrases],
+        ranks: Ranks,
     ) -> tuple["DerivedColumns", dict[str, Column]]:
         """What the `wanted` columns need; and those columns for the training documents.
 
@@ -69,7 +70,7 @@ class DerivedColumns:
         """
         groups = dict.fromkeys(name.rpartition(".")[0] for name in wanted)
         bounds, usual_tags, phrases, unseen = joined_bounds(documents), {}, dict(lists), {}
-        folds = [slice(bounds[first], bounds[stop]) for first, stop in split_evenly(bounds, _FOLDS)]
+        folds = Folds.of(len(words), ranks)
         views = [group for group in groups if group in VIEWS]
         for view, keys in zip(views, Words(words.values).fingerprints(views)[:, :, 0], strict=True):
             usual_tags[view], unseen[view] = learn_usual_tags(keys[words.codes], tags, folds)

@@ -1,10 +1,9 @@
 """The spans of the training data as a list of phrases: known names, or for segmentation known words."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from chainfield.document import Column
+from chainfield.features.folds import Folds, shared_index
 from chainfield.features.lookup import Lookup
 from chainfield.features.phrases import MAX_PHRASE_CHARACTERS, Letters, Phrases, describe_matches
 from chainfield.labels import TokenSpans
@@ -17,38 +16,39 @@ _LONGEST_SPAN = 8
 _GRADES = ("seldom", "often", "once", "always")
 
 
-def learn_phrases(letters: Letters, spans: TokenSpans, folds: Sequence[slice]) -> tuple[Phrases, dict[str, Column]]:
+def learn_phrases(letters: Letters, spans: TokenSpans, folds: Folds) -> tuple[Phrases, dict[str, Column]]:
     """The list; and the columns of the training tokens, which see only the spans of the other folds."""
-    index, types, stops = FingerprintIndex(), spans.types.values or [""], [fold.stop for fold in folds]
+    index, types = FingerprintIndex(), spans.types.values or [""]
     lengths, span_types = np.zeros((2, len(letters.sizes)), np.int64)
     lengths[spans.starts], span_types[spans.starts] = spans.ends - spans.starts, spans.types.codes
-    reach, span_rows = int(lengths[lengths <= _LONGEST_SPAN].max()), np.full(len(lengths), -1)
+    reach = max(folds.ranks.gather(int(lengths[lengths <= _LONGEST_SPAN].max(initial=0))))
+    span_rows = np.full(len(lengths), -1)
     for length, starts, fingerprints in letters.runs(reach, MAX_PHRASE_CHARACTERS):
         whole = lengths[starts] == length
         span_rows[starts[whole]] = index.add(fingerprints[whole])
+    listed = np.flatnonzero(span_rows >= 0)
+    index, rows = shared_index(index, span_rows[listed], folds.ranks)
+    as_spans = folds.tally(rows.astype(np.int64) * len(types) + span_types[listed], listed)
     found = list(Phrases(Lookup(index, {}), reach, MAX_PHRASE_CHARACTERS).matches(letters))
-    in_text = np.zeros((len(folds), len(index)), np.int64)
-    for _, starts, rows in found:
-        np.add.at(in_text, (np.searchsorted(stops, starts, "right"), rows), 1)
+    # Every phrase stands in the text at least once, so this tally has a count for each.
+    in_text = folds.tally(*(np.concatenate([listed[:0], *(match[part] for match in found)]) for part in (2, 1)))
 
-    def kinds(left_out: slice, chances: Array) -> Array:
-        counted = span_rows >= 0
-        counted[left_out] = False
-        return _kinds(span_rows[counted], span_types[counted], len(types), chances)
+    def kinds(left_out: int | None) -> Array:
+        return _kinds(as_spans.values, as_spans.without(left_out), len(types), in_text.without(left_out))
 
-    names, total = [f"{grade} {name}".strip() for name in types for grade in _GRADES], in_text.sum(axis=0)
-    by_fold, unseen = np.array([kinds(fold, total - own) for fold, own in zip(folds, in_text, strict=True)]), []
+    names = [f"{grade} {name}".strip() for name in types for grade in _GRADES]
+    by_fold, unseen = np.array([kinds(fold) for fold in range(len(folds.slices))]), []
     for length, starts, rows in found:
-        own = by_fold[np.searchsorted(stops, starts, "right"), rows]
+        own = by_fold[folds.holding(starts), rows]
         unseen.append((length, starts[own >= 0], own[own >= 0]))
-    table = Lookup(index, {"kind": Column(names, np.append(kinds(slice(0), total), 0).astype(np.int32))})
+    table = Lookup(index, {"kind": Column(names, np.append(kinds(None), 0).astype(np.int32))})
     return Phrases(table, reach, MAX_PHRASE_CHARACTERS), describe_matches(unseen, names, len(lengths))
 
 
-def _kinds(rows: Array, types: Array, type_count: int, chances: Array) -> Array:
-    """One number for each phrase's commonest type and its grade; -1 if none of the spans (rows, types) is it."""
-    pairs, counts = np.unique(rows * type_count + types, return_counts=True)
-    best, uses = np.zeros(len(chances), np.int64), np.bincount(rows, minlength=len(chances))
-    np.maximum.at(best, pairs // type_count, counts * type_count + pairs % type_count)
+def _kinds(pairs: Array, counts: Array, type_count: int, chances: Array) -> Array:
+    """From the counts of phrase * type_count + type: a number for each phrase's commonest type and grade, or -1."""
+    rows, types = np.divmod(pairs, type_count)
+    best, uses = np.zeros(len(chances), np.int64), np.bincount(rows, counts, len(chances))
+    np.maximum.at(best, rows, counts * type_count + types)
     grades = np.select([4 * uses < chances, 4 * uses < 3 * chances, uses == 1], [0, 1, 2], 3)
     return np.where(uses > 0, best % type_count * len(_GRADES) + grades, -1)

@@ -1,10 +1,9 @@
 """The tags that a word had in training, as columns that templates can read."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from chainfield.document import Column
+from chainfield.features.folds import Folds, shared_index
 from chainfield.features.lookup import Lookup
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
@@ -15,21 +14,20 @@ _LEAST_SHARE = 0.05
 _CERTAINTY = ("once", "always", "mostly", "often")
 
 
-def learn_usual_tags(keys: Array, tags: Column, folds: Sequence[slice]) -> tuple[Lookup, dict[str, Column]]:
+def learn_usual_tags(keys: Array, tags: Column, folds: Folds) -> tuple[Lookup, dict[str, Column]]:
     """From each token's key (N,) uint64 and tag: the table, and what each token finds in one of the other folds.
 
     The field `tag` is a key's commonest tag. `tags` adds how sure that is, and its runner-up.
     """
     index, tag_count = FingerprintIndex(), len(tags.values)
-    rows = index.add(keys)
-    pairs, token_pairs = np.unique(rows.astype(np.int64) * tag_count + tags.codes, return_inverse=True)
-    counts = np.bincount(token_pairs, minlength=len(pairs))
-    summaries = [_summarize(pairs, counts, len(index) + 1, tag_count)]
-    for fold in folds:
-        elsewhere = counts - np.bincount(token_pairs[fold], minlength=len(pairs))
-        summaries.append(_summarize(pairs, elsewhere, len(index) + 1, tag_count)[rows[fold]])
-    table = Lookup(index, _spell(summaries[0], tags.values))
-    return table, _spell(np.concatenate(summaries[1:]), tags.values)
+    index, rows = shared_index(index, index.add(keys), folds.ranks)
+    tally = folds.tally(rows.astype(np.int64) * tag_count + tags.codes, np.arange(len(rows)))
+
+    def summaries(left_out: int | None) -> Array:
+        return _summarize(tally.values, tally.without(left_out), len(index) + 1, tag_count)
+
+    unseen = np.concatenate([summaries(fold)[rows[own]] for fold, own in enumerate(folds.slices)])
+    return Lookup(index, _spell(summaries(None), tags.values)), _spell(unseen, tags.values)
 
 
 def _summarize(pairs: Array, counts: Array, key_count: int, tag_count: int) -> Array:

@@ -7,12 +7,15 @@ from typing import Self
 
 import numpy as np
 
+from chainfield.distributed import Ranks
 from chainfield.document import WORD, Column, Document, joined_bounds, joined_labels
 from chainfield.errors import ChainfieldError, InputError
 from chainfield.features.crfpp import TemplateFile, read_template
 from chainfield.features.custom import with_custom_features
 from chainfield.features.defaults import default_templates, list_templates
 from chainfield.features.derived import DerivedColumns
+from chainfield.features.folds import shared_index
+from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.phrases import read_phrases
 from chainfield.features.templates import Template, Templates
 from chainfield.labels import LabelSet
@@ -109,13 +112,13 @@ def fit(
     if options.features is not None and not callable(options.features):
         raise ChainfieldError(f"features is {options.features!r:.60}. Give a function from tokens to feature dicts.")
     first, threads, is_default = documents[0], thread_count(options.threads), options.template is None
+    ranks = options.ranks
     if options.template is not None:
         file = read_template(options.template, len(first.columns), options.encoding)
     else:
-        kinds = labels.scheme is not None, any(document.is_one_text for document in documents)
-        file = TemplateFile(list(templates or default_templates(first.columns, first.unit, *kinds)), True)
+        file = TemplateFile(list(templates or default_templates(documents, labels.scheme is not None, ranks)), True)
     settings = _settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
-    examples, untrained = _examples(documents, labels, file, options)
+    examples, untrained = training_examples(documents, labels, file, options)
 
     def model_with(weights: Weights) -> LinearModel:
         if is_default:
@@ -166,7 +169,7 @@ def _settings(defaults: Settings, options: Options) -> Settings:
     return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
 
-def _examples(
+def training_examples(
     documents: Sequence[Document], labels: LabelSet, file: TemplateFile, options: Options
 ) -> tuple[Examples, dict[str, object]]:
     """The training data as integers, and every field of the model but its weights."""
@@ -176,20 +179,28 @@ def _examples(
     columns, bounds = _joined_columns(documents, list(documents[0].columns)), joined_bounds(documents)
     gold = Column(list(labels.names), labels.encode(joined_labels(documents), bounds))
     wanted = [name for name in templates.columns if name not in columns]
-    derived, derived_columns = DerivedColumns.learn(wanted, columns[WORD], gold, documents, lists)
+    derived, derived_columns = DerivedColumns.learn(wanted, columns[WORD], gold, documents, lists, options.ranks)
     columns |= derived_columns
 
     index, function = FingerprintIndex(), options.features
     features = templates.features(columns, bounds, index, learn=True)
     if function is not None:
         features = with_custom_features(features, function, documents, index, learn=True)
+    features, index = _shared(features, index, options.ranks)
     examples, edges = Examples(features, len(index), len(labels), gold.codes), None
     if file.bigrams:
-        edges = Templates(file.bigrams), FingerprintIndex()
-        edge_features = edges[0].features(columns, bounds, edges[1], learn=True)
-        examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edges[1]))
+        edge_templates, edge_index = Templates(file.bigrams), FingerprintIndex()
+        edge_features = edge_templates.features(columns, bounds, edge_index, learn=True)
+        edge_features, edge_index = _shared(edge_features, edge_index, options.ranks)
+        examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edge_index))
+        edges = edge_templates, edge_index
     parts = {"templates": templates, "index": index, "derived": derived, "edges": edges}
     return examples, {**parts, "needs_function": function is not None, "function": function}
+
+
+def _shared(features: FeatureMatrix, index: FingerprintIndex, ranks: Ranks) -> tuple[FeatureMatrix, FingerprintIndex]:
+    index, attributes = shared_index(index, features.attributes, ranks)
+    return replace(features, attributes=attributes), index
 
 
 def _joined_columns(documents: Sequence[Document], names: Sequence[str]) -> dict[str, Column]:
