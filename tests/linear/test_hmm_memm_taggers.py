@@ -31,9 +31,10 @@ def test_spans_are_learned_and_survive_saving(kind, tmp_path):
     assert tagger.tag("").tags == []
 
 
-@pytest.mark.parametrize("template", [None, "U0:%x[0,0]\nB\n"])
-def test_a_memm_is_normalised_over_well_formed_paths_as_it_was_in_training(template, write, capsys):
-    tagger = train(CITIES, model="memm", template=template and write("template", template), c1=0, c2=0.5, verbose=True)
+def test_a_memm_is_normalised_over_well_formed_paths_as_it_was_in_training(write, capsys):
+    assert train(CITIES, model="memm").chain([CITIES]).log_partition() == pytest.approx(0, abs=1e-9)
+    # With a template the objective is the plain penalised likelihood.
+    tagger = train(CITIES, model="memm", template=write("template", "U0:%x[0,0]\nB\n"), c1=0, c2=0.5, verbose=True)
     chain = tagger.chain([CITIES])
     assert chain.log_partition() == pytest.approx(0, abs=1e-9)
     weights, gold = tagger.model.weights, tagger.labels.encode(CITIES.labels, CITIES.sentence_bounds)
@@ -141,3 +142,13 @@ def test_characters_are_tagged_with_confidences_and_alternatives(kind, write):
 def test_an_hmm_refuses_options_that_mean_nothing_to_it():
     with pytest.raises(ChainfieldError, match="--c2 does not apply to --model hmm"):
         train(CITIES, model="hmm", c2=1.0)
+
+
+def test_a_memm_takes_a_feature_function_and_refuses_transition_features(write, tmp_path):
+    def lengths(tokens):
+        return [{"length": len(token)} for token in tokens]
+
+    train(CITIES, model="memm", features=lengths).save(tmp_path / "model")
+    assert load(tmp_path / "model", features=lengths).chain([CITIES]).log_partition() == pytest.approx(0, abs=1e-9)
+    with pytest.raises(ChainfieldError, match="only a CRF takes transition features"):
+        train(CITIES, model="memm", template=write("template", "U0:%x[0,0]\nB0:%x[0,0]\n"))

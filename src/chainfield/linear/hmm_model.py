@@ -5,7 +5,6 @@ P(label | word) is estimated in levels, from the word's shape through ever longe
 Each level is its own counts, smoothed with the estimate of the level before; one never seen changes nothing.
 """
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -30,7 +29,6 @@ from chainfield.store import Contents, require
 # Counting has nothing to tune, so it takes only the options that every model does.
 OPTIONS: set[str] = set()
 _STEP_SMOOTHING = 0.1
-_VIEWS = {**VIEWS, "category": lambda words: [unicodedata.category(word[0]) if word else "" for word in words.values]}
 
 
 @dataclass(frozen=True)
@@ -149,7 +147,7 @@ def restore(contents: Contents, labels: LabelSet) -> CountModel:
     }
     require(levels and all(isinstance(name, str) and 0 < len(own) < 16 for name, own in levels.items()), "no levels")
     for level in chain.from_iterable(levels.values()):
-        require(set(level.views) <= _VIEWS.keys() and 1e-3 <= level.strength <= 1e3, "a level is invalid")
+        require(set(level.views) <= VIEWS.keys() and 1e-3 <= level.strength <= 1e3, "a level is invalid")
     return CountModel(levels, index, counts, ends, smoothing, labels.constraints)
 
 
@@ -159,8 +157,8 @@ def _column(documents: Sequence[Document], name: str) -> Column:
 
 def _group_keys(name: str, levels: Sequence[Level], values: list[str]) -> tuple[Array, Array]:
     """(V, L) twice: the fingerprint of `column level view view` for each value, and whether the level applies."""
-    words = Words(values)
-    seen = {view: fingerprint_strings(_VIEWS[view](words)) for view in {v for level in levels for v in level.views}}
+    views = sorted({view for level in levels for view in level.views})
+    seen = dict(zip(views, Words(values).fingerprints(views), strict=True))
     [(space, space_power)] = fingerprint_strings([" "])
     keys = np.tile(fingerprint_strings([f"{name} {number}" for number in range(len(levels))])[:, 0], (len(values), 1))
     applies = np.ones(keys.shape, bool)

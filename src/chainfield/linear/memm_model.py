@@ -1,9 +1,8 @@
 """The MEMM as a tagger's model: the CRF's templates and weights, normalised at each token."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from chainfield.document import Document, joined_bounds
 from chainfield.labels import Constraints, LabelSet
@@ -13,7 +12,7 @@ from chainfield.linear.memm_likelihood import forbid_at_ends, locally_normalised
 from chainfield.model import Scores
 from chainfield.options import Options
 from chainfield.progress import Progress
-from chainfield.store import Contents
+from chainfield.store import Contents, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +36,10 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
 
 
 def restore(contents: Contents, labels: LabelSet) -> LinearModel:
-    return crf_model.restore(contents, labels, model_class=_model_class(labels))
+    model = crf_model.restore(contents, labels, model_class=_model_class(labels))
+    require(model.edges is None, "a MEMM has no transition features")
+    return model
 
 
-def _model_class(labels: LabelSet) -> Any:
+def _model_class(labels: LabelSet) -> Callable[..., LinearModel]:
     return partial(LocalModel, constraints=labels.constraints)
