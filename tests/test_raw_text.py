@@ -1,6 +1,7 @@
 """Tokens, sentences, units, and character spans as tags."""
 
 import warnings
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -57,9 +58,9 @@ def test_offsets_point_at_the_tokens_and_no_letter_is_lost(text, tokenizer):
 
 
 def test_raw_text_is_cut_as_the_training_tokens_were():
-    sentences = [["I", "do", "n't", "know", "Dr.", "Li", "-", "Wu"]] * 2
-    assert cut(Tokenizer.imitating([Document.from_sentences(sentences)]), "Dr. X-ray isn't") == "Dr. X - ray is n't"
-    assert cut(Tokenizer.imitating([Document.from_sentences([["кто-то"]])]), "из-за") == "из-за"
+    tokens = ["I", "do", "n't", "know", "Dr.", "Li", "-", "Wu"] * 2
+    assert cut(Tokenizer.imitating(Counter(tokens)), "Dr. X-ray isn't") == "Dr. X - ray is n't"
+    assert cut(Tokenizer.imitating(Counter(["кто-то"])), "из-за") == "из-за"
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,16 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from chainfield.distributed import ALONE, Ranks
 from chainfield.document import WORD, Column, Document, Span
 from chainfield.errors import DataWarning, InputError
 from chainfield.labels import Scheme, TokenSpans
-from chainfield.tokenize import Tokenizer, mostly_unspaced
+from chainfield.tokenize import Tokenizer, abbreviations_in, count_unspaced
 
 RAW_SCHEME = Scheme("IOB2")
 _CHANGES = {
@@ -23,16 +24,19 @@ _SAMPLE_DOCUMENTS = 2000
 _CUT_WORD_SHARE = 0.1
 
 
-def prepare(documents: Sequence[Document], unit: str | None) -> tuple[list[Document], Tokenizer]:
+def prepare(documents: Sequence[Document], unit: str | None, ranks: Ranks = ALONE) -> tuple[list[Document], Tokenizer]:
     """Labelled documents as tagged tokens, and the tokeniser for text that comes later. Warns of changed spans."""
     if unit not in (None, "word", "char"):
         raise InputError(f"{unit!r} is not a unit. Choose word or char.")
     raw, ready = [doc for doc in documents if doc.is_raw], [doc for doc in documents if not doc.is_raw]
-    if ready:
-        unit = _unit_of_tokens(ready, unit)
-        tokenizer = Tokenizer.imitating([replace(document, unit=unit) for document in ready])
+    words, counts = Column.concatenate([document.columns[WORD] for document in ready]), Counter[str]()
+    for own in ranks.gather(dict(zip(words.values, np.bincount(words.codes).tolist(), strict=False))):
+        counts.update(own)
+    if counts:
+        tokenizer = Tokenizer.imitating(counts, _unit_of_tokens(counts, documents[0], unit))
     else:
-        tokenizer = Tokenizer(unit or _unit_of_text(raw)).knowing_abbreviations(raw)
+        inside = abbreviations_in(document.text[span.start : span.end] for document in raw for span in document.spans)
+        tokenizer = Tokenizer(unit or _unit_of_text(raw, ranks), abbreviations=tuple(ranks.union(inside)))
     changes: Counter[str] = Counter()
     prepared = [
         with_tags(tokenizer(document), changes) if document.is_raw else replace(document, unit=tokenizer.unit)
@@ -77,24 +81,23 @@ def token_spans(document: Document) -> list[Span]:
     return list(map(Span, *document.offsets.T.tolist(), document.tags, confidences))
 
 
-def _unit_of_tokens(documents: Sequence[Document], wanted: str | None) -> str:
-    wordy = next((doc for doc in documents if any(len(word) != 1 for word in doc.columns[WORD].values)), None)
-    if wanted == "char" and wordy is not None:
-        raise wordy.error("these tokens are already words, so --unit char cannot apply. Leave it out.")
-    if wanted == "word" and documents[0].unit == "char":
-        raise documents[0].error("this format is tagged by character, so --unit word cannot apply. Leave it out.")
-    return wanted or ("word" if wordy is not None else "char")
+def _unit_of_tokens(words: Iterable[str], first: Document, wanted: str | None) -> str:
+    has_words = any(len(word) != 1 for word in words)
+    if wanted == "char" and has_words:
+        raise first.error("these tokens are already words, so --unit char cannot apply. Leave it out.")
+    if wanted == "word" and first.unit == "char":
+        raise first.error("this format is tagged by character, so --unit word cannot apply. Leave it out.")
+    return wanted or ("word" if has_words else "char")
 
 
-def _unit_of_text(documents: Sequence[Document]) -> str:
-    sample = documents[:: 1 + len(documents) // _SAMPLE_DOCUMENTS]
-    if mostly_unspaced("".join(document.text[:1000] for document in sample)):
-        return "char"
+def _unit_of_text(documents: Sequence[Document], ranks: Ranks) -> str:
+    sample = "".join(document.text[:1000] for document in documents[:: 1 + len(documents) // _SAMPLE_DOCUMENTS])
     cuts = [
-        any(0 < end < len(text) and text[end - 1 : end + 1].isalnum() for end in (span.start, span.end))
-        for document in sample
-        for text in [document.text]
-        for span in document.spans
+        any(0 < end < len(document.text) and document.text[end - 1 : end + 1].isalnum() for end in (s.start, s.end))
+        for document in documents
+        for s in document.spans
     ]
+    counts = count_unspaced(sample), sum(map(str.isalpha, sample)), sum(cuts), len(cuts)
+    unspaced, letters, cut_spans, spans = ranks.sum(np.array(counts, np.int64))
     # One slip in a small file is no reason to change the unit.
-    return "char" if sum(cuts) > 1 + _CUT_WORD_SHARE * len(cuts) else "word"
+    return "char" if 3 * unspaced > letters or cut_spans > 1 + _CUT_WORD_SHARE * spans else "word"

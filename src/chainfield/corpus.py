@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from chainfield import formats
+from chainfield.distributed import Ranks
 from chainfield.document import WORD, Document, joined_labels
-from chainfield.errors import InputError
+from chainfield.errors import EmptyInputError, InputError
 from chainfield.files import PathLike, display_name
 
 Data = PathLike | Document | Iterable[PathLike | Document]
@@ -25,19 +26,22 @@ class Origin:
     raw_text: bool = False  # it was text with spans, not ready tokens
     whole_texts: bool = False  # its sentences belonged to longer texts
 
-    def describing(self, documents: Sequence[Document]) -> "Origin":
-        """This, with what tagged `documents` show."""
-        tags = sorted(joined_labels(documents).used_values())
+    def describing(self, documents: Sequence[Document], ranks: Ranks) -> "Origin":
+        """This, with what the tagged `documents` of all ranks show."""
+        first, tags = documents[0], ranks.union(joined_labels(documents).used_values())
         if tags == ["_"]:
-            raise documents[0].error("every label is _, so there is nothing to learn. Choose the column with --label.")
+            raise first.error("every label is _, so there is nothing to learn. Choose the column with --label.")
+        if len(counts := ranks.union([len(first.columns)])) > 1:
+            raise first.error(f"the shards have {counts[0]} and {counts[1]} columns. Give every file the same ones.")
         last_values = {value for document in documents for value in list(document.columns.values())[-1].values}
+        has_texts = any(document.is_one_text and len(document.sentence_bounds) > 2 for document in documents)
         return replace(
             self,
-            column_count=len(documents[0].columns),
-            column_names=documents[0].column_names,
+            column_count=len(first.columns),
+            column_names=first.column_names,
             tags=tuple(tags),
-            last_column_has_tags=not last_values.isdisjoint(tags),
-            whole_texts=any(document.is_one_text and len(document.sentence_bounds) > 2 for document in documents),
+            last_column_has_tags=any(ranks.gather(not last_values.isdisjoint(tags))),
+            whole_texts=any(ranks.gather(has_texts)),
         )
 
     def request(self, format: str, encoding: str | None, labelled: bool = True) -> formats.Request:
@@ -80,7 +84,7 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
                 is_empty = False
                 yield document
         if is_empty:
-            raise InputError.at(display_name(item), None, "there are no tokens in it. Give a file of labelled text.")
+            raise EmptyInputError.at(display_name(item), None, "there are no tokens in it. Give labelled text.")
 
 
 def listed(data: Data) -> list[PathLike | Document]:

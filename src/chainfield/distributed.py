@@ -5,16 +5,18 @@ Alone, every operation hands back what it was given, so callers need no second p
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.errors import ChainfieldError, MissingExtraError
+from chainfield.native.threads import thread_count
 
 Item = TypeVar("Item")
 # One rank may read a large shard while the others wait. A rank that dies is noticed at once, by its socket.
@@ -44,6 +46,10 @@ class Ranks:
         spelled = np.frombuffer(json.dumps(value).encode(), np.uint8)
         return [json.loads(part.tobytes()) for part in self.gather_arrays(spelled)]
 
+    def union(self, values: Iterable[Any]) -> list[Any]:
+        """The distinct strings or numbers of all ranks, sorted."""
+        return sorted(set().union(*self.gather(list(values))))
+
     def gather_arrays(self, array: NDArray[Any]) -> list[NDArray[Any]]:
         """Every rank's array. They have one dtype, and may differ in their first axis only."""
         if self.size == 1:
@@ -67,6 +73,32 @@ class Ranks:
         """Overwrite a contiguous array with that of rank `source`."""
         self._call("broadcast", array.reshape(-1).view(np.uint8), group_src=source)
         return array
+
+    def in_order(self, parts: Iterable[bytes], between: Callable[[bytes], bytes] = lambda _: b"") -> Iterator[bytes]:
+        """At the leader, every rank's output in rank order; elsewhere nothing. Others' waits in a temporary file.
+
+        `between` gives what must follow a rank's last part before another's may.
+        """
+        if self.size == 1:
+            yield from parts
+            return
+        with tempfile.TemporaryFile() as spool:
+            last = b""
+            for last in filter(None, parts):
+                if self.leads:
+                    yield last
+                else:
+                    spool.write(last)
+            spool.seek(0)
+            for source in range(1, self.size):
+                gap = between(last) if last else b""
+                while part := np.concatenate(self.gather_arrays(self._next_part(spool, source))).tobytes():
+                    if self.leads:
+                        yield gap + part
+                    gap, last = b"", last[-8:] + part
+
+    def _next_part(self, spool: IO[bytes], source: int) -> NDArray[np.uint8]:
+        return np.frombuffer(spool.read(1 << 22 if self.rank == source else 0), np.uint8)
 
     def where(self, takes_part: bool) -> "Ranks | None":
         """The ranks that take part, numbered anew; None for those that do not."""
@@ -98,8 +130,6 @@ def threads_for_this_rank(threads: int | None) -> int | None:
     """By default, ranks on one machine share its cores."""
     if threads is not None or launched_size() == 1:
         return threads
-    from chainfield.native.threads import thread_count
-
     return max(1, thread_count(None) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 

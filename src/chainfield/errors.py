@@ -13,6 +13,10 @@ class InputError(ChainfieldError):
         return cls(f"{source}: {problem}" if line is None else f"{source}, line {line}: {problem}")
 
 
+class EmptyInputError(InputError):
+    """A file with nothing in it to learn from or to score."""
+
+
 class InfeasibleError(ChainfieldError):
     """Every path through a chain is forbidden."""
 

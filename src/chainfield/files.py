@@ -5,7 +5,7 @@ import errno
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +14,7 @@ from chainfield.errors import InputError, OutputError
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = "-"
 PIECE_BYTES = 1 << 19
+_drafts: set[Path] = set()
 
 
 def display_name(path: PathLike) -> str:
@@ -72,7 +73,7 @@ def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
 def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """A stream whose bytes replace `path` only if the block ends without an error."""
     try:
-        if _is_stream(path):
+        if is_stream(path):
             with open(path, "wb") as device:
                 yield device
             return
@@ -87,7 +88,7 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            _discard(draft)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -108,17 +109,29 @@ def open_output(path: PathLike | None) -> Iterator[BinaryIO]:
 def check_writable(path: PathLike) -> None:
     """Fail now if `write_atomically` could not start, so that no long job is wasted."""
     try:
-        if not _is_stream(path):
+        if not is_stream(path):
             draft, stream = _open_draft(Path(os.path.realpath(path)))
             stream.close()
-            draft.unlink()
+            _discard(draft)
     except OSError as error:
         raise _unwritable(path, error) from None
 
 
-def _is_stream(path: PathLike) -> bool:
+def is_stream(path: PathLike) -> bool:
     """True for a device or a pipe, which must be written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def discard_drafts() -> None:
+    """Delete every half-written file, for a process that is about to end at once."""
+    for draft in list(_drafts):
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+    _drafts.discard(draft)
 
 
 def _open_draft(target: Path) -> tuple[Path, BinaryIO]:
@@ -129,6 +142,7 @@ def _open_draft(target: Path) -> tuple[Path, BinaryIO]:
     # While it is written, the draft is no more open to others than the file that it replaces.
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
     draft = target.with_name(f".{target.name[:48]}.{os.urandom(4).hex()}.part")
+    _drafts.add(draft)
     return draft, open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))
 
 

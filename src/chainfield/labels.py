@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from chainfield.distributed import ALONE, Ranks
 from chainfield.document import Column, Document, Span, joined_bounds, joined_labels
 from chainfield.errors import DataWarning
 from chainfield.limits import check_label_count
@@ -76,9 +77,9 @@ class Scheme:
             raise ValueError(f"unknown tag scheme {self.name!r}")
 
     @classmethod
-    def of(cls, tags: Column, sentence_bounds: NDArray[np.int64]) -> "Scheme | None":
+    def of(cls, tags: Column, sentence_bounds: NDArray[np.int64], ranks: Ranks = ALONE) -> "Scheme | None":
         """The scheme that the tags follow; None for plain tags, such as parts of speech."""
-        values = tags.used_values()
+        values = ranks.union(tags.used_values())
         if not all(_SPAN_TAG.fullmatch(value) for value in values):
             return None
         letters = {value[0].upper() for value in values} - {"O"}
@@ -89,11 +90,10 @@ class Scheme:
             return None
         if name == "IOB2":
             spans = TokenSpans.from_tags(tags, sentence_bounds)
-            opens_with_b = np.array([value[:1] in "Bb" for value in tags.values])[tags.codes[spans.starts]]
-            if 2 * np.count_nonzero(opens_with_b[~spans.touch_previous(sentence_bounds)]) < np.count_nonzero(
-                ~opens_with_b
-            ):
-                name = "IOB1"
+            with_b = np.array([value[:1] in "Bb" for value in tags.values])[tags.codes[spans.starts]]
+            needless_b = with_b & ~spans.touch_previous(sentence_bounds)
+            votes_for_2, votes_for_1 = ranks.sum(np.array([2 * needless_b.sum(), (~with_b).sum()], np.int64))
+            name = "IOB1" if votes_for_1 > votes_for_2 else name
         return cls(name, typed[0][1] if typed else "-", all(value[0].islower() for value in values))
 
     def tag(self, role: int, span_type: str = "") -> str:
@@ -130,17 +130,19 @@ class LabelSet:
     inner_scheme: Scheme | None = None
 
     @classmethod
-    def learn(cls, documents: Sequence[Document], mark_ends: bool = False, scheme: Scheme | None = None) -> "LabelSet":
+    def learn(
+        cls, documents: Sequence[Document], mark_ends: bool = False, scheme: Scheme | None = None, ranks: Ranks = ALONE
+    ) -> "LabelSet":
         """The labels of training documents. With `mark_ends`, spans are BIOES inside, which is more accurate."""
         tags, bounds = joined_labels(documents), joined_bounds(documents)
-        scheme = inner = scheme or Scheme.of(tags, bounds)
+        scheme = inner = scheme or Scheme.of(tags, bounds, ranks)
         if scheme is None:
             _refuse_slips(tags, documents)
-            names = set(tags.used_values())
+            names = set(ranks.union(tags.used_values()))
         else:
             _warn_of_twins(tags)
             inner = replace(scheme, name="BIOES") if mark_ends else scheme
-            names = set(inner.respell(tags, bounds).used_values())
+            names = set(ranks.union(inner.respell(tags, bounds).used_values()))
             # Every length needs a well-formed path, even where the data has no O and no one-token span.
             if not any(parse_tag(name)[0] in (OUTSIDE, SINGLE) for name in names) and "IOB" not in inner.name:
                 names.add(inner.tag(SINGLE, parse_tag(min(names))[1]))

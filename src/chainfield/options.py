@@ -10,6 +10,8 @@ from chainfield.files import PathLike
 
 # From a sentence's tokens to a feature dict, or a list of names, for each.
 FeatureFunction = Callable[[list[str]], Sequence[Any]]
+# How a run is carried out, which does not change what it is meant to find.
+RUN_OPTIONS = {"threads", "verbose", "ranks", "checkpoint"}
 
 
 @dataclass(frozen=True)

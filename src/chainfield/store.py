@@ -65,11 +65,15 @@ def record(kind: type[Record], stored: dict[str, Any]) -> Record:
 
 
 def save(path: PathLike, contents: Contents) -> None:
+    with write_atomically(path) as stream:
+        stream.write(to_bytes(contents))
+
+
+def to_bytes(contents: Contents) -> bytes:
     arrays = {name: np.require(array, requirements="C") for name, array in contents.arrays.items()}
     checksum = Contents(contents.settings, arrays).checksum()
     entry = json.dumps({"version": FORMAT_VERSION, "crc32": checksum, "settings": contents.settings})
-    with write_atomically(path) as stream:
-        stream.write(serialize(arrays, {_ENTRY: entry}))
+    return serialize(arrays, {_ENTRY: entry})
 
 
 @contextmanager
@@ -77,7 +81,9 @@ def opened(path: PathLike) -> Iterator[Contents]:
     """A file's contents. Whatever the block finds missing or wrong in them is reported as damage."""
     name = os.fspath(path)
     try:
-        open(name, "rb").close()  # says why a file cannot be read, which safetensors does not
+        with open(name, "rb") as stream:  # also says why a file cannot be read, which safetensors does not
+            if stream.read(4) == b"lCRF":
+                raise ModelFileError(f"{name}: this is a CRFsuite model. Open it in Python, with CRF.from_crfsuite.")
         with safe_open(name, "np") as file:
             entry = json.loads((file.metadata() or {})[_ENTRY])
             if entry["version"] > FORMAT_VERSION:

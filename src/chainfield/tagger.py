@@ -112,9 +112,12 @@ class Tagger:
 
     def save(self, path: PathLike) -> None:
         """Write the model file. If that fails, what was at `path` stays whole."""
+        store.save(path, self.contents())
+
+    def contents(self) -> store.Contents:
         contents = self.model.contents()
         parts = {"labels": asdict(self.labels), "tokenizer": asdict(self.tokenizer), "origin": asdict(self.origin)}
-        store.save(path, store.Contents({"kind": self.kind, **parts, "model": contents.settings}, contents.arrays))
+        return store.Contents({"kind": self.kind, **parts, "model": contents.settings}, contents.arrays)
 
     def _with_threads(self, threads: int | None) -> "Tagger":
         """A network has threads of its own, which must keep to the limit too."""

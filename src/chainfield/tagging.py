@@ -8,6 +8,7 @@ from pathlib import Path
 
 from chainfield import formats
 from chainfield.alignment import token_spans
+from chainfield.distributed import ALONE, Ranks
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.files import STANDARD_INPUT, PathLike
@@ -30,10 +31,12 @@ def tag_files(
     confidence: bool = False,
     nbest: int = 0,
     threads: int | None = None,
+    ranks: Ranks = ALONE,
 ) -> None:
     """Tag files into one, or onto standard output. It has the first file's format unless `to` names another."""
+    paths = ranks.share(paths)
     sources = [input_format(tagger, path, format, encoding) for path in paths]
-    target = _output_format(tagger, sources[0], to, confidence, nbest)
+    target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
     has_spans, needs_spans = tagger.labels.scheme is not None, target in formats.SPAN_FORMATS
     types = tuple({parse_tag(tag)[1] if has_spans else tag for tag in tagger.origin.tags})
 
@@ -50,7 +53,7 @@ def tag_files(
                 ):
                     yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
 
-    write_output(tagged(), target, request(target), output)
+    write_output(tagged(), target, request(target), output, ranks)
 
 
 def input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None) -> str:

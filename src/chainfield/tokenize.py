@@ -4,7 +4,7 @@ Saved models hold a Tokenizer's fields, so what given fields do must never chang
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,11 +43,9 @@ class Tokenizer:
     vocabulary: tuple[str, ...] = ()  # words of unspaced scripts, found by longest match
 
     @classmethod
-    def imitating(cls, documents: Sequence[Document]) -> "Tokenizer":
-        """A tokeniser that cuts raw text about as the ready tokens of `documents` were cut."""
-        words = Column.concatenate([document.columns[WORD] for document in documents])
-        counts = Counter(dict(zip(words.values, np.bincount(words.codes).tolist(), strict=False)))
-        if documents[0].unit == "char":
+    def imitating(cls, counts: Counter[str], unit: str = "word") -> "Tokenizer":
+        """A tokeniser that cuts raw text about as some ready tokens were cut, given how often each occurs."""
+        if unit == "char":
             return cls("char", "token" if counts[" "] else "skipped")
 
         def matching(pattern: str, least: int) -> tuple[str, ...]:
@@ -63,12 +61,6 @@ class Tokenizer:
             clitics=matching(r"n['’]t|['’]\p{Ll}{1,2}|\p{Ll}{1,2}['’]", 2),
             vocabulary=matching(rf"{_UNSPACED}{{2,{_LONGEST_WORD}}}", 1),
         )
-
-    def knowing_abbreviations(self, documents: Sequence[Document]) -> "Tokenizer":
-        """The same, but no sentence ends after a word whose full stop lies inside a span of `documents`."""
-        inside = _compile(r"\b(\p{L}{2,4})\. ")
-        texts = (document.text[span.start : span.end] for document in documents for span in document.spans)
-        return replace(self, abbreviations=tuple(sorted({word for text in texts for word in inside.findall(text)})))
 
     def __call__(self, document: Document) -> Document:
         """A raw document with its tokens and sentences."""
@@ -145,11 +137,17 @@ class Tokenizer:
         return np.searchsorted(offsets[:, 0], ends).tolist()
 
 
-def mostly_unspaced(text: str) -> bool:
-    """Whether much of a text is in scripts that put no spaces between words."""
-    return 3 * sum(map(len, _UNSPACED_RUN.findall(text))) > sum(map(str.isalpha, text))
+def abbreviations_in(texts: Iterable[str]) -> set[str]:
+    """The short words that have a full stop after them, and more text after that."""
+    return {word for text in texts for word in _SHORT_WORD_WITH_STOP.findall(text)}
 
 
+def count_unspaced(text: str) -> int:
+    """How many characters are in scripts that put no spaces between words."""
+    return sum(map(len, _UNSPACED_RUN.findall(text)))
+
+
+_SHORT_WORD_WITH_STOP = _compile(r"\b(\p{L}{2,4})\. ")
 _UNSPACED_RUN = _compile(f"{_UNSPACED}+")
 _SPACED_WORDS = _compile(f"{_UNSPACED} +{_UNSPACED}")
 _LINE_BREAK = _compile(f"{_BREAK}+")

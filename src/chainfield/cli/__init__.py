@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 
@@ -10,6 +11,7 @@ import click
 from chainfield import __version__
 from chainfield.cli import compare, convert, evaluate, explain, tag, train
 from chainfield.errors import ChainfieldError
+from chainfield.files import discard_drafts
 
 
 @click.group(
@@ -21,9 +23,18 @@ def app() -> None:
     """Train a sequence tagger, tag text with it, and score it."""
 
 
+def _stop(number: int, _: object) -> None:
+    # An exception would wait for other threads, and would print a traceback from inside the compiler.
+    discard_drafts()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 def main() -> None:
     # Imports make many objects that live to the end; looking through them again and again is wasted time.
     gc.set_threshold(100_000)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
     warnings.formatwarning = lambda message, *_, **__: f"chainfield: warning: {message}\n"
     try:
         app(prog_name="chainfield")

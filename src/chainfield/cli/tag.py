@@ -16,10 +16,13 @@ from chainfield.files import STANDARD_INPUT
 @click.option("--nbest", type=click.IntRange(1), metavar="N", help="Add the N likeliest taggings of each sentence.")
 @threads_option
 @encoding_option
-def command(model: str, files: tuple[str, ...], output: str | None, nbest: int | None, **choices: Any) -> None:
+def command(model: str, files: tuple[str, ...], output: str | None, **choices: Any) -> None:
     """Tag files, or raw text on standard input."""
     refuse_overwriting(output, [model, *files])
+    from chainfield.distributed import joined, threads_for_this_rank
     from chainfield.tagger import load
     from chainfield.tagging import tag_files
 
-    tag_files(load(model), files or [STANDARD_INPUT], output, nbest=nbest or 0, **choices)
+    choices |= {"nbest": choices["nbest"] or 0, "threads": threads_for_this_rank(choices["threads"])}
+    with joined() as ranks:
+        tag_files(load(model), files or [STANDARD_INPUT], output, ranks=ranks, **choices)

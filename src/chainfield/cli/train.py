@@ -11,7 +11,6 @@ from chainfield.cli.shared import (
     threads_option,
     unit_option,
 )
-from chainfield.files import check_writable
 
 
 @click.command("train")
@@ -37,15 +36,20 @@ from chainfield.files import check_writable
 @click.option("--learning-rate", type=float, metavar="X", help="A network's learning rate.")
 @click.option("--device", metavar="D", help="Where a network trains. By default a GPU, if there is one.")
 @click.option("--seed", type=int, default=0, metavar="N", help="The seed of all that is random.")
+@click.option(
+    "--checkpoint-every",
+    type=click.FloatRange(0),
+    default=60,
+    metavar="SECONDS",
+    help="How often to save MODEL.checkpoint, from which the same command goes on. By default, each minute.",
+)
 @threads_option
 @encoding_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
     """Train a tagger on labelled text."""
     refuse_overwriting(output, [*files, choices["dev"], choices["template"], *choices["lexicon"]])
-    check_writable(output)
-    from chainfield.training import train
+    from chainfield.training import train_to_file
 
-    train(files, verbose=not quiet, **choices).save(output)
-    if not quiet:
+    if train_to_file(files, output, verbose=not quiet, **choices) and not quiet:
         click.echo(f"saved {output} ({os.path.getsize(output) / 1e6:.2f} MB)", err=True)

@@ -4,16 +4,25 @@ from collections.abc import Iterable
 from importlib import import_module
 
 from chainfield import formats
+from chainfield.distributed import ALONE, Ranks
 from chainfield.document import Document
+from chainfield.errors import OutputError
 from chainfield.files import PathLike, open_output
+from chainfield.formats.rows import sentence_gap
 
 
-def write_output(documents: Iterable[Document], format: str, request: formats.Request, output: PathLike | None) -> None:
+def write_output(
+    documents: Iterable[Document], format: str, request: formats.Request, output: PathLike | None, ranks: Ranks = ALONE
+) -> None:
+    """Of several ranks, each brings its own documents and the leader writes them all."""
+    if ranks.size > 1 and format in ("csv", "tsv", "labelstudio", "brat"):
+        raise OutputError(f"several processes cannot write one {format} output. Pass --to jsonl or --to columns.")
     if format == "brat" and output not in (None, "-"):
         import_module("chainfield.formats.brat").write_files(documents, output)
         return
     parts = formats.write(documents, format, request)
-    with open_output(output) as stream:
+    parts = ranks.in_order(parts, sentence_gap) if format in ("columns", "conllu") else ranks.in_order(parts)
+    with open_output(output if ranks.leads else None) as stream:
         for part in parts:
             stream.write(part)
             stream.flush()

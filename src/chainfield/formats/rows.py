@@ -113,11 +113,16 @@ def as_field(text: str) -> str:
 
 def keeping_apart(documents: Iterable[Document], write: Callable[[Document], bytes]) -> Iterator[bytes]:
     """The documents as written, with a blank line wherever one file's last sentence would run into the next."""
-    ends_in_blank = True
+    gap = b""
     for document in documents:
         if part := write(document):
-            yield part if ends_in_blank else b"\n" + part
-            ends_in_blank = not part[-256:].splitlines()[-1].strip()
+            yield gap + part
+            gap = sentence_gap(part)
+
+
+def sentence_gap(written: bytes) -> bytes:
+    """A blank line, unless what was written ends in one."""
+    return b"\n" if written[-256:].splitlines()[-1].strip() else b""
 
 
 @inline
