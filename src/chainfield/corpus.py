@@ -25,6 +25,9 @@ class Origin:
     last_column_has_tags: bool = False
     raw_text: bool = False  # it was text with spans, not ready tokens
     whole_texts: bool = False  # its sentences belonged to longer texts
+    reading_order: bool = False  # a scan record's tokens were put in the order of their boxes
+    ocr: str | None = None  # the engine that reads images for this model,
+    lang: str | None = None  # and its language
 
     def describing(self, documents: Sequence[Document], ranks: Ranks) -> "Origin":
         """This, with what the tagged `documents` of all ranks show."""
@@ -80,11 +83,12 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
             continue
         own_format, is_empty = formats.format_of(item, format, encoding), True
         for document in formats.read(item, own_format, origin.request(own_format, encoding)):
-            if document.text.strip() if document.is_raw else len(document):
+            if document.fields or (document.text.strip() if document.is_raw else len(document)):
                 is_empty = False
                 yield document
         if is_empty:
-            raise EmptyInputError.at(display_name(item), None, "there are no tokens in it. Give labelled text.")
+            remedy = "Give a file of labelled text" + ", or scans with --fields" * os.path.isdir(item)
+            raise EmptyInputError.at(display_name(item), None, f"there are no tokens in it. {remedy}.")
 
 
 def listed(data: Data) -> list[PathLike | Document]:

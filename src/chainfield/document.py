@@ -102,6 +102,7 @@ class Document:
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source; or one line for all
     layout: Any = None  # of a scan: where each token stands on its page
+    fields: dict[str, str] | None = None  # of a scan: each field's value, gold or predicted
     attributes: Any = None  # ready features, where the format has them in place of words
     original: Any = None  # what the reader kept, so that its writer can leave all else unchanged
 

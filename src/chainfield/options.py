@@ -28,6 +28,10 @@ class Options:
     c1: float | None = None
     c2: float | None = None
     max_iterations: int | None = None
+    fields: PathLike | None = None  # a table of each scan's values
+    reading_order: bool = False  # put a scan record's tokens in the order of their boxes
+    ocr: str | None = None  # the engine
+    lang: str | None = None  # and its language
     window: int | None = None
     encoder: str | None = None
     freeze: bool = False  # leave the encoder's weights as they are

@@ -7,6 +7,7 @@ from functools import partial
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from chainfield.native.threads import map_ahead, thread_count
 from chainfield.options import FeatureFunction
 from chainfield.tokenize import Tokenizer
 
+if TYPE_CHECKING:
+    from chainfield.scans.results import Extraction
+
 # Each kind's module, imported only when it is used.
 MODEL_KINDS = {
     "crf": "chainfield.linear.crf_model",
@@ -35,6 +39,8 @@ MODEL_KINDS = {
     "bilstm": "chainfield.torch.bilstm",
     "transformer": "chainfield.torch.transformer",
     "attributes": "chainfield.linear.attribute_model",
+    "layout": "chainfield.linear.layout_model",
+    "fields": "chainfield.linear.field_model",
 }
 _BATCH_TOKENS = 8192
 
@@ -77,6 +83,12 @@ class Tagger:
         work = partial(self._with_threads(threads)._tag_batch, spans=spans, confidence=confidence, nbest=nbest)
         for batch in map_ahead(work, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
             yield from batch
+
+    def extract(self, scans: Data, **choices: Any) -> Iterator["Extraction"]:
+        """The fields or entities of images, PDFs, OCR files, folders and scan records. See `scans.extraction`."""
+        from chainfield.scans.extraction import extract
+
+        return extract(self, scans, **choices)
 
     def chain(self, documents: Sequence[Document]) -> ChainBatch:
         """The scores of the documents' sentences over `labels.names`, with ill-formed spans forbidden."""
@@ -126,6 +138,10 @@ class Tagger:
         return replace(self, model=self.model.with_threads(thread_count(threads)))
 
     def _tokenized(self, document: Document) -> Document:
+        if document.layout is not None and document.is_raw:
+            from chainfield.features.layout_tokens import WORDS, cut_by, read_pages
+
+            return read_pages(document, cut_by(WORDS) if self.kind == "layout" else self.tokenizer, by_blocks=True)
         if document.is_raw:
             return self.tokenizer(document)
         return document if document.unit == self.tokenizer.unit else replace(document, unit=self.tokenizer.unit)
@@ -135,6 +151,12 @@ class Tagger:
     ) -> list[Document]:
         if not 0 <= nbest <= MAX_NBEST:
             raise ChainfieldError(f"--nbest is {nbest}. Ask for 1 to {MAX_NBEST:,} alternatives.")
+        if self.origin.reading_order:
+            from chainfield.features.layout_tokens import in_given_order, in_reading_order
+
+            plain = replace(self, origin=replace(self.origin, reading_order=False))
+            done = plain._tag_batch([in_reading_order(doc, None) for doc in documents], spans, confidence, nbest)
+            return [in_given_order(*pair, self.labels.scheme) for pair in zip(done, documents, strict=True)]
         documents = list(map(self._tokenized, documents))
         chain, has_spans = self.chain(documents), self.labels.scheme is not None
         tags = self.labels.decode(chain.viterbi()[0], chain.offsets)
@@ -170,6 +192,8 @@ class Tagger:
         return [Alternative(list(tags), chance, spans(tags) if self.labels.scheme else []) for tags, chance in ranked]
 
     def _score_document(self, gold: Document, predicted: Document, evaluation: Evaluation) -> None:
+        if gold.fields is not None:
+            raise gold.error("this has fields, but the model tags tokens. Score it on tokens and their tags.")
         if not gold.is_raw:
             evaluation.add(joined_labels([gold]), joined_labels([predicted]), gold.sentence_bounds)
             return
@@ -196,6 +220,10 @@ def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
         model = model.with_features(features, display_name(path))
     elif features is not None:
         raise InputError.at(display_name(path), None, "this model takes no feature function. Leave `features` out.")
+    if settings["kind"] == "fields":
+        from chainfield.field_tagger import FieldTagger
+
+        return FieldTagger("fields", model, labels, tokenizer, origin)
     return Tagger(settings["kind"], model, labels, tokenizer, origin)
 
 

@@ -42,6 +42,7 @@ def tag_files(
 
     def request(format: str) -> formats.Request:
         plain = tagger.origin.request(format, encoding, labelled=False)
+        plain = replace(plain, confidence=confidence)
         return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans, nbest=nbest)
 
     def tagged() -> Iterator[Document]:

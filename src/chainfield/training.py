@@ -26,6 +26,7 @@ from chainfield.tagger import Tagger, module_of
 
 CHECKPOINT_SECONDS = 60.0
 _COMMON_OPTIONS = {"model", "format", "label", "encoding", "unit", "seed", *RUN_OPTIONS}
+_SCAN_OPTIONS = {"fields", "reading_order", "ocr", "lang"}
 _LINEAR_OPTIONS = {"lexicon", "features", "all_possible_states", "template", "c1", "c2", "max_iterations"}
 _KINDS_FOR_MANY_RANKS = ("crf", "memm", "window", "bilstm", "transformer")
 
@@ -45,6 +46,8 @@ def train(
     options = Options(**choices)
     if checkpoint is not None:
         check_writable(checkpoint)
+    if options.fields is not None:
+        return _train_fields(data, dev, options, Origin())
     tagger = _fit(*_read(listed(data), options), dev, options, checkpoint, checkpoint_every)
     if checkpoint is not None:
         Path(checkpoint).unlink(missing_ok=True)
@@ -63,6 +66,9 @@ def train_to_file(
     with joined() as everyone:
         if everyone.leads:
             check_writable(output)
+        if options.fields is not None:
+            _train_fields(paths, dev, replace(options, ranks=everyone), Origin()).save(output)
+            return True
         documents, origin = _read(everyone.share(paths), replace(options, ranks=everyone))
         ranks, saved = everyone.where(bool(documents)), b""
         if ranks is not None:
@@ -95,7 +101,7 @@ def _read(items: Sequence[PathLike | Document], options: Options) -> tuple[list[
     for item in items:
         try:
             read = read_labelled([item], options.format, options.encoding, origin)
-            documents += [replace(document, original=None) for document in read if document.size]
+            documents += [replace(document, original=None) for document in read if document.size or document.fields]
         except EmptyInputError:
             if options.ranks.size == 1:
                 raise
@@ -108,7 +114,13 @@ def _fit(
 ) -> Tagger:
     if not given:
         raise InputError("there is no training data. Give at least one labelled sentence.")
+    if any(document.fields is not None for document in given):
+        return _train_fields(given, dev, options, origin)
     ranks, kind = options.ranks, _kind_for(given, options)
+    if options.reading_order or options.ocr or options.lang or given[0].layout is not None:
+        from chainfield.scans.sources import ready_for_training
+
+        given, origin = ready_for_training(given, options, origin)
     origin = replace(origin, raw_text=all(ranks.gather(all(document.is_raw for document in given))))
     if origin.raw_text and not any(ranks.gather(any(document.spans for document in given))):
         raise given[0].error("no text has a span, so there is nothing to learn. Check the file's markup and --format.")
@@ -145,6 +157,15 @@ def _fit(
         return tagger_with(module_of(kind).fit(documents, labels, options, progress))
 
 
+def _train_fields(data: Data, dev: Data | None, options: Options, origin: Origin) -> Tagger:
+    from chainfield.field_tagger import train_fields
+
+    _check_options(options, module_of("layout").OPTIONS)
+    if options.ranks.size > 1:
+        raise ChainfieldError("a model of fields trains in one process. Run it without torchrun.")
+    return train_fields(data, dev, options, origin)
+
+
 def _kind_for(documents: Sequence[Document], options: Options) -> str:
     kind, has_attributes = options.model, documents[0].attributes is not None
     for document in documents:
@@ -154,6 +175,9 @@ def _kind_for(documents: Sequence[Document], options: Options) -> str:
         if kind != "crf":
             raise documents[0].error(f"ready attributes train only a CRF, not --model {kind}. Leave that out.")
         kind = "attributes"
+    elif kind == "crf" and options.template is None and any(document.layout is not None for document in documents):
+        kind = "layout"
+    if kind != options.model:
         _check_options(options, module_of(kind).OPTIONS)
     if options.ranks.size > 1 and kind not in _KINDS_FOR_MANY_RANKS:
         raise ChainfieldError(f"a model of the kind {kind!r} trains in one process. Run it without torchrun.")
@@ -163,7 +187,7 @@ def _kind_for(documents: Sequence[Document], options: Options) -> str:
 def _check_options(options: Options, honoured: Collection[str]) -> None:
     for field in fields(options):
         value = getattr(options, field.name)
-        if field.name not in {*_COMMON_OPTIONS, *honoured} and value not in (field.default, []):
+        if field.name not in {*_COMMON_OPTIONS, *_SCAN_OPTIONS, *honoured} and value not in (field.default, []):
             flag = f"--{'no-' * (value is False)}{field.name.replace('_', '-')}"
             raise ChainfieldError(f"{flag} does not apply to --model {options.model} on this data. Leave it out.")
 

@@ -9,13 +9,21 @@ import warnings
 import click
 
 from chainfield import __version__
-from chainfield.cli import compare, convert, evaluate, explain, tag, train
+from chainfield.cli import compare, convert, evaluate, explain, extract, tag, train
 from chainfield.errors import ChainfieldError
 from chainfield.files import discard_drafts
 
 
 @click.group(
-    commands=[train.command, tag.command, evaluate.command, convert.command, explain.command, compare.command],
+    commands=[
+        train.command,
+        tag.command,
+        evaluate.command,
+        convert.command,
+        extract.command,
+        explain.command,
+        compare.command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="chainfield %(version)s")

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from chainfield.cli.extract import load_tagger, reading_order_option
 from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting, threads_option
 from chainfield.files import STANDARD_INPUT
 
@@ -14,15 +15,16 @@ from chainfield.files import STANDARD_INPUT
 @click.option("--to", metavar="F", help="The output's format. By default, the input's.")
 @click.option("--confidence", is_flag=True, help="Add the probability of each tag and each span.")
 @click.option("--nbest", type=click.IntRange(1), metavar="N", help="Add the N likeliest taggings of each sentence.")
+@reading_order_option
 @threads_option
 @encoding_option
 def command(model: str, files: tuple[str, ...], output: str | None, **choices: Any) -> None:
     """Tag files, or raw text on standard input."""
     refuse_overwriting(output, [model, *files])
     from chainfield.distributed import joined, threads_for_this_rank
-    from chainfield.tagger import load
     from chainfield.tagging import tag_files
 
     choices |= {"nbest": choices["nbest"] or 0, "threads": threads_for_this_rank(choices["threads"])}
+    tagger = load_tagger(model, choices.pop("reading_order"))
     with joined() as ranks:
-        tag_files(load(model), files or [STANDARD_INPUT], output, ranks=ranks, **choices)
+        tag_files(tagger, files or [STANDARD_INPUT], output, ranks=ranks, **choices)

@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from chainfield.cli.extract import fields_option, lang_option, ocr_option, reading_order_option
 from chainfield.cli.shared import (
     encoding_option,
     format_option,
@@ -27,6 +28,10 @@ from chainfield.cli.shared import (
 @click.option("--c1", type=float, metavar="X", help="The L1 penalty. More gives a smaller model.")
 @click.option("--c2", type=float, metavar="X", help="The L2 penalty.")
 @click.option("--max-iterations", type=int, metavar="N", help="Stop after this many iterations.")
+@fields_option
+@reading_order_option
+@ocr_option
+@lang_option
 @click.option("--window", type=int, metavar="N", help="The window model's width in tokens: 5 by default.")
 @click.option("--encoder", metavar="NAME_OR_FOLDER", help="The transformer model's Hugging Face encoder.")
 @click.option("--freeze", is_flag=True, help="Leave the encoder's weights as they are.")
@@ -47,8 +52,8 @@ from chainfield.cli.shared import (
 @encoding_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
-    """Train a tagger on labelled text."""
-    refuse_overwriting(output, [*files, choices["dev"], choices["template"], *choices["lexicon"]])
+    """Train a tagger on labelled text, or on scans and a table of their values."""
+    refuse_overwriting(output, [*files, choices["dev"], choices["template"], choices["fields"], *choices["lexicon"]])
     from chainfield.training import train_to_file
 
     if train_to_file(files, output, verbose=not quiet, **choices) and not quiet:

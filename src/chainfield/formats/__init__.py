@@ -39,6 +39,8 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
     extension = Path(path).suffix.lower()
     if os.path.isdir(path):
         return "brat"
+    if extension in (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".hocr"):
+        raise InputError.at(display_name(path), None, "this is a scan. Use `chainfield extract`, or pass --fields.")
     if extension not in _EXTENSIONS:
         problem = f"its name does not say its format. Pass --format with one of {', '.join(FORMATS)}."
         raise InputError.at(display_name(path), None, problem)

@@ -11,6 +11,7 @@ import numpy as np
 from chainfield.document import Alternative, Document, Span
 from chainfield.formats.records import Record, read, span_field
 from chainfield.formats.request import Request
+from chainfield.formats.scan_records import predictions
 from chainfield.formats.text import split_lines
 
 __all__ = ["Part", "parts_of", "read", "write"]
@@ -98,6 +99,8 @@ def _record(part: Part, request: Request) -> dict[str, Any]:
     document, record, extra = part.document, part.fields, doubts(part, request)
     tokens, tags = document.tokens[part.rows], document.tags[part.rows]
     has_own_tokens = isinstance(document.original, Record) and document.original.has_tokens
+    if document.fields is not None or (document.layout is not None and not has_own_tokens):
+        return record if request.labelled else record | predictions(document, request.confidence)
     if has_own_tokens or document.raw_text is None:
         record |= {"tokens": tokens, "tags": tags}
         if len(document.columns) > 1 and not has_own_tokens:

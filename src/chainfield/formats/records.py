@@ -14,6 +14,7 @@ from chainfield.document import Column, Document, Span, column_name
 from chainfield.errors import DataWarning, InputError
 from chainfield.files import PathLike, display_name
 from chainfield.formats.request import Request
+from chainfield.formats.scan_records import is_lines_record, lines_document, with_boxes
 from chainfield.formats.text import read_lines
 
 SPAN_FIELDS = ("spans", "label", "labels", "entities")
@@ -89,6 +90,8 @@ def _items(text: str, line: int) -> Iterator[tuple[Any, int]]:
 def _document(fields: Any, request: Request) -> Document | None:
     if not isinstance(fields, dict):
         raise InputError(f'the record is {json.dumps(fields)[:40]}. Give an object, such as {{"text": "…"}}.')
+    if is_lines_record(fields):
+        return lines_document(fields, request.labelled)
     text, tokens = _text(fields), fields.get("tokens")
     tag_field = next((name for name in _TAG_FIELDS if name in fields), None)
     has_tokens = isinstance(tokens, list) and (text is None or all(isinstance(token, str) for token in tokens))
@@ -96,7 +99,7 @@ def _document(fields: Any, request: Request) -> Document | None:
         lacks_tags = request.labelled and (tag_field is None or tag_field == span_field(fields))
         has_tokens = not (lacks_tags or (request.prefers_text and (not request.labelled or span_field(fields))))
     if has_tokens:
-        return _token_document(fields, text, tag_field, request)
+        return with_boxes(_token_document(fields, text, tag_field, request), fields)
     if text is None:
         raise InputError(f'the record has no "text" and no "tokens", only {", ".join(fields)[:80] or "{}"}. Add one.')
     _check_strings([text], "text")

@@ -14,4 +14,5 @@ class Request:
     unit: str = "char"  # what the tokens of segmented text are
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
     has_spans: bool = False  # for writers: the tags spell spans. If not, `spans` has one for each token
+    confidence: bool = False  # for writers: probabilities were asked for
     nbest: int = 0  # for writers: how many alternatives were asked for
