@@ -28,7 +28,7 @@ from chainfield.linear.field_model import (
     as_one_sequence,
 )
 from chainfield.linear.fitting import fit_weights
-from chainfield.linear.layout_model import chosen_settings
+from chainfield.linear.layout_model import chosen_settings, with_common
 from chainfield.linear.weights import Weights
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
@@ -38,7 +38,7 @@ from chainfield.options import Options
 from chainfield.pages import Layout
 from chainfield.progress import Progress
 
-_SETTINGS = Settings(c2=3.0, delta=1e-2, period=5)
+_SETTINGS = Settings(c2=4.0, delta=1e-2, period=5)
 _MOST_KNOWN_VALUES = 500
 _MOST_ERASED = 150
 _ERASED_WEIGHT = 0.05
@@ -143,11 +143,10 @@ def _allowed_roles(token_count: int, places: list[tuple[int, int]]) -> Array:
 
 
 def _pairs(examples: Examples, uses: Array) -> Pairs:
-    """Only the roles inside a span have weights. A common attribute has them all, so that it can speak against one."""
-    seen, every = Pairs.seen(examples), Pairs.every(len(uses), ROLES)
+    """Only the roles inside a span have weights: what lies before or after one is a poor guide to it."""
+    seen = Pairs.seen(examples)
     seen = seen.where((seen.labels != BEFORE) & (seen.labels != AFTER) & (uses >= _LEAST_USES)[seen.attributes])
-    is_role = np.bincount(seen.labels, minlength=ROLES) > 0
-    return seen.joined(every.where(is_role[every.labels] & (uses >= _COMMON_USES)[every.attributes]), ROLES)
+    return with_common(seen, examples.features, np.bincount(seen.labels, minlength=ROLES) > 0, _COMMON_USES)
 
 
 def _run_together(documents: Sequence[Document]) -> Iterator[Document]:

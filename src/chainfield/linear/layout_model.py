@@ -10,12 +10,14 @@ from chainfield.errors import ChainfieldError
 from chainfield.features.layout_clues import features_of
 from chainfield.features.layout_spans import span_clues
 from chainfield.features.layout_tokens import require_boxes
+from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import LabelSet
-from chainfield.linear.examples import Examples
+from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import choose_pairs, fit_weights
 from chainfield.linear.weights import Weights
 from chainfield.model import Scores
 from chainfield.native.fingerprints import FingerprintIndex
+from chainfield.native.jit import Array
 from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
 from chainfield.options import Options
@@ -23,7 +25,8 @@ from chainfield.progress import Progress
 from chainfield.store import Contents, require
 
 OPTIONS = {"c1", "c2", "max_iterations"}
-_SETTINGS = Settings(c2=5.0, delta=2e-3)
+_SETTINGS = Settings(c2=8.0, delta=2e-3)
+_COMMON_USES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,8 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
     index = FingerprintIndex()
     features = features_of(documents, span_clues, index, learn=True)
     examples = Examples(features, len(index), len(labels), labels.encode(joined_labels(documents), features.offsets))
-    pairs = choose_pairs(examples, False, settings, threads)
+    every_label = np.ones(len(labels), bool)
+    pairs = with_common(choose_pairs(examples, False, settings, threads), features, every_label, _COMMON_USES)
     progress.say(f"{len(index):,} features of words and layout; c1 = {settings.c1:g}, c2 = {settings.c2:g}")
     result = fit_weights(
         examples,
@@ -69,6 +73,13 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
 def restore(contents: Contents, labels: LabelSet) -> LayoutModel:
     index = restored_index(contents)
     return LayoutModel(index, Weights.restore(contents, len(index), len(labels)))
+
+
+def with_common(pairs: Pairs, features: FeatureMatrix, labels: Array, least_uses: int) -> Pairs:
+    """`pairs`, and a pair of each common attribute with each of `labels` (K,) bool: it may speak against a label."""
+    common = np.bincount(features.attributes, minlength=len(pairs.sizes)) >= least_uses
+    own = np.flatnonzero(labels).astype(np.uint16)
+    return pairs.joined(Pairs(np.append(0, np.cumsum(common)) * len(own), np.tile(own, common.sum())), len(labels))
 
 
 def restored_index(contents: Contents) -> FingerprintIndex:
