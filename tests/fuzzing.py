@@ -1,0 +1,146 @@
+"""Mutate small valid files, and feed them to the parsers that we wrote.
+
+`python tests/fuzzing.py ROUNDS [SEED]` runs under a cap on memory and time. It prints each input that gives neither a
+result nor our own error, and fails if there is one.
+"""
+
+import copy
+import faulthandler
+import json
+import random
+import resource
+import sys
+import tempfile
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from chainfield import CRF, ChainfieldError, formats, load, store, train
+from chainfield.conversion import convert
+from chainfield.features.crfpp import read_template
+from chainfield.tagging import tag_files
+
+ROOT = Path(__file__).parent.parent
+MEMORY_CAP, SECONDS_FOR_A_CASE = 8 << 30, 120
+SPLINTERS = [*b'\n|\r|\t| |"|,|<>|<a>|</a>|#|-|[|]|{|}|\\|:|%x[|\xff|\0|-1|1e999|99999999999|null|[]|{}|""'.split(b"|")]
+ODD_VALUES = [None, True, -1, 0, 2**62, 1e308, 0.5, "", "x", "\ud800", [], [[]], {}, ["x"], [-1, 1]]
+
+
+def mutate_bytes(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        start = rng.randrange(len(data) + 1)
+        size = rng.choice([0, 1, 1, 4, 30])
+        choices = [b"", rng.choice(SPLINTERS), rng.randbytes(size), data[start : start + size] * 2]
+        data[start : start + size] = rng.choice(choices)
+    return bytes(data)
+
+
+def mutate_tree(value, rng):
+    """A JSON value with one part, at any depth, replaced or removed."""
+    if not value or not isinstance(value, dict | list) or rng.random() < 0.1:
+        return rng.choice(ODD_VALUES)
+    value, key = copy.copy(value), rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if rng.random() < 0.1:
+        del value[key]
+    else:
+        value[key] = mutate_tree(value[key], rng)
+    return value
+
+
+def mutate_array(array, rng):
+    array = array.copy()
+    if array.size and rng.random() < 0.7:
+        limits = np.iinfo(array.dtype) if array.dtype.kind in "iu" else None
+        extremes = [0, limits.max, limits.min, 100] if limits else [0, 1] if array.dtype == bool else [0, 6e4, -6e4]
+        array.reshape(-1)[rng.randrange(array.size)] = rng.choice(extremes)
+        return array
+    return rng.choice([array.reshape(-1)[1:], array.reshape(-1)[:0], array.reshape(1, -1), np.zeros(array.shape, "u1")])
+
+
+def text_targets(folder):
+    """For each format, a valid file and what to do with a changed one."""
+    source = folder / "source.jsonl"
+    source.write_text("".join((ROOT / "examples/entities.jsonl").read_text("utf-8").splitlines(True)[:2]), "utf-8")
+    tagger = train(source)
+    for name in ("columns", "conllu", "csv", "tsv", "jsonl", "inline", "segmented", "doccano", "labelstudio"):
+        convert(source, folder / "sample", to=name)
+
+        def use(path, name=name):
+            tag_files(tagger, [path], folder / "out", format=name, confidence=True, threads=1)
+            convert(path, folder / "out", format=name, to="conllu")
+
+        yield name, (folder / "sample").read_bytes(), use
+
+    convert(source, folder / "brat", to="brat")
+    (folder / "case.txt").write_bytes((folder / "brat/text-000001.txt").read_bytes())
+    yield (
+        "case.ann",
+        (folder / "brat/text-000001.ann").read_bytes(),
+        lambda path: convert(path, folder / "out", to="csv"),
+    )
+    yield "template", b"# a\nU0:%x[-1,0]/%x[0,1]\nB1:%x[0,0]\nB\n", lambda path: read_template(path, 2)
+    yield (
+        "crfsuite",
+        b"@weight:2\nA\tw\\:a:0.5\tb\nB\tc\n\n",
+        lambda path: list(formats.read(path, "crfsuite", formats.Request())),
+    )
+
+    tokens = [[{"w": "a"}, {"w": "b"}]]
+    CRF().fit(tokens, [["A", "B"]]).to_crfsuite(folder / "sample")
+    yield "crfsuite model", (folder / "sample").read_bytes(), lambda path: CRF.from_crfsuite(path).predict(tokens)
+
+
+def cases(folder, rounds, rng):
+    """Write each changed file, and yield its name, what it holds, and what to do with it."""
+    for name, sample, use in text_targets(folder):
+        for _ in range(rounds):
+            changed = mutate_bytes(sample, rng)
+            if name.endswith(("jsonl", "doccano", "labelstudio")) and rng.random() < 0.7:
+                value = json.loads(sample if name == "labelstudio" else sample.splitlines()[0])
+                changed = json.dumps(mutate_tree(value, rng)).encode()
+            (folder / name).write_bytes(changed)
+            yield name, changed[:600], use
+
+    # A model's checksum stops changed bytes, so these change what is under it.
+    for path in sorted((ROOT / "tests/fixtures").glob("*.model")):
+        with store.opened(path) as whole:
+            pass
+        for _ in range(rounds):
+            settings, arrays, key = whole.settings, dict(whole.arrays), rng.choice(sorted(whole.arrays))
+            if rng.random() < 0.5:
+                arrays[key] = mutate_array(arrays[key], rng)
+            else:
+                key = rng.choice([*settings, "model", "model"])
+                settings = {**settings, key: mutate_tree(settings[key], rng)}
+            (folder / path.name).write_bytes(store.to_bytes(store.Contents(settings, arrays)))
+            yield path.name, key, lambda path: load(path).tag("Три дня в Oslo, 9.90", confidence=True)
+
+
+def main(rounds, seed=0):
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    faulthandler.enable()
+    warnings.simplefilter("ignore")
+    outcomes, places = {"results": 0, "refusals": 0, "faults": 0}, set()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, shown, use in cases(Path(folder), rounds, random.Random(seed)):
+            faulthandler.dump_traceback_later(SECONDS_FOR_A_CASE, exit=True)
+            try:
+                use(Path(folder) / name)
+                outcomes["results"] += 1
+            except ChainfieldError:
+                outcomes["refusals"] += 1
+            except Exception as error:
+                outcomes["faults"] += 1
+                place = [frame for frame in traceback.extract_tb(error.__traceback__) if "chainfield" in frame.filename]
+                if (where := f"{place[-1].filename}:{place[-1].lineno}") not in places:
+                    places.add(where)
+                    print(f"{name}: {error!r:.200} at {where}\n    {shown!r}", file=sys.stderr)
+    print(json.dumps(outcomes))
+    return bool(outcomes["faults"])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
