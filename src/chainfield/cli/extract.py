@@ -1,10 +1,12 @@
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from chainfield.cli.shared import encoding_option, refuse_overwriting
+from chainfield.errors import InputError
 from chainfield.files import check_writable, open_output, write_atomically
 
 if TYPE_CHECKING:
@@ -57,30 +59,37 @@ def command(
             check_writable(path)
     if report is not None and report in (output, "-"):
         raise click.UsageError("--report needs a file of its own, such as review.html.")
+    from chainfield.distributed import joined, launched_size
     from chainfield.scans.extraction import csv_rows, json_lines
+    from chainfield.scans.sources import with_folders_opened
 
-    tagger, kept, failures = load_tagger(model, reading_order), [], 0
+    if report is not None and launched_size() > 1:
+        raise click.UsageError("--report is written by one process. Leave it out, or run without torchrun.")
+    tagger, kept, counts = load_tagger(model, reading_order), [], Counter[str]()
     names = getattr(tagger, "fields", None)
+    is_csv = to == "csv" or (to is None and (output or "").lower().endswith(".csv"))
 
-    def results() -> Iterator["Extraction"]:
-        nonlocal failures
-        for result in tagger.extract(scans, **choices):
+    def results(paths: Sequence[str]) -> Iterator["Extraction"]:
+        for result in tagger.extract(paths, **choices):
+            counts["read" if result.error is None else "failed"] += 1
             if result.error is not None:
-                failures += 1
                 click.echo(f"chainfield: error: {result.error}", err=True)
             if report is not None:
                 kept.append(result)
             yield result
 
-    is_csv = to == "csv" or (to is None and (output or "").lower().endswith(".csv"))
-    with open_output(output) as stream:
-        for part in csv_rows(results(), names) if is_csv else json_lines(results(), names is not None):
+    with joined() as ranks, open_output(output if ranks.leads else None) as stream:
+        own = results(ranks.share(with_folders_opened(scans)))
+        for part in ranks.in_order(csv_rows(own, names, ranks.leads) if is_csv else json_lines(own, names is not None)):
             stream.write(part)
             stream.flush()
+        total = sum(map(Counter, ranks.gather(counts)), Counter[str]())
+        if total["failed"] and not total["read"]:
+            raise InputError("no file could be read, so nothing was written.")
     if report is not None:
         from chainfield.report.review import review_page
 
         with write_atomically(report) as stream:
             stream.write(review_page(kept).encode(errors="backslashreplace"))
-    if failures:
-        sys.exit(f"chainfield: {failures:,} of the files could not be read.")
+    if total["failed"] and ranks.leads:
+        sys.exit(f"chainfield: {total['failed']:,} of the files could not be read.")

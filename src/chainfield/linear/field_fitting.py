@@ -41,7 +41,7 @@ from chainfield.progress import Progress
 _SETTINGS = Settings(c2=4.0, delta=1e-2, period=5)
 _MOST_KNOWN_VALUES = 500
 _MOST_ERASED = 150
-_ERASED_WEIGHT = 0.05
+_ERASED_WEIGHT = 0.2
 _LEAST_USES = 2
 _COMMON_USES = 20
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])\s+(?=[^\W\d])")

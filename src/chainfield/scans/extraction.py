@@ -52,14 +52,15 @@ def json_lines(results: Iterable[Extraction], has_fields: bool) -> Iterator[byte
         yield encode(record) + b"\n"
 
 
-def csv_rows(results: Iterable[Extraction], names: Sequence[str] | None) -> Iterator[bytes]:
+def csv_rows(results: Iterable[Extraction], names: Sequence[str] | None, with_header: bool = True) -> Iterator[bytes]:
     """A row for each document; or with no `names` of fields, for each entity."""
     if names is None:
         header = ["label", "text", *_DETAILS]
     else:
         header = [*names, *(f"{name} {detail}" for name in names for detail in (*_DETAILS, "near match"))]
-    # Without the byte-order mark, Excel does not take the file for UTF-8.
-    yield "\ufeff".encode() + _row(["file", *header])
+    if with_header:
+        # Without the byte-order mark, Excel does not take the file for UTF-8.
+        yield "\ufeff".encode() + _row(["file", *header])
     for result in (result for result in results if result.error is None):
         file = result.file if result.line is None else f"{result.file}:{result.line}"
         if names is None:
@@ -88,7 +89,7 @@ def _from_path(tagger: "Tagger", path: PathLike, ocr: OcrChoice | None, encoding
             for document in formats.read(path, "jsonl", formats.Request(labelled=False, encoding=encoding)):
                 yield _extraction(tagger, document)
         else:
-            yield _extraction(tagger, read_document(os.fspath(path), ocr))
+            yield _extraction(tagger, read_document(os.fspath(path), ocr, encoding))
     except MissingExtraError:
         raise  # every other image would fail in the same way
     except ChainfieldError as error:

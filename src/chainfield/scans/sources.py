@@ -15,7 +15,7 @@ from chainfield.formats.scan_records import scan_document
 from chainfield.labels import Scheme
 from chainfield.options import Options
 from chainfield.progress import Progress
-from chainfield.scans.engines import OcrChoice, choose_ocr
+from chainfield.scans.engines import TESSERACT, OcrChoice, choose_ocr
 from chainfield.scans.reading import is_scan, needs_ocr, read_scan
 from chainfield.scans.values import read_values
 
@@ -23,25 +23,27 @@ _SAMPLE_DOCUMENTS = 200
 
 
 def scans_in(folder: PathLike) -> list[str]:
-    """The scans in a folder and those below it, by name. Hidden files are passed over."""
-    paths = (
-        path for path in Path(folder).rglob("*") if not any(p.startswith(".") for p in path.relative_to(folder).parts)
-    )
-    found = sorted(str(path) for path in paths if path.is_file() and is_scan(path))
+    found = _scans_under(folder)
     if not found:
         raise InputError.at(os.fspath(folder), None, "there are no scans in it. Give images, PDFs or OCR files.")
     return found
 
 
-def read_document(path: str, ocr: OcrChoice | None) -> Document:
-    return replace(scan_document(read_scan(path, ocr)), source=path)
+def with_folders_opened(paths: Iterable[str]) -> list[str]:
+    """A folder with no scans stays, so that reading it can say so."""
+    return [scan for path in paths for scan in (os.path.isdir(path) and _scans_under(path)) or [path]]
+
+
+def read_document(path: str, ocr: OcrChoice | None, encoding: str | None = None) -> Document:
+    return replace(scan_document(read_scan(path, ocr, encoding)), source=path)
 
 
 def ocr_of(origin: Origin, engine: str | None, language: str | None) -> OcrChoice | None:
     """The model's own choice of OCR, unless the user names another engine or language."""
     if engine is None and language is None:
         return OcrChoice(origin.ocr, origin.lang) if origin.ocr and origin.lang else None
-    return choose_ocr([], engine, language or origin.lang)
+    # Tesseract reads every language, so another language is no reason to leave it.
+    return choose_ocr([], engine or (TESSERACT if origin.ocr == TESSERACT else None), language or origin.lang)
 
 
 def ocr_for(documents: Sequence[Document], engine: str | None, language: str | None) -> OcrChoice | None:
@@ -117,6 +119,12 @@ def read_for_scoring(values: dict[str, dict[str, str]], ocr: OcrChoice | None) -
     """The scans with their values. An unreadable one is a blank page, so that its values count as missed."""
     for path, own in values.items():
         yield next(_labelled([path], values, ocr, "Its values count as missed."), scan_document([], own))
+
+
+def _scans_under(folder: PathLike) -> list[str]:
+    """The scans in a folder and those below it, by name. Hidden files are passed over."""
+    shown = (path for path in Path(folder).rglob("*") if not any(p[0] == "." for p in path.relative_to(folder).parts))
+    return sorted(str(path) for path in shown if path.is_file() and is_scan(path))
 
 
 def _labelled(
