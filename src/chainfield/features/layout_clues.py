@@ -117,6 +117,7 @@ class Geometry:
     """The N tokens of some scans, end to end. Attributes are (N,); one that names a token may be NOWHERE."""
 
     def __init__(self, documents: Sequence[Document]) -> None:
+        self.documents = documents
         self.bounds, words = joined_bounds(documents), Column.concatenate([doc.columns[WORD] for doc in documents])
         self.codes, self.values = words.codes, list(map(folded, words.values))
         self.tokens = np.arange(len(words))

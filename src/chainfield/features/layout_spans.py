@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from chainfield.features.layout_clues import NOWHERE, Clues, Geometry, Runs, at, binned, outline_of
+from chainfield.document import Column
+from chainfield.features.layout_clues import NOWHERE, Clues, Geometry, Runs, at, binned, outline_of, prints
 from chainfield.native.jit import Array
 
 _JOIN_GAP = 1.2
@@ -28,10 +29,14 @@ class _Reading:
         self.run_size = binned(self.runs.size, 2, 3, 4, 6, 9)
 
 
-def span_clues(g: Geometry) -> Clues:
+def span_clues(g: Geometry, extras: list[str]) -> Clues:
     clues, r = Clues(), _Reading(g)
     for add in (_add_words, _add_moves, _add_place, _add_runs, _add_neighbours):
         add(clues, g, r)
+    for name in extras:
+        column = Column.concatenate([document.columns[name] for document in g.documents])
+        for offset, other in enumerate((r.earlier, g.tokens, r.later), -1):
+            clues.add(f"column{name}[{offset}]", at(prints(column.values)[column.codes], other))
     return clues
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from chainfield.document import WORD, Document, joined_labels
-from chainfield.errors import ChainfieldError
 from chainfield.features.layout_clues import features_of
 from chainfield.features.layout_spans import span_clues
 from chainfield.features.layout_tokens import require_boxes
@@ -33,23 +33,25 @@ _COMMON_USES = 5
 class LayoutModel:
     index: FingerprintIndex
     weights: Weights
+    extras: list[str]  # the columns that it reads beside the word
 
     @property
     def columns(self) -> list[str]:
-        return [WORD]
+        return [WORD, *self.extras]
 
     def scores(self, documents: Sequence[Document]) -> Scores:
         require_boxes(documents)
-        return Scores(self.weights.emissions(features_of(documents, span_clues, self.index)), self.weights.transitions)
+        features = features_of(documents, partial(span_clues, extras=self.extras), self.index)
+        return Scores(self.weights.emissions(features), self.weights.transitions)
 
     def contents(self) -> Contents:
-        return Contents({}, {"attributes": self.index.fingerprints, **self.weights.arrays()})
+        return Contents({"extras": self.extras}, {"attributes": self.index.fingerprints, **self.weights.arrays()})
 
 
 def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progress: Progress) -> LayoutModel:
     settings, threads = chosen_settings(_SETTINGS, options), thread_count(options.threads)
-    index = FingerprintIndex()
-    features = features_of(documents, span_clues, index, learn=True)
+    index, extras = FingerprintIndex(), list(documents[0].columns)[1:]
+    features = features_of(documents, partial(span_clues, extras=extras), index, learn=True)
     examples = Examples(features, len(index), len(labels), labels.encode(joined_labels(documents), features.offsets))
     every_label = np.ones(len(labels), bool)
     pairs = with_common(choose_pairs(examples, False, settings, threads), features, every_label, _COMMON_USES)
@@ -61,18 +63,21 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
         settings,
         threads,
         constraints=labels.constraints,
-        observe=lambda step, weights: progress.step(step.number, step.objective, lambda: LayoutModel(index, weights())),
+        observe=lambda step, weights: progress.step(
+            step.number, step.objective, lambda: LayoutModel(index, weights(), extras)
+        ),
     )
     weights, kept = result.weights.without_zeros()
-    model = LayoutModel(FingerprintIndex(index.fingerprints[kept]), weights)
+    model = LayoutModel(FingerprintIndex(index.fingerprints[kept]), weights, extras)
     last = result.minimum.iterations[-1]
     progress.finish(last.number, last.objective, model, result.minimum.reason)
     return model
 
 
 def restore(contents: Contents, labels: LabelSet) -> LayoutModel:
-    index = restored_index(contents)
-    return LayoutModel(index, Weights.restore(contents, len(index), len(labels)))
+    index, extras = restored_index(contents), contents.settings["extras"]
+    require(isinstance(extras, list) and all(isinstance(name, str) for name in extras), "a column has no name")
+    return LayoutModel(index, Weights.restore(contents, len(index), len(labels)), extras)
 
 
 def with_common(pairs: Pairs, features: FeatureMatrix, labels: Array, least_uses: int) -> Pairs:
@@ -90,7 +95,5 @@ def restored_index(contents: Contents) -> FingerprintIndex:
 
 
 def chosen_settings(defaults: Settings, options: Options) -> Settings:
-    if options.checkpoint is not None or options.ranks != Options().ranks:
-        raise ChainfieldError("a model of scans trains in one process, and keeps no checkpoint. Run it plainly.")
     chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
     return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
