@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -36,6 +37,12 @@ from chainfield.options import Options
 def test_every_view_has_the_fingerprints_of_its_strings(values):
     expected = [fingerprint_strings(view(Words(values))) for view in VIEWS.values()]
     assert np.array_equal(Words(values).fingerprints(list(VIEWS)), expected)
+
+
+@given(st.lists(st.text("abZ9-", max_size=6), max_size=6))
+def test_a_shape_has_a_letter_for_each_run_of_one_class(values):
+    expected = ["".join(key for key, _ in groupby(word.translate(str.maketrans("abZ", "xxX")))) for word in values]
+    assert VIEWS["shape"](Words(values)) == expected
 
 
 def test_views_say_what_saved_models_expect():

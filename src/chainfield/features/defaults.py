@@ -47,10 +47,15 @@ _WORDS_IN_A_TEXT = [
 _CHARACTERS = [
     *windows("text", 2, 1, 2),
     "text[-1] text[1]",
+    *("text[-1] script[0]", "script[-1] text[0]", "text[0] script[1]", "script[0] text[1]"),
     *windows("script", 2, 1, 2, 3),
     *windows("category", 2, 1, 2, 3),
 ]
-_USUAL_TAGS_OF_CHARACTERS = [*windows("text.tags", 1, 1), *windows("text.tag", 2, 3)]
+_USUAL_TAGS_OF_CHARACTERS = [
+    *windows("text.tags", 1, 1),
+    *windows("text.tag", 2, 3),
+    *("text.tag[-1] text[0]", "text[0] text.tag[1]"),
+]
 # In less data than this, leaving out a fold changes a word's usual tag, and the model learns to distrust it.
 _TOKENS_FOR_FOLDS = 2000
 # LIST stands for the name of a list of phrases.

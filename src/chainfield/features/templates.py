@@ -88,10 +88,15 @@ class Templates:
             len(self.columns), token_count
         )
         # One table: the padding _B-reach to _B+reach, then each view of each distinct value.
-        parts = [fingerprint_strings([f"_B{step:+}" for step in range(-self._reach, self._reach + 1)])]
+        padding = fingerprint_strings([f"_B{step:+}" for step in range(-self._reach, self._reach + 1)])
+        sizes = [len(columns[column].values) for column, views in self._views.items() for _ in views]
+        view_rows = np.cumsum([len(padding), *sizes], dtype=np.int64)
+        table, done = np.empty((view_rows[-1], 2), np.uint64), 0
+        table[: len(padding)] = padding
         for column, views in self._views.items():
-            parts += list(Words(columns[column].values).fingerprints(views))
-        table, view_rows = np.concatenate(parts), np.cumsum(list(map(len, parts)), dtype=np.int64)
+            own, values = table[view_rows[done] : view_rows[done + len(views)]], columns[column].values
+            Words(values).fingerprints(views, out=own.reshape(len(views), len(values), 2))
+            done += len(views)
 
         shape = (len(self.templates), min(_RUN_TOKENS, token_count) + 8)
         work, present, packed = (
@@ -130,6 +135,13 @@ def _fill(
         fingerprints, alive, column = work[cells[cell, 0]], present[cells[cell, 0]], codes[cells[cell, 1]]
         view_row, shift = view_rows[cells[cell, 2]], first + cells[cell, 3]
         tail, tail_power = tails[cell, 0], tails[cell, 1]
+        if cells[cell, 3] == 0:
+            own, view = column[first:stop], table[view_row:]
+            for token in range(stop - first):
+                row = np.uintp(own[token])
+                fingerprints[token] = (fingerprints[token] * view[row, 1] + view[row, 0]) * tail_power + tail
+                alive[token] &= view[row, 1] != 0
+            continue
         for token in range(stop - first):
             wanted = token + shift
             nearest = min(max(wanted, opens[token]), closes[token] - 1)

@@ -3,22 +3,22 @@
 Saved models name these views, so what an existing one returns must never change.
 """
 
-import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from chainfield.native.fingerprints import BASE, fingerprint_slices, fingerprint_strings
-from chainfield.native.jit import Array
+from chainfield.native.fingerprints import BASE, fingerprint_strings
+from chainfield.native.jit import Array, kernel
 
 # A word's inner letters count up to this many characters into it.
 GRAM_PLACES = 12
 _LONGEST_SLICE = 6
-_POWERS = BASE ** np.arange(4 * _LONGEST_SLICE + 1, dtype=np.uint64)
-_REPEATED = re.compile(r"(.)(?=\1)", re.DOTALL)
+_SHORTEST_STEM, _ENDING = 3, 2
+# No shape has this letter, so it can stand between shapes.
+_BETWEEN = "b"
 
 
 class Words:
@@ -32,40 +32,46 @@ class Words:
         return list(map(str.lower, self.values))
 
     @cached_property
-    def patterns(self) -> list[str]:
-        return [word.translate(_SHAPES) for word in self.values]
+    def _classes(self) -> Array:
+        """The class of every character as a code point, with `_BETWEEN` after each word."""
+        codes = np.frombuffer("".join(self.values).encode("utf-32-le", "surrogatepass"), "<u4")
+        classes = np.zeros(codes.max(initial=0) + 1, "<u4")
+        classes[codes] = 1
+        met = np.flatnonzero(classes)
+        classes[met] = list(map(_class_of, met.tolist()))
+        ends = np.cumsum(np.fromiter(map(len, self.values), np.int64, len(self.values)))
+        return np.insert(classes[codes], ends, ord(_BETWEEN))
 
-    @cached_property
-    def shapes(self) -> list[str]:
-        short = {pattern: _REPEATED.sub("", pattern) for pattern in set(self.patterns)}
-        return list(map(short.__getitem__, self.patterns))
+    def shapes(self, with_repeats: bool) -> list[str]:
+        """X for a capital, x for a small letter, a for any other, 9 for a digit; other characters as they are."""
+        classes = self._classes
+        if not with_repeats:
+            classes = classes[(classes != np.roll(classes, 1)) | (classes == ord(_BETWEEN))]
+        return classes.tobytes().decode("utf-32-le", "surrogatepass").split(_BETWEEN)[:-1]
 
-    def fingerprints(self, views: Sequence[str]) -> Array:
+    def fingerprints(self, views: Sequence[str], out: Array | None = None) -> Array:
         """(views, words, 2): what `fingerprint_strings` gives for each view. Slices are never built as strings."""
-        table = np.zeros((len(views), len(self.values), 2), np.uint64)
-        slices = {row: view for row, name in enumerate(views) if isinstance(view := VIEWS[name], Slice)}
+        table = np.empty((len(views), len(self.values), 2), np.uint64) if out is None else out
+        slices = []
         for row, name in enumerate(views):
-            if row not in slices:
-                table[row] = fingerprint_strings(VIEWS[name](self))
+            if isinstance(view := VIEWS[name], Slice):
+                slices.append((row, view.first, view.size, view.is_stem))
+            else:
+                table[row] = fingerprint_strings(view(self))
         if slices:
-            self._fill_slices(slices, table)
+            _fingerprint_slices(*self._utf8, np.array(slices, np.int64), table)
         return table
 
-    def _fill_slices(self, slices: dict[int, "Slice"], table: Array) -> None:
+    @cached_property
+    def _utf8(self) -> tuple[Array, Array, Array]:
+        """The words in lower case as bytes; each character's first byte; each word's first character."""
         try:
             data = np.frombuffer(bytearray("".join(self.lower), "utf-8"), np.uint8)
         except UnicodeError:
             fingerprint_strings(self.values)  # names the word
             raise
-        characters = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
         lengths = np.fromiter(map(len, self.lower), np.int64, len(self.lower))
-        word_ends, (first, size) = np.cumsum(lengths), np.array([(own.first, own.size) for own in slices.values()]).T
-        views, words = np.nonzero(np.where(first < 0, -first, first + size)[:, None] <= lengths)
-        opens = (word_ends - lengths * (first >= 0)[:, None])[views, words] + first[views]
-        starts, ends = characters[opens], characters[opens + size[views]]
-        cells = 2 * (np.array(list(slices))[views] * len(lengths) + words)
-        table.reshape(-1)[cells] = fingerprint_slices(data, starts, ends)
-        table.reshape(-1)[cells + 1] = _POWERS[ends - starts]
+        return data, np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data)), np.append(0, np.cumsum(lengths))
 
 
 @dataclass(frozen=True)
@@ -74,21 +80,34 @@ class Slice:
 
     first: int
     size: int
+    is_stem: bool = False  # then `size` is only a bound, and the slice stops short of the word's ending
 
-    def __call__(self, words: Words) -> list[str | None]:
+    def __call__(self, words: Words) -> list[str] | list[str | None]:
+        if self.is_stem:
+            return [word[: min(max(len(word) - _ENDING, _SHORTEST_STEM), self.size)] for word in words.lower]
         parts = (word[self.first :][: self.size] for word in words.lower)
         return [part if len(part) == self.size else None for part in parts]
 
 
-class _Shapes(dict[int, str]):
-    """A table for `str.translate`, filled as characters are met."""
+@kernel
+def _fingerprint_slices(data: Array, characters: Array, words: Array, slices: Array, table: Array) -> None:
+    for view in range(len(slices)):
+        own, first, most, is_stem = table[slices[view, 0]], slices[view, 1], slices[view, 2], slices[view, 3]
+        for word in range(len(own)):
+            length = words[word + 1] - words[word]
+            start = first + length if first < 0 else first
+            size = min(max(length - _ENDING, _SHORTEST_STEM), most, length) if is_stem else most
+            fingerprint, power = np.uint64(0), np.uint64(0 <= start <= length - size)
+            if power:
+                for byte in range(characters[words[word] + start], characters[words[word] + start + size]):
+                    fingerprint, power = fingerprint * BASE + np.uint64(data[byte] + 1), power * BASE
+            own[word, 0], own[word, 1] = fingerprint, power
 
-    def __missing__(self, code: int) -> str:
-        category = unicodedata.category(chr(code))
-        self[code] = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "9"}.get(category) or (
-            "a" if category[0] in "LM" else chr(code)
-        )
-        return self[code]
+
+@cache
+def _class_of(code: int) -> int:
+    category = unicodedata.category(chr(code))
+    return ord({"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "9"}.get(category, "a" if category[0] in "LM" else chr(code)))
 
 
 def _script(word: str) -> str:
@@ -99,15 +118,14 @@ def _script(word: str) -> str:
     return "number" if word[0].isnumeric() else unicodedata.name(word[0], "").partition(" ")[0]
 
 
-_SHAPES = _Shapes()
 View = Callable[[Words], list[str] | list[str | None]]
 
 VIEWS: dict[str, View] = {
     "text": lambda words: words.values,
     "lower": lambda words: words.lower,
-    "shape": lambda words: words.shapes,
-    "pattern": lambda words: [pattern[:8] for pattern in words.patterns],
-    "stem": lambda words: [word[: max(3, min(len(word) - 2, 6))] for word in words.lower],
+    "shape": lambda words: words.shapes(with_repeats=False),
+    "pattern": lambda words: [pattern[:8] for pattern in words.shapes(with_repeats=True)],
+    "stem": Slice(0, _LONGEST_SLICE, is_stem=True),
     "script": lambda words: list(map(_script, words.values)),
     "category": lambda words: [unicodedata.category(word[0]) if word else "" for word in words.values],
     **{f"prefix{size}": Slice(0, size) for size in range(1, _LONGEST_SLICE + 1)},

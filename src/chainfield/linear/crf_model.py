@@ -35,10 +35,10 @@ from chainfield.store import Contents, require
 
 # With a template, CRFsuite's settings; with the default features, ones that suit them.
 _TEMPLATE_SETTINGS = Settings()
-_DEFAULT_SETTINGS = Settings(c1=0.05, c2=0.2, delta=2e-2)
+_DEFAULT_SETTINGS = Settings(c1=0.05, c2=0.5, delta=3e-2)
 _WRONG_COST, _MISSED_COST = 2.0, 2.0
-# A margin makes the model too sure of itself. Dividing all weights by this undoes that, and changes no best path.
-_TEMPERATURE = 1.8
+# A margin makes the model too sure of itself. Dividing all weights by one of these undoes that, and moves no best path.
+_TAG_TEMPERATURE, _SPAN_TEMPERATURE = 1.6, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,10 +120,12 @@ def fit(
     settings = _settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
     examples, untrained = training_examples(documents, labels, file, options)
 
+    temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
+
     def model_with(weights: Weights) -> LinearModel:
         if is_default:
             weights = replace(
-                weights, states=weights.states / _TEMPERATURE, transitions=weights.transitions / _TEMPERATURE
+                weights, states=weights.states / temperature, transitions=weights.transitions / temperature
             )
         return model_class(weights=weights, **untrained)
 
