@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from chainfield.distributed import ALONE, Ranks
 from chainfield.errors import InputError, LimitError
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.limits import check_label_count, check_memory
@@ -29,7 +30,7 @@ class Examples:
     edge_features: FeatureMatrix | None = None  # attributes of the transition into each token, numbered apart
     edge_attribute_count: int = 0
 
-    def check(self) -> None:
+    def check(self, ranks: Ranks = ALONE) -> None:
         """Refuse what cannot be trained on."""
         if self.features.token_count == 0:
             raise InputError("there is no training data. Give at least one sequence with a token in it.")
@@ -51,7 +52,7 @@ class Examples:
                 sequence = np.searchsorted(self.features.offsets, token, "right") - 1
                 place = f"sequence {sequence}, token {token - self.features.offsets[sequence]}"
                 raise InputError(f"{place}: its set of labels is empty. Give at least one, or mark it unknown.")
-        if not self.token_weights().any():
+        if not any(ranks.gather(bool(self.token_weights().any()))):
             raise InputError(
                 "there is nothing to learn from: every sequence has the weight 0 or only unknown labels. "
                 "Label some tokens of a sequence that counts."
@@ -179,6 +180,12 @@ class Pairs:
         return cls(starts, np.tile(np.arange(label_count, dtype=np.uint16), attribute_count))
 
     @classmethod
+    def from_codes(cls, codes: Array, attribute_count: int, label_count: int) -> "Pairs":
+        """The reverse of `codes`, which are sorted."""
+        attributes, labels = np.divmod(codes, label_count)
+        return cls(np.searchsorted(attributes, np.arange(attribute_count + 1)), labels.astype(np.uint16))
+
+    @classmethod
     def seen(cls, examples: Examples) -> "Pairs":
         return examples.states().seen_pairs()
 
@@ -205,8 +212,8 @@ class Pairs:
 
     def joined(self, other: "Pairs", label_count: int) -> "Pairs":
         """These pairs and those of `other`, which may have fewer attributes."""
-        attributes, labels = np.divmod(np.union1d(self.codes(label_count), other.codes(label_count)), label_count)
-        return Pairs(np.searchsorted(attributes, np.arange(len(self.starts))), labels.astype(np.uint16))
+        codes = np.union1d(self.codes(label_count), other.codes(label_count))
+        return self.from_codes(codes, len(self.starts) - 1, label_count)
 
 
 def _packed(rows: Array) -> Array:

@@ -6,6 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 
+import numpy as np
+
+from chainfield.checkpoint import Checkpoint
+from chainfield.distributed import ALONE, Ranks
 from chainfield.errors import ChainfieldError, LimitError
 from chainfield.labels import Constraints
 from chainfield.limits import MAX_WEIGHTS, check_memory
@@ -16,6 +20,8 @@ from chainfield.linear.online_settings import OnlineSettings
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array
 from chainfield.optimize import Iteration, Minimum, Settings, minimize
+from chainfield.optimize.lbfgs import LossFunction
+from chainfield.optimize.team import minimize_together
 
 Observer = Callable[[Iteration, Callable[[], Weights]], bool | None]
 _FEWER_WEIGHTS = "Use fewer features or labels, or give weights only to the pairs seen in training."
@@ -35,14 +41,15 @@ def choose_pairs(
     *,
     min_freq: float = 0.0,
     start: Weights | None = None,
+    ranks: Ranks = ALONE,
 ) -> Pairs:
     """The pairs that get a weight: those of `start`, and those whose summed |value| * weight reaches `min_freq`.
 
     Refuses a model that is too large, before allocating it.
     """
-    examples.check()
+    examples.check(ranks)
     earlier = None if start is None else start.pairs
-    return _choose(examples.states(), every_pair, min_freq, earlier, settings.bytes_per_weight(), threads)
+    return _choose(examples.states(), every_pair, min_freq, earlier, settings.bytes_per_weight(), threads, ranks)
 
 
 def choose_edge_pairs(
@@ -53,22 +60,28 @@ def choose_edge_pairs(
     *,
     min_freq: float = 0.0,
     start: Weights | None = None,
+    ranks: Ranks = ALONE,
 ) -> Pairs | None:
     """As `choose_pairs`, for the edge attributes. Their labels are from * K + to."""
     if examples.edge_features is None:
         return None
-    examples.check()
+    examples.check(ranks)
     edges = None if start is None else start.edges_among(examples.label_count)
     earlier = None if edges is None else edges.pairs
-    return _choose(examples.edges(), every_pair, min_freq, earlier, settings.bytes_per_weight(), threads)
+    return _choose(examples.edges(), every_pair, min_freq, earlier, settings.bytes_per_weight(), threads, ranks)
 
 
 def choose_transitions(
-    examples: Examples, every_transition: bool, *, min_freq: float = 0.0, start: Weights | None = None
+    examples: Examples,
+    every_transition: bool,
+    *,
+    min_freq: float = 0.0,
+    start: Weights | None = None,
+    ranks: Ranks = ALONE,
 ) -> Array:
     """(K, K) bool: as `choose_pairs`, for the shared transitions."""
     _check_min_freq(min_freq)
-    counts = examples.transition_counts()
+    counts = ranks.sum(examples.transition_counts())
     free = (counts >= min_freq) & ((counts > 0) | every_transition)
     if start is not None:
         free[: len(start.transitions), : len(start.transitions)] |= start.transitions != 0
@@ -76,12 +89,21 @@ def choose_transitions(
 
 
 def _choose(
-    observed: Observations, every_pair: bool, min_freq: float, earlier: Pairs | None, weight_bytes: int, threads: int
+    observed: Observations,
+    every_pair: bool,
+    min_freq: float,
+    earlier: Pairs | None,
+    weight_bytes: int,
+    threads: int,
+    ranks: Ranks,
 ) -> Pairs:
     _check_min_freq(min_freq)
     pairs = None if every_pair and not min_freq else observed.seen_pairs()
+    if pairs is not None and ranks.size > 1:
+        codes = np.unique(np.concatenate(ranks.gather_arrays(pairs.codes(observed.label_count))))
+        pairs = Pairs.from_codes(codes, observed.attribute_count, observed.label_count)
     if pairs is not None and min_freq:
-        pairs = pairs.where(observed.frequencies(pairs) >= min_freq)
+        pairs = pairs.where(ranks.sum(observed.frequencies(pairs)) >= min_freq)
     if pairs is not None and earlier is not None:
         pairs = pairs.joined(earlier, observed.label_count)
     count = observed.attribute_count * observed.label_count if pairs is None else len(pairs)
@@ -109,27 +131,37 @@ def fit_weights(
     observe: Observer | None = None,
     start: Weights | None = None,
     edge_pairs: Pairs | None = None,
+    ranks: Ranks = ALONE,
+    checkpoint: Checkpoint | None = None,
 ) -> Fit:
     """Minimise the penalised loss. `observe` gets each iteration and a way to its weights; True stops.
 
     `start` numbers its attributes and labels as `examples` does, but may have fewer. Edge features get
     weights for `edge_pairs`, or else for the transitions that they were seen with.
+
+    All `ranks` number alike, have their own examples, and get the same result. Only the leader observes and saves.
     """
     if examples.edge_features is not None and loss is not crf_loss:
         raise ChainfieldError("only a CRF takes transition features. Leave them out, or train a CRF.")
     if edge_pairs is None:
-        edge_pairs = choose_edge_pairs(examples, False, settings, threads, start=start)
+        edge_pairs = choose_edge_pairs(examples, False, settings, threads, start=start, ranks=ranks)
     objective = Objective(examples, pairs, free_transitions, threads, constraints, loss, edge_pairs)
-    minimum = minimize(
-        objective,
-        objective.layout.parameters(start),
-        settings,
-        curvatures=objective.curvatures(),
-        noise=objective.noise,
-        threads=threads,
-        observe=observe and (lambda iteration, point: observe(iteration, lambda: objective.weights(point))),
-    )
-    if minimum.reason == "line search failed":
+    curvatures, noise = objective.curvatures(ranks), sum(ranks.gather(objective.noise))
+
+    def search(summed_loss: LossFunction) -> Minimum:
+        return minimize(
+            summed_loss,
+            objective.layout.parameters(start),
+            settings,
+            curvatures=curvatures,
+            noise=noise,
+            threads=threads,
+            observe=observe and (lambda iteration, point: observe(iteration, lambda: objective.weights(point))),
+            checkpoint=checkpoint,
+        )
+
+    minimum = minimize_together(ranks, objective, objective.size, search)
+    if minimum.reason == "line search failed" and ranks.leads:
         warnings.warn(
             f"training stopped short of the optimum, at iteration {minimum.iterations[-1].number}: the line "
             "search found no better weights. Raise c2, or bring feature values nearer to 1.",

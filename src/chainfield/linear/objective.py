@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from chainfield.chain.lattice import Lattice
+from chainfield.distributed import ALONE, Ranks
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
 from chainfield.limits import check_memory
@@ -77,19 +78,20 @@ class Objective:
             run_each(lambda cut: _add_rows(self._spare_gradients, *cut, gradient), pairwise(cuts))
         return sum(losses)
 
-    def curvatures(self) -> Array:
-        """A guess at the Hessian's diagonal, for the optimiser.
+    def curvatures(self, ranks: Ranks = ALONE) -> Array:
+        """A guess at the Hessian's diagonal, for the optimiser, from the counts of all `ranks`.
 
         Large values count in full. Frequency counts only to the power 0.3: frequent attributes overlap,
         and along their differences the curvature is just the penalty's.
         """
 
         def of_pairs(pairs: Pairs, uses: Array, squares: Array) -> Array:
+            uses, squares = ranks.sum(np.stack([uses, squares]))
             uses = np.maximum(uses, 1.0)
             return np.repeat(uses**0.3 * np.maximum(squares / uses, 1.0), pairs.sizes)
 
-        layout = self.layout
-        curvatures = np.full(self.size, max(self._token_count / len(layout.free_transitions), 1.0) ** 0.3)
+        layout, token_count = self.layout, sum(ranks.gather(self._token_count))
+        curvatures = np.full(self.size, max(token_count / len(layout.free_transitions), 1.0) ** 0.3)
         curvatures[layout.states] = of_pairs(layout.pairs, self._uses, self._squares)
         if layout.edge_pairs is not None:
             curvatures[layout.edges] = of_pairs(layout.edge_pairs, *self._edge_uses)

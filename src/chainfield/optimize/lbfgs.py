@@ -6,18 +6,21 @@ vectors twice, not four times for each remembered step.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import astuple, dataclass
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
 
+from chainfield.checkpoint import Checkpoint
 from chainfield.errors import ChainfieldError
 from chainfield.native.jit import Array
 from chainfield.native.threads import run_each
 from chainfield.optimize import passes
 from chainfield.optimize.linesearch import SUFFICIENT_DECREASE, WOLFE_SEARCHES, Trial
+from chainfield.store import Contents, require
 
 LossFunction = Callable[[Array, Array], float]  # (point, gradient to write) -> loss
 Reason = Literal["converged", "max_iterations", "stopped", "line search failed"]
@@ -84,14 +87,18 @@ def minimize(
     noise: float = 0.0,
     threads: int = 1,
     observe: Callable[[Iteration, Array], bool | None] | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Minimum:
     """Descend from `start` (n,).
 
     `curvatures` (n,) guesses the Hessian's diagonal, up to a factor. `noise` is the loss's rounding error.
     `observe` sees each iteration and its point, which it must copy to keep; True stops the descent.
+    Resumed from `checkpoint` with as many threads, it takes exactly the steps of an unbroken run.
     """
     search = _Search(loss, start, settings, curvatures, noise, threads)
-    iterations = [search.report(0)]
+    with checkpoint.resuming() if checkpoint else nullcontext() as saved:
+        iterations = [] if saved is None else search.resume(saved)
+    iterations = iterations or [search.begin()]
     while not (reason := _reason_to_stop(iterations, settings)):
         if not search.descend():
             reason = "converged" if search.is_at_noise_floor() else "line search failed"
@@ -100,6 +107,8 @@ def minimize(
         if observe is not None and observe(iterations[-1], search.point):
             reason = "stopped"
             break
+        if checkpoint is not None:
+            checkpoint.save_if_due(lambda: search.contents(iterations))
     return Minimum(search.point.copy(), iterations, reason)
 
 
@@ -137,12 +146,41 @@ class _Search:
         parts = min(threads, 1 + size // _SIZE_PER_THREAD)
         self._ranges = list(pairwise(np.linspace(0, size, parts + 1).astype(np.int64).tolist()))
 
-        self._value, self._evaluations = loss(self.point, self._gradients[0]), 1
+    def begin(self) -> Iteration:
+        start = self.point
+        self._value, self._evaluations = self._loss(start, self._gradients[0]), 1
         if not math.isfinite(self._value):
             raise ChainfieldError("the loss is not finite at the starting weights. Check the labels and values.")
         self._gradients[1] = self._gradients[0]
         self._objective = self._value + self._c1 * np.abs(start).sum() + self._c2 * np.square(start).sum()
         self._record()
+        return self.report(0)
+
+    def contents(self, iterations: list[Iteration]) -> Contents:
+        """All that `resume` needs."""
+        arrays = {
+            "point": self.point,
+            "gradient": self._gradients[self._now],
+            "history": self._history,
+            "products": self._products,
+            "slots": np.array(self._slots, np.int64),
+            "iterations": np.array(list(map(astuple, iterations)), np.float64),
+        }
+        return Contents({"loss": float(self._value)}, arrays)
+
+    def resume(self, saved: Contents) -> list[Iteration]:
+        """Instead of `begin`. Returns the iterations so far."""
+        self.point[:] = saved.array("point", np.float64, len(self.point))
+        self._gradients[0] = saved.array("gradient", np.float64, len(self.point))
+        self._history = saved.array("history", np.float32, *self._history.shape)
+        self._products = saved.array("products", np.float64, *self._products.shape)
+        self._slots = saved.array("slots", np.int64, None).tolist()
+        require(len(set(self._slots) & set(range(self._memories))) == len(self._slots), "a step has no place")
+        rows = saved.array("iterations", np.float64, None, 5).tolist()
+        iterations = [Iteration(int(row[0]), row[1], row[2], row[3], int(row[4])) for row in rows]
+        _, self._objective, self._slope_norm, self._point_norm, self._evaluations = astuple(iterations[-1])
+        self._value = float(saved.settings["loss"])
+        return iterations
 
     @property
     def point(self) -> Array:
