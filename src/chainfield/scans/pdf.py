@@ -1,0 +1,121 @@
+"""A PDF's pages, as their text layers or as pictures. Boxes are in points, on the page as a viewer shows it."""
+
+import unicodedata
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chainfield.errors import InputError
+from chainfield.pages import Page
+from chainfield.scans.extra import load
+from chainfield.scans.images import WORKING_PIXELS, Picture, check_page_count, fitting
+
+_SCALE = 300 / 72
+# On a page that is mostly an image, so few visible words are a stamp or a page number, and not its text.
+_STAMP_WORDS = 30
+_LINE_END_HYPHENS = ("\x02", "\ufffe")  # as PDFium marks them
+
+
+@contextmanager
+def opened(name: str) -> Iterator[Any]:
+    pdfium = load("pypdfium2")
+    try:
+        with open(name, "rb") as stream, closing(pdfium.PdfDocument(stream)) as document:
+            check_page_count(len(document), name)
+            document.init_forms()
+            yield document
+    except pdfium.PdfiumError as error:
+        if getattr(error, "err_code", None) in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
+            problem = "the PDF is locked with a password. Save an unlocked copy, and give that."
+        else:
+            problem = "this is not a PDF, or it is damaged. Copy or export it again."
+        raise InputError.at(name, None, problem) from None
+
+
+def pages_of(document: Any) -> Iterator[Any]:
+    """Each page, with what was typed into its form made part of its text. The file is not changed."""
+    raw = load("pypdfium2").raw
+    for number in range(len(document)):
+        if document.formenv:
+            with closing(document[number]) as page:
+                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+        with closing(document[number]) as page:
+            yield page
+
+
+def picture(page: Any, pixels: int = WORKING_PIXELS) -> Picture:
+    width, height = page.get_size()
+    bitmap = page.render(scale=min(_SCALE, fitting(width, height, pixels)))
+    return Picture(bitmap.to_pil().convert("RGB"), width, height)
+
+
+def text_layer(page: Any) -> Page | None:
+    """The page's words; or None if only OCR can tell what it says."""
+    with closing(page.get_textpage()) as layer:
+        texts, corners = _words(layer)
+    text = "".join(texts)
+    # A font with no table of its characters gives codes that mean nothing.
+    if sum(unicodedata.category(sign) in ("Cc", "Co", "Cn") or sign == "\ufffd" for sign in text) > len(text) / 4:
+        return None
+    if len(texts) < _STAMP_WORDS and _shows_more(page, bool(texts)):
+        return None
+    width, height = page.get_size()
+    boxes = _as_shown(corners, page)
+    on_page = (boxes[:, 2] >= 0) & (boxes[:, 0] <= width) & (boxes[:, 3] >= 0) & (boxes[:, 1] <= height)
+    return Page(width, height, [word for word, kept in zip(texts, on_page, strict=True) if kept], boxes[on_page])
+
+
+def _words(layer: Any) -> tuple[list[str], NDArray[np.float64]]:
+    """Each word, with its left, bottom, right and top in the PDF's own coordinates."""
+    raw = load("pypdfium2").raw
+    words: list[str] = []
+    boxes: list[tuple[float, ...]] = []
+    last = None
+    for index in range(layer.count_chars()):
+        sign = chr(min(raw.FPDFText_GetUnicode(layer, index), 0x10FFFF) or 0xFFFD)
+        if sign.isspace():
+            last = None
+            continue
+        box = layer.get_charbox(index, loose=True)
+        if last is None or not _touch(last, box):
+            words.append("")
+            boxes.append(box)
+        words[-1] += "-" if sign in _LINE_END_HYPHENS else sign
+        boxes[-1] = (*map(min, boxes[-1][:2], box[:2]), *map(max, boxes[-1][2:], box[2:]))
+        last = box
+    # PDFium may give a character beyond the first 65,536 in two halves.
+    words = [word.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for word in words]
+    return words, np.nan_to_num(np.array(boxes, float).reshape(-1, 4), posinf=0, neginf=0)
+
+
+def _touch(one: tuple[float, ...], other: tuple[float, ...]) -> bool:
+    gap = max(other[0] - one[2], one[0] - other[2], other[1] - one[3], one[1] - other[3])
+    return gap <= 0.5 * max(one[2] - one[0], one[3] - one[1], other[2] - other[0], other[3] - other[1])
+
+
+def _shows_more(page: Any, has_words: bool) -> bool:
+    """Whether the page may show text that its layer lacks. Invisible text is an earlier OCR's, and covers it all."""
+    raw = load("pypdfium2").raw
+    if not has_words:
+        return raw.FPDFPage_CountObjects(page) > 0
+    covered = 0.0
+    for part in page.get_objects([raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_IMAGE]):
+        if part.type == raw.FPDF_PAGEOBJ_IMAGE:
+            left, bottom, right, top = part.get_bounds()
+            covered += (right - left) * (top - bottom)
+        elif raw.FPDFTextObj_GetTextRenderMode(part) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            return False
+    return covered > page.get_width() * page.get_height() / 4
+
+
+def _as_shown(corners: NDArray[np.float64], page: Any) -> NDArray[np.float64]:
+    """From the PDF's coordinates, which run upwards, to those of the cropped and turned page."""
+    left, bottom, right, top = page.get_bbox()
+    across, down = corners[:, ::2] - left, top - corners[:, 1::2]
+    width, height = right - left, top - bottom
+    for _ in range(page.get_rotation() // 90):
+        across, down, width, height = height - down, across, height, width
+    return np.sort(np.stack([across, down], axis=2), axis=1).reshape(-1, 4)
