@@ -89,7 +89,7 @@ def _page_frames(file: Any, name: str) -> list[int]:
 
 def _picture(file: Any, pixels: int) -> Picture:
     pillow = load("PIL.Image")
-    across, down = file.info.get("dpi", (1, 1)) if file.format == "TIFF" else (1, 1)
+    across, down = map(float, file.info.get("dpi", (1, 1))) if file.format == "TIFF" else (1, 1)
     image = load("PIL.ImageOps").exif_transpose(file)
     width, height = image.size
     if image.mode.startswith(("I", "F")):
@@ -101,7 +101,7 @@ def _picture(file: Any, pixels: int) -> Picture:
     elif image.mode not in ("L", "RGB"):
         image = image.convert("L" if image.mode == "1" else "RGB")
     # A fax has pixels twice as tall as they are wide.
-    stretch = float(across / down) if down and 1.5 < across / down < 5 else 1.0
+    stretch = across / down if down and 1.5 < across / down < 5 else 1.0
     scale = min(1.0, fitting(width, height * stretch, pixels))
     size = max(1, round(width * scale)), max(1, round(height * stretch * scale))
     return Picture(image.resize(size, pillow.Resampling.LANCZOS, reducing_gap=2.0), width, height)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from chainfield.errors import ChainfieldError, InputError
@@ -89,3 +90,14 @@ def _read_bytes(name: str, count: int = -1) -> bytes:
             return stream.read(count)
     except OSError as error:
         raise InputError.at(name, None, f"cannot read it ({error.strerror}). Check the path.") from None
+
+
+def pictures_of(path: str, numbers: Container[int], pixels: int) -> Iterator[tuple[int, images.Picture]]:
+    """How the pages with those numbers, from 1, look. An OCR file has no pictures."""
+    kind = kind_of(path)
+    if kind == "image":
+        yield from (pair for pair in enumerate(images.pictures(path, pixels), 1) if pair[0] in numbers)
+    elif kind == "pdf":
+        with pdf.opened(path) as document:
+            pages = enumerate(pdf.pages_of(document), 1)
+            yield from ((number, pdf.picture(page, pixels)) for number, page in pages if number in numbers)

@@ -1,0 +1,83 @@
+"""A page on which people check what was extracted: each scan beside its values, least confident first."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chainfield.errors import ChainfieldError
+from chainfield.pages import Box, Finding, Page
+from chainfield.report.rendering import render
+from chainfield.scans.reading import pictures_of
+from chainfield.scans.results import Extraction
+
+# A picture takes about 100 kB, and a browser must be able to open the file.
+MAX_DRAWN_PAGES = 1000
+_FIRST_PAGES = 5
+_PIXELS = 1_500_000
+_LEVELS = (("low", 0.6), ("middle", 0.9))
+
+
+@dataclass(frozen=True)
+class _Row:
+    label: str
+    confidence: float
+    found: Finding | None = None  # None for a field that is absent
+
+    @property
+    def level(self) -> str:
+        return next((name for name, bound in _LEVELS if self.confidence < bound), "high")
+
+    def around(self, margin: float) -> Box:
+        """The left, top, width and height of the value's box, with a margin in parts of its shorter side."""
+        assert self.found is not None
+        left, top, right, bottom = self.found.bbox
+        more = margin * max(min(bottom - top, right - left), 1e-3)
+        return left - more, top - more, right - left + 2 * more, bottom - top + 2 * more
+
+
+@dataclass(frozen=True)
+class _Card:
+    result: Extraction
+    rows: list[_Row]
+    pages: dict[int, Page]  # those that are drawn, by number
+    pictures: dict[int, str]  # JPEG, in base 64
+
+
+def review_page(results: Sequence[Extraction]) -> str:
+    """One HTML file that holds the scans themselves and loads nothing."""
+    read = [(result, _rows(result)) for result in results if result.error is None]
+    cards, room = [], MAX_DRAWN_PAGES
+    for result, rows in sorted(read, key=lambda pair: _confidence(*pair)):
+        numbers = {row.found.page for row in rows if row.found} | set(range(1, _FIRST_PAGES + 1))
+        pages = {n: result.pages[n - 1] for n in sorted(numbers)[:room] if n <= len(result.pages)}
+        room -= len(pages)
+        cards.append(_Card(result, rows, pages, _pictures(result, pages)))
+    levels = [row.level for card in cards for row in card.rows]
+    failures = [result for result in results if result.error is not None]
+    return render("review.html", title="Review", cards=cards, failures=failures, levels=levels, bounds=dict(_LEVELS))
+
+
+def _rows(result: Extraction) -> list[_Row]:
+    rows = [_Row(found.label, found.confidence, found) for found in (*result.fields.values(), *result.entities)]
+    rows += [_Row(name, confidence) for name, confidence in result.absent.items()]
+    return sorted(rows, key=lambda row: row.confidence)
+
+
+def _confidence(result: Extraction, rows: list[_Row]) -> float:
+    """That of the weakest value. A scan in which nothing was read or found comes before all others."""
+    return rows[0].confidence if rows and any(page.texts for page in result.pages) else -1.0
+
+
+def _pictures(result: Extraction, pages: dict[int, Page]) -> dict[int, str]:
+    if not pages or result.line is not None:
+        return {}
+    pictures = {}
+    try:
+        for number, picture in pictures_of(result.file, pages, _PIXELS):
+            picture.image.info.clear()  # a photo's comments stay out of the page
+            picture.image.save(content := io.BytesIO(), "JPEG", quality=60)
+            pictures[number] = base64.b64encode(content.getvalue()).decode()
+    except (ChainfieldError, OSError):
+        return {}  # the file has gone since it was read, so its words are drawn in its place
+    return pictures
