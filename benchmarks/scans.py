@@ -3,6 +3,7 @@
 Run all parts, or some of: forms receipts images. The images need the `scans` extra.
 """
 
+import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -52,5 +53,6 @@ def images() -> None:
 PARTS: dict[str, Callable[[], None]] = {"forms": forms, "receipts": receipts, "images": images}
 
 if __name__ == "__main__":
+    os.environ.setdefault("CHAINFIELD_OCR_CACHE", "off")
     for part in sys.argv[1:] or PARTS:
         PARTS[part]()

@@ -57,9 +57,9 @@ class Layout:
 
     def findings(self, document: "Document") -> list[Finding]:
         """The spans of the tagged document that this describes, each with its page and the box around it."""
-        token_starts, found = np.ascontiguousarray(document.offsets[:, 0]), []
+        (starts, ends), found = np.ascontiguousarray(document.offsets.T), []
         for span in document.spans:
-            first, stop = np.searchsorted(token_starts, [span.start, span.end])
+            first, stop = starts.searchsorted(span.start), ends.searchsorted(span.end, "right")
             left, top = self.boxes[first:stop, :2].min(axis=0).round(1).tolist()
             right, bottom = self.boxes[first:stop, 2:].max(axis=0).round(1).tolist()
             text = " ".join(document.text[span.start : span.end].split())

@@ -13,6 +13,7 @@ from chainfield.native.jit import Array
 _LETTERS_PER_TYPO = 7
 _LONGEST_WITH_TYPOS = 1000
 _LONGEST_NUMBER_TOKENS = 9
+_DATE = re.compile(r"(\d{4}|\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d?)")
 _NUMBER = re.compile(r"(\d{1,18}|\d{1,3}(?:([.,'’])\d{3})(?:\2\d{3}){0,4})(?:(?!\2)[.,](\d{1,2}|\d{4,6}))?")
 
 
@@ -35,6 +36,7 @@ class Finder:
         """The runs of tokens (first, stop) that spell the value, none overlapping; and whether they have typos."""
         value = folded(value)
         exact = self._apart(self._exact(value) + self._same_number(value))
+        exact = exact or self._apart(self._same_date(value))
         return (exact, False) if exact else (self._apart(self._nearest(value)), True)
 
     def _exact(self, value: str) -> list[tuple[int, int]]:
@@ -57,6 +59,13 @@ class Finder:
                 if own and wanted and own[1] >= wanted[1] and own[0] == wanted[0] * 10 ** (own[1] - wanted[1]):
                     found.append((first - sign, stop))
         return found
+
+    def _same_date(self, value: str) -> list[tuple[int, int]]:
+        """A spreadsheet saves `05.03.24` as `2024-03-05` or `3/5/2024`."""
+        wanted = _date_in(value)
+        runs = ((first, first + size) for first in range(len(self._words) if wanted else 0) for size in (1, 5))
+        fitting = ((first, stop) for first, stop in runs if stop <= len(self._words))
+        return [(first, stop) for first, stop in fitting if _date_in("".join(self._words[first:stop])) == wanted]
 
     def _nearest(self, value: str) -> list[tuple[int, int]]:
         allowed = sum(map(str.isalpha, value)) // _LETTERS_PER_TYPO
@@ -84,6 +93,15 @@ class Finder:
             if kept[-1][1] <= first < stop and self._pages[first] == self._pages[stop - 1]:
                 kept.append((first, stop))
         return kept[1:]
+
+
+def _date_in(text: str) -> tuple[int, ...] | None:
+    """The year in its century, then the day and the month, smaller first: their order depends on the country."""
+    if not (match := _DATE.fullmatch(text)):
+        return None
+    parts = [int(part) for part in match.group(1, 3, 4)]
+    year = parts.pop(0 if len(match[1]) == 4 else 2)
+    return year % 100, *sorted(parts)
 
 
 def _code_points(text: str) -> Array:

@@ -19,6 +19,7 @@ class _Reading:
         self.word = g.view(value.strip(".,:;()") or value for value in g.values)
         self.outline, self.tail = g.view(map(outline_of, g.values)), g.view(shape[-1:] for shape in g.shapes)
         self.colon = np.array([value.endswith(":") for value in g.values])[g.codes]
+        self.pitch = (g.right - g.left + 1e-6) / np.array([max(len(value), 1) for value in g.values])[g.codes]
         self.drop = ((g.top + g.bottom) - (g.top + g.bottom)[earlier]) / 2 / g.unit
         self.gap, self.level = g.distance(earlier, g.tokens), (np.abs(self.drop) < 0.6) & ~g.new_page
         # How the pen comes from the token before: 0 to 3 along the row, 4 a jump, or one of the two named ways.
@@ -31,7 +32,7 @@ class _Reading:
 
 def span_clues(g: Geometry, extras: list[str]) -> Clues:
     clues, r = Clues(), _Reading(g)
-    for add in (_add_words, _add_moves, _add_place, _add_runs, _add_neighbours):
+    for add in (_add_words, _add_moves, _add_joins, _add_place, _add_runs, _add_neighbours):
         add(clues, g, r)
     for name in extras:
         column = Column.concatenate([document.columns[name] for document in g.documents])
@@ -48,6 +49,9 @@ def _add_words(clues: Clues, g: Geometry, r: _Reading) -> None:
     for size in (2, 3, 4):
         clues.add(f"prefix{size}", g.view(value[:size] for value in g.values))
         clues.add(f"suffix{size}", g.view(value[-size:] for value in g.values))
+    lengths = np.array(list(map(len, g.values)))[g.codes]
+    for first in range(1, 6):
+        clues.add("inner", g.view(value[first : first + 3] for value in g.values), where=lengths >= first + 3)
     for name, other in {"-1": r.earlier, "+1": r.later, "before": g.before, "after": g.after}.items():
         clues.add(f"word {name}", at(r.word, other))
         clues.add(f"outline {name}", at(r.outline, other))
@@ -73,16 +77,38 @@ def _add_moves(clues: Clues, g: Geometry, r: _Reading) -> None:
     clues.add("moves outline", r.step, at(r.step, r.later), r.outline)
 
 
+def _add_joins(clues: Clues, g: Geometry, r: _Reading) -> None:
+    """Finer signs of whether a token goes on from the one before, in its row or on the next line."""
+    earlier, runs, wraps = r.earlier, r.runs, r.step == _NEXT_LINE
+    height, pitch = (g.height + g.height[earlier]) / 2, (r.pitch + r.pitch[earlier]) / 2
+    above = runs.first[earlier]
+    indent = np.abs(g.left - g.left[above]) / g.unit
+    off_centre = np.abs(g.left + g.right[runs.last] - g.left[above] - g.right[earlier]) / 2 / g.unit
+    signs = {
+        "spaces": (r.level, [binned(r.gap * g.unit / pitch, 0.3, 0.6, 0.9, 1.2, 1.6, 2.2, 3, 5)]),
+        "baseline": (r.level, [binned(np.abs(g.bottom - g.bottom[earlier]) / height, 0.1, 0.2, 0.35)]),
+        "pitches": (r.step < 3, [binned(np.log(r.pitch / r.pitch[earlier]), -0.5, -0.2, 0.2, 0.5)]),
+        "leading": (wraps, [binned((g.top - g.bottom[earlier]) / height, -0.2, 0, 0.2, 0.4, 0.7)]),
+        "alignment": (wraps, [binned(indent, 0.3, 1), binned(off_centre, 0.4, 1.2)]),
+        "full line": (wraps, [r.run_size[earlier], binned(g.x_end[earlier], 0.5, 0.8)]),
+        "line ends": (wraps, [g.before == NOWHERE, g.after[earlier] == NOWHERE, r.colon[runs.last], r.colon[earlier]]),
+        "last word": (~g.new_page, [r.word[earlier], r.step]),
+        "both outlines": (~g.new_page, [r.outline[earlier], r.outline, r.step]),
+    }
+    for name, (applies, parts) in signs.items():
+        clues.add(f"{name} in", *parts, where=applies)
+        clues.add(f"{name} out", *(part[r.later] for part in parts), where=at(applies, r.later) == 1)
+
+
 def _add_place(clues: Clues, g: Geometry, r: _Reading) -> None:
     start, fills_row = g.x[r.runs.first], g.rows.size == r.runs.size
-    pitch = (g.right - g.left) / np.array([max(len(value), 1) for value in g.values])[g.codes] / g.unit
     clues.add("x", binned(g.x, *np.linspace(0.05, 0.95, 10)))
     clues.add("y", binned(g.y, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95))
     clues.add("place", binned(start, 0.1, 0.3, 0.5, 0.75), binned(g.y, 0.08, 0.2, 0.5, 0.9))
     clues.add("centre", binned(np.abs(start + g.x_end[r.runs.last] - 1), 0.08, 0.2), binned(g.y, 0.1, 0.25), fills_row)
     clues.add("row size", binned(g.rows.size, 2, 3, 5, 8, 12), fills_row)
     clues.add("height", binned(g.height / g.unit, 0.7, 0.85, 0.95, 1.05, 1.2, 1.5, 2, 3))
-    clues.add("pitch", binned(pitch, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.1))
+    clues.add("pitch", binned(r.pitch / g.unit, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.1))
     clues.add("width", binned((g.right - g.left) / g.height, 0.5, 1, 2))
 
 

@@ -139,4 +139,5 @@ def with_fields(document: Document, choices: dict[str, Choice]) -> Document:
             spans.append(Span(offsets[choice.first][0], offsets[choice.stop - 1][1], name, choice.confidence))
             tags[choice.first : choice.stop] = [f"B-{name}", *[f"I-{name}"] * (choice.stop - choice.first - 1)]
     fields = {span.label: " ".join(document.text[span.start : span.end].split()) for span in spans}
+    spans.sort(key=lambda span: span.start)
     return replace(document.with_labels(Column.of(tags)), spans=spans, fields=fields)

@@ -108,7 +108,7 @@ def _extraction(tagger: "Tagger", document: Document) -> Extraction:
         return replace(result, entities=tagged.layout.findings(tagged))
     tokens = model.tokenized(document)
     choices = model.choose([tokens])[0]
-    found = tokens.layout.findings(with_fields(tokens, choices))
+    found = sorted(tokens.layout.findings(with_fields(tokens, choices)), key=lambda one: list(choices).index(one.label))
     return replace(
         result,
         fields={one.label: replace(one, near_match=model.near_match(one.label, one.value)) for one in found},

@@ -1,0 +1,87 @@
+import csv
+import json
+
+import pytest
+
+from chainfield import load, store
+from chainfield.errors import ModelFileError
+
+TSV_HEADER = "level page_num block_num par_num line_num word_num left top width height conf text".split()  # noqa: SIM905
+
+
+def as_tsv(record):
+    """What Tesseract would write for the record's lines."""
+    rows = [TSV_HEADER, [1, 1, 0, 0, 0, 0, 0, 0, 600, 400, -1, ""]]
+    for number, line in enumerate(record["lines"], 1):
+        x, y = line["bbox"][:2]
+        for place, word in enumerate(line["text"].split(), 1):
+            rows.append([5, 1, 1, 1, number, place, x, y, 10 * len(word), 16, 95, word])
+            x += 10 * len(word) + 10
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
+
+
+def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
+    (tmp_path / "scans").mkdir()
+    table = ["Файл;seller;date;total"]
+    for record in map(made.invoice, range(20)):
+        write(f"scans/{record['id']}.tsv", as_tsv(record))
+        table.append(";".join([record["id"], *(record["fields"][name] for name in ("seller", "date", "total"))]))
+    write("scans/values.csv", "\r\n".join(table))
+    assert "--fields" in chainfield("train", "scans", "-o", "m", fails=True).stderr
+    assert "total: found 20 of 20" in chainfield("train", "scans", "--fields", "scans/values.csv", "-o", "m").stderr
+    assert (load(tmp_path / "m").origin.ocr, load(tmp_path / "m").origin.lang.split("+")[0]) == ("tesseract", "rus")
+    assert json.loads(chainfield("eval", "m", "scans", "--fields", "scans/values.csv", "--json").stdout)["f1"] == 1
+
+    new = made.invoice(102)
+    write("new.tsv", as_tsv(new))
+    done = chainfield("extract", "m", "lost.tsv", "new.tsv", fails=True)
+    result = json.loads(done.stdout)
+    assert "lost.tsv" in done.stderr and "1 of the files" in done.stderr
+    assert (result["file"], result["fields"]) == ("new.tsv", new["fields"])
+    assert result["details"]["date"].keys() == {"confidence", "page", "bbox"}
+    assert (result["details"]["date"]["page"], result["details"]["date"]["bbox"]) == (1, [150, 60, 250, 76])
+
+
+def test_tag_sets_the_fields_and_keeps_the_rest(chainfield, folder):
+    tagged = chainfield("tag", folder / "invoices.model", folder / "new-invoices.jsonl").stdout.splitlines()
+    given = (folder / "new-invoices.jsonl").read_text("utf-8").splitlines()
+    assert list(map(json.loads, tagged)) == list(map(json.loads, given))
+
+
+def test_eval_shows_fields_and_coverage(chainfield, folder):
+    table = chainfield("eval", folder / "invoices.model", folder / "new-invoices.jsonl").stdout
+    assert "all fields 100.00% 100.00% 100.00% 44" in " ".join(table.split()) and "0.99 or more" in table
+
+
+def test_csv_keeps_text_as_text(chainfield, folder, made, write, tmp_path):
+    write("=new.jsonl", made.as_jsonl([record := made.invoice(102)]))
+    chainfield("extract", folder / "invoices.model", "=new.jsonl", "-o", "out.CSV")
+    (row,) = csv.DictReader((tmp_path / "out.CSV").read_text("utf-8-sig").splitlines())
+    assert (row["file"], row["total"], row["order"], row["total page"]) == (
+        "'=new.jsonl:1",
+        record["fields"]["total"],
+        "",
+        "1",
+    )
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.arrays["0/pair_labels"].fill(6),
+        lambda file: file.arrays.pop("1/transitions"),
+        lambda file: file.settings["model"].update(known={"seller": [1]}),
+    ],
+)
+def test_a_model_of_fields_is_checked(folder, tmp_path, spoil):
+    with store.opened(folder / "invoices.model") as contents:
+        spoil(contents)
+    store.save(tmp_path / "bad.model", contents)
+    with pytest.raises(ModelFileError, match="damaged"):
+        load(tmp_path / "bad.model")
+
+
+def test_earlier_results_are_kept_when_nothing_can_be_read(chainfield, folder, write):
+    earlier = write("out.jsonl", "earlier")
+    assert "lost.tsv" in chainfield("extract", folder / "invoices.model", "lost.tsv", "-o", earlier, fails=True).stderr
+    assert earlier.read_text() == "earlier"
