@@ -6,6 +6,7 @@ from chainfield import formats
 from chainfield.alignment import prepare, token_spans
 from chainfield.corpus import Origin, read_labelled
 from chainfield.document import Document, joined_bounds, joined_labels
+from chainfield.errors import InputError
 from chainfield.files import PathLike
 from chainfield.formats.output import write_output
 from chainfield.formats.records import Record
@@ -29,10 +30,15 @@ def convert(
     source, target = formats.format_of(path, format, encoding), formats.format_of("", to)
     documents = list(read_labelled(path, source, encoding, Origin(label=label)))
     has_spans = True
-    if not (target in _KEEP_ANY_SPANS and all(document.is_raw for document in documents)):
-        was_raw = documents[0].is_raw
-        documents = prepare(documents, "char" if target == "inline" and was_raw else unit)[0]
-        has_spans = was_raw or Scheme.of(joined_labels(documents), joined_bounds(documents)) is not None
+    all_raw = all(document.is_raw for document in documents)
+    writes_tags = target not in formats.SPAN_FORMATS or (target == "jsonl" and source != "segmented" and not all_raw)
+    if scheme is not None and not writes_tags:
+        raise InputError(f"this is written as spans in {target}, so --scheme cannot apply. Pass --to columns.")
+    if all_raw and target in _KEEP_ANY_SPANS and unit is not None:
+        raise InputError(f"{target} keeps the text whole, so --unit cannot apply. Leave it out, or pass --to columns.")
+    if not (all_raw and target in _KEEP_ANY_SPANS):
+        documents = prepare(documents, unit or ("char" if target == "inline" and all_raw else None))[0]
+        has_spans = all_raw or Scheme.of(joined_labels(documents), joined_bounds(documents)) is not None
         if scheme is not None and not has_spans:
             raise documents[0].error("these are plain tags, so --scheme cannot apply. Leave it out.")
         documents = [_with_spans(document, has_spans, scheme) for document in documents]

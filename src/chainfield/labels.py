@@ -85,6 +85,8 @@ class Scheme:
         letters = {value[0].upper() for value in values} - {"O"}
         typed = [value for value in values if len(value) > 1]
         name = next((name for name, own in _LETTERS.items() if letters <= set(own)), None)
+        if typed and name != "IOB2":
+            name = _commonest_scheme(tags, ranks)
         # Bare letters may well be plain tags, so they must look like a whole scheme.
         if name is None or not (typed or ("B" in letters and (name == "IOB2" or letters & {"E", "L"}))):
             return None
@@ -204,6 +206,16 @@ def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
         may_close = np.isin(roles, [OUTSIDE, END, SINGLE])
     allowed = may_open, goes_on | (may_close[:, None] & may_open), may_close
     return Constraints(*(np.where(mask, 0.0, -np.inf) for mask in allowed))
+
+
+def _commonest_scheme(tags: Column, ranks: Ranks) -> str:
+    """The scheme with the most tags. A few strays, or a file in another scheme, do not change it."""
+    letters = "BIMELSU"
+    codes = np.array([letters.find(value[:1].upper()) + 1 for value in tags.values], np.int64)[tags.codes]
+    counts = dict(zip(letters, ranks.sum(np.bincount(codes, minlength=len(letters) + 1)[1:].copy()), strict=True))
+    if sum(counts[letter] for letter in "MELSU") <= _SLIP_SHARE * counts["B"]:
+        return "IOB2"
+    return max(("BIOES", "BILOU", "BMES"), key=lambda name: sum(counts[letter] for letter in _LETTERS[name]))
 
 
 def _continues(earlier: NDArray[np.integer], later: NDArray[np.integer]) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ from types import ModuleType
 
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.files import PathLike, display_name, read_pieces
+from chainfield.files import PathLike, display_name
 from chainfield.formats.request import Request
 
 __all__ = ["FORMATS", "SPAN_FORMATS", "Request", "format_of", "read", "write"]
@@ -47,14 +47,17 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
     # Two extensions stand for two formats each.
     if extension == ".tsv" and not _module("csv").has_header(path, encoding):
         return "columns"
-    if extension == ".json" and (top := next(read_pieces(path, encoding), "")).lstrip()[:1] == "[" and '"data"' in top:
+    if extension == ".json" and _module("records").holds_tasks(path, encoding):
         return "labelstudio"
     return _EXTENSIONS[extension]
 
 
 def read(path: PathLike, format: str | None, request: Request) -> Iterator[Document]:
     """A file's documents, as they are read."""
-    return _module(format_of(path, format, request.encoding)).read(path, request)
+    format = format_of(path, format, request.encoding)
+    if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
+        raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
+    return _module(format).read(path, request)
 
 
 def write(documents: Iterable[Document], format: str, request: Request) -> Iterator[bytes]:

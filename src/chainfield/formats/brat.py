@@ -20,9 +20,12 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
     if path == STANDARD_INPUT:
         raise InputError("brat keeps text and spans in two files, so it cannot come from standard input. Name them.")
     wanted = ".ann" if request.labelled else ".txt"
-    files = (
-        sorted(p for p in Path(path).rglob("*") if p.suffix.lower() == wanted) if os.path.isdir(path) else [Path(path)]
-    )
+    files = [Path(path)]
+    if os.path.isdir(path):
+        # Archives made on macOS hold a binary ._NAME beside each file.
+        files = sorted(p for p in Path(path).rglob("*") if p.suffix.lower() == wanted and not p.name.startswith("._"))
+        if not files and not request.labelled:
+            raise InputError.at(str(path), None, "this folder has no .txt file to tag. Name the files themselves.")
     broken = 0
     for file in files:
         text_file = _beside(file, ".txt")
@@ -49,7 +52,10 @@ def write_files(documents: Iterable[Document], output: PathLike) -> None:
     is_pair = Path(output).suffix.lower() == ".ann"
     stems: set[str] = set()
     folder = Path(output).parent if is_pair else Path(output)
-    folder.mkdir(exist_ok=True)
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"{folder}: cannot make this folder ({error.strerror}). Choose another path.") from None
     for number, document in enumerate(documents, 1):
         if is_pair and stems:
             raise OutputError(f"{output}: there are several texts, and it holds only the first. Name a folder with -o.")
@@ -89,9 +95,9 @@ def _read_entities(file: Path, text: str, request: Request) -> tuple[str, list[l
                 return number, f"the offsets give {found[:40]!r}, not {quoted!r:.40}. Mend them, or restore the text."
         return None
 
-    # Saving the text again on another system changes its line ends, but not the offsets.
+    # Saving the text again on another system changes its line ends, but not the offsets. brat counts a BOM.
     unix = re.sub(r"\r\n?", "\n", text)
-    for candidate in (text, unix, unix.replace("\n", "\r\n")):
+    for candidate in (text, unix, unix.replace("\n", "\r\n"), "\ufeff" + text):
         if first_misfit(candidate) is None:
             return candidate, [fragments for _, fragments, _ in entities]
     raise InputError.at(str(file), *first_misfit(text) or (None, ""))

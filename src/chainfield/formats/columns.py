@@ -10,15 +10,16 @@ import numpy as np
 from chainfield.document import WORD, Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name, read_pieces
-from chainfield.formats.headings import LABEL_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, heading_key
 from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
 from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
+from chainfield.tokenize import Tokenizer, count_unspaced
 
-_DOCUMENT_START = "-DOCSTART-"
 _COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
 _HEADER_LINES = 8
+_SHAPE_LINES = 200
 _OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
 
 
@@ -43,6 +44,8 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
             yield Document({WORD: Column.of([])}, np.zeros(1, np.int64), Column.of([]), original=block)
             continue
         width = int(block.widths[0])
+        if width == 10 and [rows.fields(own)[0] for own in lines[:2]] == ["1", "2"]:
+            raise rows.error(lines[0], "these ten numbered columns look like CoNLL-U. Pass --format conllu.")
         label = _label_position(block, request) if request.labelled else width
         breaks = rows.field_counts == 0
         breaks[block.document_starts] = True
@@ -82,11 +85,24 @@ def _write(document: Document, request: Request) -> bytes:
     return rows.splice(ends, ends, Column([separator + cell for cell in cells.values], cells.codes))
 
 
-def has_shape(path: PathLike, encoding: str | None, width: int, tags: Collection[str]) -> bool:
-    """Whether most of a file's first lines are `width` columns, or more that end in one of `tags`."""
+def has_shape(
+    path: PathLike, encoding: str | None, width: int, tags: Collection[str], tokenizer: Tokenizer | None = None
+) -> bool:
+    """Whether most of a file's first lines are `width` columns, or more with one of `tags` where a label stands."""
+
+    def fits(fields: list[str]) -> bool:
+        if len(fields) == width == 1:
+            # A whole sentence is one field too, in a script with no spaces.
+            is_text = count_unspaced(fields[0]) and len(fields[0]) > 1
+            return not is_text or len((tokenizer or Tokenizer())(Document.from_text(fields[0]))) == 1
+        if len(fields) <= width + 1:
+            return len(fields) == width or (len(fields) > width and fields[-1] in tags)
+        # Marks such as the full stop are tags in some sets, and also end the lines of running text.
+        return any(field in tags and any(map(str.isalnum, field)) for field in (fields[width], fields[-1]))
+
     lines = re.split(r"[\r\n]+", next(read_pieces(path, encoding), "")[:65536])
     rows = [fields for line in lines if (fields := re.findall(r"[^ \t]+", line))]
-    votes = Counter(len(fields) == width or (len(fields) > width and fields[-1] in tags) for fields in rows)
+    votes = Counter(map(fits, rows[:_SHAPE_LINES]))
     return votes[True] > votes[False]
 
 
@@ -122,9 +138,9 @@ def _find_tokens(rows: Rows, at_top: bool) -> _Block:
         lines = lines[lines > header]
     first_bytes, first_fields = rows.first_bytes(lines), rows.first_fields[lines]
     marked = lines[
-        (first_bytes == ord("-")) & (rows.ends[first_fields] - rows.starts[first_fields] == len(_DOCUMENT_START))
+        (first_bytes == ord("-")) & (rows.ends[first_fields] - rows.starts[first_fields] == len(DOCUMENT_START))
     ]
-    starts = np.array([line for line in marked if rows.fields(line)[0].upper() == _DOCUMENT_START], np.int64)
+    starts = np.array([line for line in marked if rows.fields(line)[0].upper() == DOCUMENT_START], np.int64)
     hashed = lines[first_bytes == ord("#")]
     comments = np.array([line for line in hashed if _COMMENT.match(" ".join(rows.fields(line)))], np.int64)
     if len(starts) or len(comments):
@@ -154,8 +170,6 @@ def _label_position(block: _Block, request: Request) -> int:
         raise block.rows.error(
             line, f"there is one column, so no label. Put a space or a tab before it. {_OTHER_FORMAT}"
         )
-    if width == 10 and [block.rows.fields(own)[0] for own in block.token_lines[:2]] == ["1", "2"]:
-        raise block.rows.error(line, "these ten numbered columns look like CoNLL-U. Pass --format conllu.")
     if request.label is None:
         return width - 1
     if not (request.label.isdecimal() and 0 < int(request.label) < width):

@@ -12,7 +12,7 @@ import numpy as np
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
-from chainfield.formats.headings import LABEL_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, heading_key
 from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
 from chainfield.formats.spreadsheet import SEPARATORS, as_text, encode_rows, from_text, numbered_lines, read_rows
@@ -44,6 +44,7 @@ class _Block:
     rows: list[list[str]] = field(default_factory=list)  # blank ones too
     lines: list[int] = field(default_factory=list)  # of the tokens
     bounds: list[int] = field(default_factory=list)
+    markers: dict[int, list[str]] = field(default_factory=dict)  # -DOCSTART- rows, by their blank place in `rows`
 
 
 def has_header(path: PathLike, encoding: str | None) -> bool:
@@ -73,6 +74,10 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         if cells == header.cells:
             after_blank = True
             continue
+        if DOCUMENT_START in cells[inputs[0] : inputs[0] + 1]:
+            block.markers[len(block.rows)], after_blank = (cells + [""] * width)[:width], True
+            block.rows.append([])
+            continue
         if len(cells) < width or any(cells[width:]):
             problem = f"the row has {len(cells)} cells and the header {width}. Fill it, and quote separators in text."
             raise InputError.at(source, line, problem)
@@ -98,11 +103,11 @@ def write_all(documents: Iterable[Document], request: Request, separator: str = 
     for document in documents:
         block, added = document.original, predicted_columns(document, request) | alternative_columns(document, request)
         if isinstance(block, _Block) and not request.labelled:
-            headings, rows = block.header.cells, block.rows
+            headings, rows, markers = block.header.cells, block.rows, block.markers
             separator = block.header.separator if (separator == "\t") == (block.header.separator == "\t") else separator
         else:
             extras = document.column_names[1:] or [f"Column {n}" for n in range(1, len(document.columns))]
-            headings = ["Sentence #", "Word", *extras]
+            headings, markers = ["Sentence #", "Word", *extras], {}
             numbers = sentences + 1 + np.repeat(np.arange(len(document.sentences)), np.diff(document.sentence_bounds))
             columns = (map(as_text, column) for column in document.columns.values())
             rows, sentences = (
@@ -113,7 +118,10 @@ def write_all(documents: Iterable[Document], request: Request, separator: str = 
         if written_header != (written_header := [*headings, *names]):
             yield encode_rows([written_header], separator)
         extra_cells = zip(*(map(as_text, column) for column in added.values()), strict=True)
-        yield encode_rows(([*row, *next(extra_cells)] if row else [] for row in rows), separator)
+        written = [[*row, *next(extra_cells)] if row else [] for row in rows]
+        for place, cells in markers.items():
+            written[place] = [*cells, *"O" * len(added)]
+        yield encode_rows(written, separator)
 
 
 @lru_cache(1024)

@@ -2,7 +2,8 @@
 
 from chainfield.document import Document
 from chainfield.formats.jsonl import doubts, encode, parts_of
-from chainfield.formats.records import read, span_field
+from chainfield.formats.record_spans import span_field
+from chainfield.formats.records import read
 from chainfield.formats.request import Request
 
 __all__ = ["read", "write"]
@@ -11,11 +12,14 @@ __all__ = ["read", "write"]
 def write(document: Document, request: Request) -> bytes:
     lines = []
     for part in parts_of(document, request):
+        part.require_own_text()
         record, spans = part.fields, [[span.start, span.end, span.label or "span"] for span in part.spans]
         name = span_field(record) or "label"
         if "text" not in record and not isinstance(record.get("data"), str):
             record["text"] = part.text
-        if name == "entities":
+        if name == "entities" and request.labelled and record.get("relations"):
+            pass  # these are the very spans, with the ids that the relations use
+        elif name == "entities":
             # New ids, so that a relation between the old entities never points at a new one.
             taken = [item.get("id") for item in record[name] if isinstance(item, dict)]
             first = 1 + max((number for number in taken if isinstance(number, int)), default=0)

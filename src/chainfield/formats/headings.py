@@ -2,8 +2,13 @@
 
 import re
 
+DOCUMENT_START = "-DOCSTART-"  # heads a document, and is no token
 WORD_HEADINGS = ("word", "words", "token", "tokens", "form", "text")
-LABEL_HEADINGS = ("tag", "tags", "label", "labels", "ner", "nertag", "nertags", "chunk", "upos", "xpos", "pos")
+LABEL_HEADINGS = (
+    *("tag", "tags", "label", "labels", "ner", "nertag", "nertags", "nerlabel", "netag"),
+    *("entity", "entities", "entitytag", "entitytype", "bio", "biotag", "iob", "iob2", "iobtag"),
+    *("chunk", "chunktag", "chunktags", "upos", "xpos", "pos", "postag", "postags"),
+)
 
 
 def heading_key(heading: str) -> str:

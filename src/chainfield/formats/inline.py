@@ -10,8 +10,7 @@ from chainfield.formats.request import Request
 from chainfield.formats.text import documents_of, read_lines, split_lines
 
 _NAME = r"\w[\w.:/-]*"
-_UNNAMED = re.compile("<()()>")
-_NAMED = re.compile(rf"<(/?)({_NAME})>")
+_MARKER = re.compile(rf"<(?:(/?)({_NAME}))?>")
 # Only what would read as a marker is escaped, so that all other text stays just as it is.
 _TAIL = rf"(?=(?:/?{_NAME})?>)"
 _TO_ESCAPE = re.compile(rf"(<|&(?:amp;)*lt;){_TAIL}")
@@ -25,10 +24,10 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         parsed = []
         for number, line in enumerate(lines, first_line):
             # Beside <> markers, <o> is more likely a face than a marker, unless it is closed.
-            closed = {name for closes, name in _NAMED.findall(line) if closes}
+            closed = {name for closes, name in _MARKER.findall(line) if closes}
             names = request.span_types if request.span_types is not None else closed if has_unnamed else None
             try:
-                parsed.append(_parse(line, _UNNAMED if "<>" in line else _NAMED, names))
+                parsed.append(_parse(line, names))
             except InputError as error:
                 raise InputError.at(source, number, str(error)) from None
         yield from documents_of(parsed, source, first_line, request)
@@ -47,18 +46,18 @@ def write(document: Document, request: Request) -> bytes:
     return "".join(lines).encode()
 
 
-def _parse(line: str, markers: re.Pattern[str], names: Collection[str] | None) -> tuple[str, list[Span]]:
+def _parse(line: str, names: Collection[str] | None) -> tuple[str, list[Span]]:
     parts: list[str] = []
     spans: list[Span] = []
     opened: list[tuple[str, int]] = []
     length = position = 0
-    for marker in markers.finditer(line):
-        closes, name = marker.groups()
+    for marker in _MARKER.finditer(line):
+        closes, name = marker.groups("")
         if name and names is not None and name not in names:
             continue
         parts.append(_unescape(line[position : marker.start()]))
         length, position = length + len(parts[-1]), marker.end()
-        if not (closes or (opened and not name)):
+        if not (closes or (not name and opened and not opened[-1][0])):
             opened.append((name, length))
         elif opened and opened[-1][0].lower() == name.lower():
             name, start = opened.pop()

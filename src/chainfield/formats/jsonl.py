@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from chainfield.document import Alternative, Document, Span
-from chainfield.formats.records import Record, read, span_field
+from chainfield.formats.record_spans import span_field
+from chainfield.formats.records import Record, read
 from chainfield.formats.request import Request
 from chainfield.formats.scan_records import predictions
 from chainfield.formats.text import split_lines
@@ -28,6 +29,15 @@ class Part:
     rows: slice
     spans: list[Span]  # counted from `start`
 
+    @property
+    def has_other_text(self) -> bool:
+        """Whether the record's tokens were not found in its own text, so that `spans` do not count from that."""
+        return isinstance(own := self.fields.get("text"), str) and own != self.text
+
+    def require_own_text(self) -> None:
+        if self.has_other_text:
+            raise self.document.error('"tokens" are not all in "text", so spans have no place. Pass --to jsonl.')
+
     def ranked(self, count: int) -> list[Alternative]:
         """The likeliest ways to tag the whole part, from those of its sentences."""
         bounds = self.document.sentence_bounds
@@ -38,8 +48,9 @@ class Part:
         for number, own in enumerate(sentences):
             others = (
                 (ratio * other.probability / (own[0].probability or 1), {**ranks, number: rank})
-                for ratio, ranks in choices
-                for rank, other in enumerate(own[1:], 1)
+                for place, (ratio, ranks) in enumerate(choices, 1)
+                # Past this rank, `count` other pairs are at least as likely.
+                for rank, other in enumerate(own[1 : count // place], 1)
             )
             choices = heapq.nlargest(count, [*choices, *others], key=lambda choice: choice[0])
         picks = ([own[ranks.get(number, 0)] for number, own in enumerate(sentences)] for _, ranks in choices)
@@ -55,8 +66,9 @@ def parts_of(document: Document, request: Request) -> Iterator[Part]:
     """A record or a whole text stays one. Other documents give a record for each line that has text."""
     if isinstance(document.original, Record) or (document.is_one_text and document.text):
         fields = dict(document.original.fields) if isinstance(document.original, Record) else {}
-        if request.labelled and (name := span_field(fields)):
-            del fields[name]  # it is being converted
+        # The old spans go where they are written again, unless relations point at them.
+        if request.labelled and not has_own_tokens(document) and not fields.get("relations"):
+            fields.pop(span_field(fields, request.label) or "spans", None)
         yield Part(document, fields, document.text, 0, slice(0, len(document)), document.spans)
     else:
         token_starts = np.ascontiguousarray(document.offsets[:, 0])
@@ -64,6 +76,10 @@ def parts_of(document: Document, request: Request) -> Iterator[Part]:
             if text.strip() or (text and document.raw_text is None):
                 rows = slice(*np.searchsorted(token_starts, [start, start + len(text) + 1]).tolist())
                 yield Part(document, {}, text, start, rows, spans)
+
+
+def has_own_tokens(document: Document) -> bool:
+    return isinstance(document.original, Record) and document.original.has_tokens
 
 
 def write(document: Document, request: Request) -> bytes:
@@ -89,7 +105,7 @@ def doubts(part: Part, request: Request) -> dict[str, Any]:
     if document.alternatives is not None:
         fields["nbest"] = [
             {"probability": one.probability, "tags": one.tags}
-            | ({"spans": list(map(span_object, one.spans))} if request.has_spans else {})
+            | ({"spans": list(map(span_object, one.spans))} if request.has_spans and not part.has_other_text else {})
             for one in part.ranked(request.nbest)
         ]
     return fields
@@ -98,14 +114,15 @@ def doubts(part: Part, request: Request) -> dict[str, Any]:
 def _record(part: Part, request: Request) -> dict[str, Any]:
     document, record, extra = part.document, part.fields, doubts(part, request)
     tokens, tags = document.tokens[part.rows], document.tags[part.rows]
-    has_own_tokens = isinstance(document.original, Record) and document.original.has_tokens
-    if document.fields is not None or (document.layout is not None and not has_own_tokens):
+    own_tokens = has_own_tokens(document)
+    if document.fields is not None or (document.layout is not None and not own_tokens):
         return record if request.labelled else record | predictions(document, request.confidence)
-    if has_own_tokens or document.raw_text is None:
+    if own_tokens or document.raw_text is None:
         record |= {"tokens": tokens, "tags": tags}
-        if len(document.columns) > 1 and not has_own_tokens:
+        if len(document.columns) > 1 and not own_tokens:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
-        if request.has_spans and (extra or document.raw_text is not None) and not request.labelled:
+        wants_spans = (extra or document.raw_text is not None) and not (request.labelled or part.has_other_text)
+        if request.has_spans and wants_spans:
             record["spans"] = list(map(span_object, part.spans))
         return record | extra
     if not isinstance(record.get("text"), str):

@@ -5,7 +5,7 @@ from typing import Any
 
 from chainfield.document import Document, Span
 from chainfield.formats.jsonl import Part, encode, parts_of
-from chainfield.formats.records import read
+from chainfield.formats.records import is_task, read
 from chainfield.formats.request import Request
 
 __all__ = ["read", "write_all"]
@@ -21,7 +21,8 @@ def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes
 
 
 def _task(part: Part, request: Request) -> dict[str, Any]:
-    task = part.fields if isinstance(part.fields.get("data"), dict) else {"data": part.fields | {"text": part.text}}
+    part.require_own_text()
+    task = part.fields if is_task(part.fields) else {"data": part.fields | {"text": part.text}}
     best: dict[str, Any] = {"result": _results(part.spans, part.text, task)}
     if request.labelled:
         return {"annotations": [best]} | task
@@ -30,9 +31,8 @@ def _task(part: Part, request: Request) -> dict[str, Any]:
         first, *others = part.ranked(request.nbest)
         best["score"] = first.probability
         predictions += [{"result": _results(one.spans, part.text, task), "score": one.probability} for one in others]
-    earlier = task.get("predictions")
     named = [{"model_version": "chainfield", **prediction} for prediction in predictions]
-    return task | {"predictions": [*(earlier if isinstance(earlier, list) else []), *named]}
+    return task | {"predictions": [*_listed(task, "predictions"), *named]}
 
 
 def _results(spans: list[Span], text: str, task: dict[str, Any]) -> list[dict[str, Any]]:
@@ -45,9 +45,15 @@ def _results(spans: list[Span], text: str, task: dict[str, Any]) -> list[dict[st
     ]
 
 
+def _listed(owner: Any, name: str) -> list[Any]:
+    return owner[name] if isinstance(owner, dict) and isinstance(owner.get(name), list) else []
+
+
 def _control_names(task: dict[str, Any]) -> dict[str, str]:
     """The names in the project's labelling setup: those that the task uses, or else the standard template's."""
-    match task:
-        case {"annotations": [{"result": [{"type": "labels", "from_name": control, "to_name": target}, *_]}, *_]}:
-            return {"from_name": control, "to_name": target}
+    earlier = [*_listed(task, "annotations"), *_listed(task, "predictions")]
+    for result in (result for one in earlier for result in _listed(one, "result")):
+        match result:
+            case {"type": "labels", "from_name": control, "to_name": target}:
+                return {"from_name": control, "to_name": target}
     return {"from_name": "label", "to_name": "text"}

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from chainfield.document import Column, Document, Span, column_name
+from chainfield.document import Column, Document, column_name
 from chainfield.errors import DataWarning, InputError
-from chainfield.files import PathLike, display_name
+from chainfield.files import PathLike, display_name, read_pieces
+from chainfield.formats.record_spans import record_spans, span_field, task_spans
 from chainfield.formats.request import Request
 from chainfield.formats.scan_records import is_lines_record, lines_document, with_boxes
 from chainfield.formats.text import read_lines
 
-SPAN_FIELDS = ("spans", "label", "labels", "entities")
 _TAG_FIELDS = ("tags", "ner_tags", "labels")
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
@@ -47,11 +47,20 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         )
 
 
-def span_field(fields: dict[str, Any]) -> str | None:
-    """The field that lists a record's spans. An empty list counts only where no other has any."""
-    lists = [name for name in SPAN_FIELDS if isinstance(fields.get(name), list)]
-    filled = [name for name in lists if fields[name] and (name == "spans" or isinstance(fields[name][0], list | dict))]
-    return next(iter(filled or [name for name in lists if not fields[name]]), None)
+def is_task(fields: Any) -> bool:
+    """Whether a record is Label Studio's. Beside a text or tokens, "data" is just one more field."""
+    if not isinstance(fields, dict) or not isinstance(fields.get("data"), dict):
+        return False
+    return not (isinstance(fields.get("text"), str) or isinstance(fields.get("tokens"), list))
+
+
+def holds_tasks(path: PathLike, encoding: str | None) -> bool:
+    """Whether a file is an array that starts with a task."""
+    top = next(read_pieces(path, encoding), "").lstrip()
+    try:
+        return top[:1] == "[" and is_task(next(_items(top, 1), [None])[0])
+    except (RecursionError, ValueError):
+        return '"annotations"' in top  # the first item is longer than what was read
 
 
 def _objects(path: PathLike, request: Request) -> Iterator[tuple[Any, int]]:
@@ -93,11 +102,18 @@ def _document(fields: Any, request: Request) -> Document | None:
     if is_lines_record(fields):
         return lines_document(fields, request.labelled)
     text, tokens = _text(fields), fields.get("tokens")
-    tag_field = next((name for name in _TAG_FIELDS if name in fields), None)
+    label = request.label if request.labelled else None
+    if label is not None and is_task(fields):
+        raise InputError("--label does not apply to Label Studio's tasks. Leave it out.")
+    if label is not None and not isinstance(fields.get(label), list):
+        lists = ", ".join(name for name, value in fields.items() if isinstance(value, list))
+        raise InputError(f"--label {label} is none of the record's lists ({lists[:80]}). Name one, or leave it out.")
+    tag_field = label or next((name for name in _TAG_FIELDS if name in fields), None)
+    spans_name = span_field(fields, label)
     has_tokens = isinstance(tokens, list) and (text is None or all(isinstance(token, str) for token in tokens))
     if has_tokens and text is not None:
-        lacks_tags = request.labelled and (tag_field is None or tag_field == span_field(fields))
-        has_tokens = not (lacks_tags or (request.prefers_text and (not request.labelled or span_field(fields))))
+        lacks_tags = request.labelled and (tag_field is None or tag_field == spans_name)
+        has_tokens = not (lacks_tags or (request.prefers_text and (not request.labelled or spans_name)))
     if has_tokens:
         return with_boxes(_token_document(fields, text, tag_field, request), fields)
     if text is None:
@@ -105,13 +121,14 @@ def _document(fields: Any, request: Request) -> Document | None:
     _check_strings([text], "text")
     if not request.labelled:
         return Document.from_text(text)
-    spans = _task_spans(fields, text) if isinstance(fields.get("data"), dict) else _record_spans(fields, text)
+    spans = task_spans(fields, text) if is_task(fields) else record_spans(fields, text, spans_name)
+    _check_strings([span.label for span in spans or [] if isinstance(span.label, str)], "label")
     return None if spans is None else Document.from_text(text, spans)
 
 
 def _text(fields: dict[str, Any]) -> str | None:
-    data = fields.get("data")
-    if not isinstance(data, dict):
+    data: Any = fields.get("data")
+    if not is_task(fields):
         return next((value for value in (fields.get("text"), data) if isinstance(value, str)), None)
     strings = [value for value in data.values() if isinstance(value, str)]
     return data["text"] if isinstance(data.get("text"), str) else strings[0] if len(strings) == 1 else None
@@ -146,57 +163,3 @@ def _check_strings(values: Any, name: str, count: int | None = None) -> list[str
     if not isinstance(values, list) or count not in (None, len(values)):
         raise InputError(f'"{name}" is not a list of {count}, one for each token. Make them match.')
     return values
-
-
-def _record_spans(fields: dict[str, Any], text: str) -> list[Span] | None:
-    if name := span_field(fields):
-        return [_span(item, text) for item in fields[name]]
-    if "annotation_id" in fields:  # Label Studio's short export leaves out an empty list
-        return []
-    raise InputError('the record has no list of "spans". Give one, even if it is empty, or "tokens" with "tags".')
-
-
-def _task_spans(task: dict[str, Any], text: str) -> list[Span] | None:
-    """Label Studio: the annotation marked as ground truth, or else the last that was not skipped."""
-    try:
-        done = [annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled")]
-        if not done:
-            return None
-        results = ([annotation for annotation in done if annotation.get("ground_truth")] or done)[-1]["result"]
-        values = [result["value"] for result in results if result.get("type") == "labels"]
-        return [_span({**value, "label": label}, text) for value in values for label in value["labels"]]
-    except (AttributeError, KeyError, TypeError):
-        raise InputError('"annotations" is not as Label Studio writes it. Export the project again as JSON.') from None
-
-
-def _span(item: Any, text: str) -> Span:
-    match item:
-        case [start, end, label] | {"start_offset": start, "end_offset": end, "label": label}:
-            pass
-        case {"start": start, "end": end, "label": label} | {"start": start, "end": end, "labels": [label, *_]}:
-            pass
-        case _:
-            raise InputError(f'the span {json.dumps(item)[:60]} is incomplete. Give "start", "end" and "label".')
-    start, end = _offset(start), _offset(end)
-    quoted = item.get("text") if isinstance(item, dict) else None
-    if isinstance(quoted, str) and type(start) is type(end) is int and not _quotes(text[start:end], quoted):
-        # Tools that run in a browser count a character past U+FFFF as two.
-        units = text.encode("utf-16-le")
-        moved = [len(units[: 2 * max(offset, 0)].decode("utf-16-le", "ignore")) for offset in (start, end)]
-        if not _quotes(text[moved[0] : moved[1]], quoted):
-            raise InputError(
-                f"the span {start}:{end} is {text[start:end][:40]!r}, not {quoted[:40]!r}. Mend its offsets."
-            )
-        start, end = moved
-    if isinstance(label, str):
-        label = _check_strings([label], "label")[0].strip()
-    return Span(start, end, label)
-
-
-def _offset(value: Any) -> Any:
-    """12.0 and "12", as tables and scripts often write them, are 12."""
-    return int(float(value)) if re.fullmatch(r"[0-9]{1,15}(\.0*)?", str(value)) else value
-
-
-def _quotes(found: str, quoted: str) -> bool:
-    return found.split() in (quoted.split(), quoted.replace("\\n", "\n").split())

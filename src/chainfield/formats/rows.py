@@ -122,7 +122,9 @@ def keeping_apart(documents: Iterable[Document], write: Callable[[Document], byt
 
 def sentence_gap(written: bytes) -> bytes:
     """A blank line, unless what was written ends in one."""
-    return b"\n" if written[-256:].splitlines()[-1].strip() else b""
+    # An LF after a CR would only complete that line end.
+    line_end = b"\r" if written.endswith(b"\r") else b"\n"
+    return line_end if written[-256:].splitlines()[-1].strip() else b""
 
 
 @inline
