@@ -17,7 +17,7 @@ from chainfield.features.derived import DerivedColumns
 from chainfield.features.folds import shared_index
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.phrases import read_phrases
-from chainfield.features.templates import Template, Templates
+from chainfield.features.templates import Templates
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
 from chainfield.linear.fitting import choose_edge_pairs, choose_pairs, fit_weights
@@ -106,9 +106,7 @@ def fit(
     progress: Progress,
     loss: Loss = crf_loss,
     model_class: Callable[..., LinearModel] = LinearModel,
-    templates: Sequence[Template] | None = None,
 ) -> LinearModel:
-    """Train. `templates` stand in for the default ones, and are trained as those are."""
     if options.features is not None and not callable(options.features):
         raise ChainfieldError(f"features is {options.features!r:.60}. Give a function from tokens to feature dicts.")
     first, threads, is_default = documents[0], thread_count(options.threads), options.template is None
@@ -116,7 +114,7 @@ def fit(
     if options.template is not None:
         file = read_template(options.template, len(first.columns), options.encoding)
     else:
-        file = TemplateFile(list(templates or default_templates(documents, labels.scheme is not None, ranks)), True)
+        file = TemplateFile(default_templates(documents, labels.scheme is not None, ranks), True)
     settings = _settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
     examples, untrained = training_examples(documents, labels, file, options)
 
