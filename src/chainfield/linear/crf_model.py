@@ -117,7 +117,6 @@ def fit(
         file = TemplateFile(default_templates(documents, labels.scheme is not None, ranks), True)
     settings = _settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
     examples, untrained = training_examples(documents, labels, file, options)
-
     temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
 
     def model_with(weights: Weights) -> LinearModel:
@@ -127,8 +126,8 @@ def fit(
             )
         return model_class(weights=weights, **untrained)
 
-    pairs = choose_pairs(examples, options.all_possible_states, settings, threads)
-    edge_pairs = choose_edge_pairs(examples, options.all_possible_states, settings, threads)
+    pairs = choose_pairs(examples, options.all_possible_states, settings, threads, ranks=ranks)
+    edge_pairs = choose_edge_pairs(examples, options.all_possible_states, settings, threads, ranks=ranks)
     progress.say(
         f"{examples.attribute_count + examples.edge_attribute_count:,} features, "
         f"{len(pairs) + len(edge_pairs or ()):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}"
@@ -144,6 +143,8 @@ def fit(
         loss=with_margin(loss, mistake_costs(labels, _WRONG_COST, _MISSED_COST)) if is_default else loss,
         observe=lambda step, weights: progress.step(step.number, step.objective, lambda: model_with(weights())),
         edge_pairs=edge_pairs,
+        ranks=ranks,
+        checkpoint=options.checkpoint,
     )
     model, last = model_with(result.weights).without_zeros(), result.minimum.iterations[-1]
     progress.finish(last.number, last.objective, model, result.minimum.reason)
