@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from chainfield import formats
 from chainfield.alignment import prepare, token_spans
-from chainfield.corpus import Origin, read_labelled
 from chainfield.document import Document, joined_bounds, joined_labels
-from chainfield.errors import InputError
-from chainfield.files import PathLike
+from chainfield.errors import EmptyInputError, InputError
+from chainfield.files import PathLike, display_name
 from chainfield.formats.output import write_output
 from chainfield.formats.records import Record
 from chainfield.labels import Scheme, TokenSpans
 
+_RECORD_FORMATS = ("jsonl", "doccano", "labelstudio")
 # These can hold any character spans, so text on its way to them is never cut into tokens.
-_KEEP_ANY_SPANS = ("jsonl", "doccano", "labelstudio", "brat")
+_KEEP_ANY_SPANS = (*_RECORD_FORMATS, "brat")
 
 
 def convert(
@@ -28,7 +28,7 @@ def convert(
     encoding: str | None = None,
 ) -> None:
     source, target = formats.format_of(path, format, encoding), formats.format_of("", to)
-    documents = list(read_labelled(path, source, encoding, Origin(label=label)))
+    documents = _read(path, source, formats.Request(label=label, encoding=encoding), target)
     has_spans = True
     all_raw = all(document.is_raw for document in documents)
     writes_tags = target not in formats.SPAN_FORMATS or (target == "jsonl" and source != "segmented" and not all_raw)
@@ -46,6 +46,18 @@ def convert(
     keeps_original = source == target == "conllu"
     kept = (d if keeps_original or isinstance(d.original, Record) else replace(d, original=None) for d in documents)
     write_output(kept, target, formats.Request(label=label if source == target else None, has_spans=has_spans), output)
+
+
+def _read(path: PathLike, format: str, request: formats.Request, target: str) -> list[Document]:
+    """A record with no text is kept where the output has records, for the sake of its other fields."""
+
+    def has_content(document: Document) -> bool:
+        return bool(document.fields or (document.text.strip() if document.is_raw else len(document)))
+
+    documents, keeps_records = list(formats.read(path, format, request)), target in _RECORD_FORMATS
+    if not any(map(has_content, documents)):
+        raise EmptyInputError.at(display_name(path), None, "there are no tokens in it. Give a file of labelled text.")
+    return [d for d in documents if has_content(d) or (keeps_records and isinstance(d.original, Record))]
 
 
 def _with_spans(document: Document, has_spans: bool, scheme: str | None) -> Document:

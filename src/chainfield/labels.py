@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from chainfield.distributed import ALONE, Ranks
 from chainfield.document import Column, Document, Span, joined_bounds, joined_labels
-from chainfield.errors import DataWarning
+from chainfield.errors import DataWarning, InputError
 from chainfield.limits import check_label_count
 
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
@@ -140,6 +140,8 @@ class LabelSet:
         scheme = inner = scheme or Scheme.of(tags, bounds, ranks)
         if scheme is None:
             _refuse_slips(tags, documents)
+            if len({document.source for document in documents}) > 1:
+                _refuse_mixed_files(documents)
             names = set(ranks.union(tags.used_values()))
         else:
             _warn_of_twins(tags)
@@ -228,6 +230,21 @@ def _warn_of_twins(tags: Column) -> None:
         if (twin := spellings.setdefault(span_type.casefold(), span_type)) != span_type:
             message = f"{twin!r} and {span_type!r} differ only in letter case, and are learned as two types."
             warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def _refuse_mixed_files(documents: Sequence[Document]) -> None:
+    """Nor must a file of plain tags that is given beside one of spans."""
+    tags_of: dict[str, set[str]] = {}
+    for document in documents:
+        tags_of.setdefault(document.source, set()).update(joined_labels([document]).used_values())
+    typed = [
+        source for source, tags in tags_of.items() if any(len(tag) > 1 and _SPAN_TAG.fullmatch(tag) for tag in tags)
+    ]
+    spanned = [source for source in typed if all(map(_SPAN_TAG.fullmatch, tags_of[source])) and "O" in tags_of[source]]
+    plain = [source for source, tags in tags_of.items() if source not in typed and tags - {"O"}]
+    if spanned and plain:
+        problem = f"its tags are plain, but {spanned[0]} has spans. Train on one kind, or choose a column with --label."
+        raise InputError.at(plain[0], None, problem)
 
 
 def _refuse_slips(tags: Column, documents: Sequence[Document]) -> None:

@@ -19,7 +19,8 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _LETTER = rf"[\w--{_UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
 _ADDRESS = r"""(?:https?://|www\.)[!-~]{0,2000}[!-~--[.,;:!?'")\]>]]|[\w.+-]{1,64}@[a-zA-Z0-9-]++(?:\.[a-zA-Z0-9-]+)+"""
-_MARK = r"\.{2,}|(?![\s\p{Cc}\p{Cf}])\X"
+# Flags come first because \X counts back through a whole run of them.
+_MARK = r"\.{2,}|[\U0001F1E6-\U0001F1FF]{1,2}\p{M}*|(?![\s\p{Cc}\p{Cf}])\X"
 _STOP = r"""[.!?…।॥؟۔։።]["'»”’)\]]*+(?=[^\S\n\r]+["'«“‘(\[—–-]*+ ?[\p{Lu}\p{Lt}\p{Lo}])|[。！？]++[」』”’）]*+"""
 # An initial, or a short word that is seldom anything but an abbreviation.
 _ABBREVIATION = regex.compile(r"\p{L}|[A-Z][b-df-hj-np-tv-xz]{1,2}|vs")

@@ -144,3 +144,31 @@ def test_a_records_alternatives_are_the_best_products_of_its_sentences(places, c
     products = [np.prod([one.probability for one in picked]) for picked in product(*tagged.alternatives)]
     [part] = parts_of(tagged, formats.Request(labelled=False))
     assert [one.probability for one in part.ranked(count)] == pytest.approx(sorted(products)[::-1][:count])
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"id": 1, "text": "", "spans": []}, {"text": TEXT + "\u2028", "spans": [SPAN | {"id": "Q60"}]}],
+        [{"id": 1, "tokens": [], "tags": []}, {"tokens": ["a"], "tags": ["B-x"], "entities": []}],
+    ],
+)
+def test_converting_loses_no_record_and_no_field(write, tmp_path, records):
+    convert(write("a.json", json.dumps(records)), tmp_path / "out", to="jsonl")
+    assert list(map(json.loads, (tmp_path / "out").read_text("utf-8").splitlines())) == records
+
+
+def test_a_face_between_unnamed_markers_is_written_as_it_is():
+    document = Document.from_text("a(<_>)", [(1, 6, "")])
+    assert b"".join(formats.write([document], "inline", formats.Request())) == b"a<>(<_>)<>\n"
+
+
+def test_plain_tags_are_not_mixed_with_spans(write):
+    paths = [write("a.conll", "a B-x\nb O\n"), write("b.conll", "a DET\nb NOUN\n")]
+    with pytest.raises(ChainfieldError, match=r"b\.conll: its tags are plain, but .*a\.conll has spans"):
+        train(paths)
+
+
+def test_flags_and_the_full_stops_of_other_scripts():
+    assert Tokenizer()(Document.from_text("🇫🇷🇩🇪🇮")).tokens == ["🇫🇷", "🇩🇪", "🇮"]
+    assert len(Tokenizer()(Document.from_text("یہ ہے۔ وہ ہے։ Նա է። ሰላም")).sentences) == 4

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import partial
 
 from chainfield.document import Document, Span
 from chainfield.errors import InputError
@@ -14,6 +15,8 @@ _MARKER = re.compile(rf"<(?:(/?)({_NAME}))?>")
 # Only what would read as a marker is escaped, so that all other text stays just as it is.
 _TAIL = rf"(?=(?:/?{_NAME})?>)"
 _TO_ESCAPE = re.compile(rf"(<|&(?:amp;)*lt;){_TAIL}")
+# Beside <> markers, a name that is never closed is text already.
+_TO_ESCAPE_BESIDE_UNNAMED = re.compile(rf"(<(?=[/>])|&(?:amp;)*lt;){_TAIL}")
 _ESCAPED = re.compile(rf"&((?:amp;)*)lt;{_TAIL}")
 
 
@@ -37,12 +40,14 @@ def write(document: Document, request: Request) -> bytes:
     lines = []
     for _, text, spans in split_lines(document):
         parts, position = [], 0
+        is_unnamed = spans and not any(span.label for span in spans)
+        escape = partial(_escape, _TO_ESCAPE_BESIDE_UNNAMED if is_unnamed else _TO_ESCAPE)
         for span in spans:
             name = re.sub(r"^\W|[^\w.:/-]", "_", span.label)
             opening, closing = f"<{name}>", f"</{name}>" if name else "<>"
-            parts += [_escape(text[position : span.start]), opening, _escape(text[span.start : span.end]), closing]
+            parts += [escape(text[position : span.start]), opening, escape(text[span.start : span.end]), closing]
             position = span.end
-        lines.append(f"{''.join(parts)}{_escape(text[position:])}\n")
+        lines.append(f"{''.join(parts)}{escape(text[position:])}\n")
     return "".join(lines).encode()
 
 
@@ -71,8 +76,8 @@ def _parse(line: str, names: Collection[str] | None) -> tuple[str, list[Span]]:
     return "".join(parts) + _unescape(line[position:]), spans
 
 
-def _escape(text: str) -> str:
-    return _TO_ESCAPE.sub(lambda match: "&lt;" if match[1] == "<" else f"&amp;{match[1][1:]}", text)
+def _escape(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda match: "&lt;" if match[1] == "<" else f"&amp;{match[1][1:]}", text)
 
 
 def _unescape(text: str) -> str:

@@ -88,7 +88,10 @@ def write(document: Document, request: Request) -> bytes:
 
 def encode(value: Any) -> bytes:
     # Half a surrogate pair, which JSON allows, goes back as the escape that it came as.
-    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace")
+    text = json.dumps(value, ensure_ascii=False)
+    for mark in "\x85\u2028\u2029":  # many readers end a line at these
+        text = text.replace(mark, f"\\u{ord(mark):04x}")
+    return text.encode(errors="backslashreplace")
 
 
 def span_object(span: Span) -> dict[str, Any]:
@@ -111,6 +114,14 @@ def doubts(part: Part, request: Request) -> dict[str, Any]:
     return fields
 
 
+def _with_given_fields(spans: list[dict[str, Any]], document: Document, request: Request) -> list[dict[str, Any]]:
+    """Spans that were read from "spans" keep their other fields, such as an id."""
+    fields = document.original.fields if isinstance(document.original, Record) else {}
+    if not document.is_raw or span_field(fields, request.label) != "spans" or len(fields["spans"]) != len(spans):
+        return spans
+    return [given | own if isinstance(given, dict) else own for given, own in zip(fields["spans"], spans, strict=True)]
+
+
 def _record(part: Part, request: Request) -> dict[str, Any]:
     document, record, extra = part.document, part.fields, doubts(part, request)
     tokens, tags = document.tokens[part.rows], document.tags[part.rows]
@@ -128,6 +139,8 @@ def _record(part: Part, request: Request) -> dict[str, Any]:
     if not isinstance(record.get("text"), str):
         record["text"] = part.text
     record["spans"] = list(map(span_object, part.spans))
+    if request.labelled:
+        record["spans"] = _with_given_fields(record["spans"], document, request)
     # A record's own "tags" may be keywords, which are not ours to replace.
     if (extra or not request.has_spans) and not {"tokens", "tags"} & record.keys():
         record |= {"tokens": tokens, "tags": tags}
