@@ -127,3 +127,8 @@ def test_divergence_is_an_error_not_a_model(travel, monkeypatch):
     monkeypatch.setattr(torch.nn.ReLU, "forward", lambda _, values: values * torch.inf)
     with pytest.raises(ChainfieldError, match=r"diverged.*--learning-rate"):
         train(travel(4), **WINDOW)
+
+
+def test_a_window_finds_unseen_faces(corpora):
+    tagger = train(corpora / "kaomoji/train.txt", format="inline", epochs=3, **WINDOW)
+    assert tagger.evaluate(corpora / "kaomoji/test.txt", format="inline").overall.f1 > 0.9
