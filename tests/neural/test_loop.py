@@ -78,7 +78,7 @@ def test_a_very_long_sentence_trains_in_runs_that_cut_no_span():
 def test_batches_and_passes_hold_each_sentence_once():
     rng = np.random.default_rng(0)
     sizes = rng.geometric(0.01, 500) ** 2 // 20 + 1
-    groups = [group for batch in tokens.shuffled_batches(sizes, 64, rng) for group in tokens.passes(batch, sizes)]
+    groups = [group for batch in tokens.shuffled_batches(sizes, 64, 9000, rng) for group in tokens.passes(batch, sizes)]
     assert sorted(np.concatenate(groups)) == list(range(500))
     assert all(len(group) == 1 or len(group) * sizes[group].max() <= tokens.PASS_SIZE for group in groups)
 

@@ -13,7 +13,7 @@ from chainfield.native.jit import Array
 from chainfield.options import Options
 from chainfield.progress import Progress
 from chainfield.store import Contents
-from chainfield.torch.neural.embedding import Feature, FeatureEmbedding, learn_features
+from chainfield.torch.neural.embedding import Feature, FeatureEmbedding, learn_features, repeated_values
 from chainfield.torch.neural.loop import LOOP_OPTIONS, Recipe, train_network
 from chainfield.torch.neural.model import NeuralModel, Scorer, restore_model
 from chainfield.torch.neural.network import padded
@@ -88,8 +88,8 @@ class BiLSTMScorer(Scorer):
 def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progress: Progress) -> NeuralModel:
     def build(corpus: Document) -> Scorer:
         counts = Counter(character for word in corpus.columns[WORD] for character in word)
-        characters = "".join(character for character, count in counts.items() if count > 1)
-        return BiLSTMScorer(len(labels), learn_features(corpus), characters)
+        characters = "".join(repeated_values(counts, options.ranks))
+        return BiLSTMScorer(len(labels), learn_features(corpus, options.ranks), characters)
 
     return train_network(build, _RECIPE, documents, labels, options, progress)
 

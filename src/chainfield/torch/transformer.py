@@ -109,7 +109,7 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
         # Training would reach few rows of this table, and move those away from the rest, at great cost.
         encoder.get_input_embeddings().requires_grad_(False)
         sizes = pretrained.vector_size(encoder, layout), _FROZEN_HIDDEN_SIZE if options.freeze else 0
-        features = learn_features(corpus, with_words=False)
+        features = learn_features(corpus, options.ranks, with_words=False)
         return TransformerScorer(len(labels), encoder, tokenizer, config, asdict(layout), features, *sizes)
 
     return train_network(build, _FROZEN if options.freeze else _FINE_TUNED, documents, labels, options, progress)

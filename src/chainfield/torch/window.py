@@ -62,7 +62,7 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
     _check_window(window)
 
     def build(corpus: Document) -> Scorer:
-        return WindowScorer(len(labels), learn_features(corpus), int(window))
+        return WindowScorer(len(labels), learn_features(corpus, options.ranks), int(window))
 
     return train_network(build, _RECIPE, documents, labels, options, progress)
 

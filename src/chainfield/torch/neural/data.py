@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainfield.chain import ChainBatch
+from chainfield.distributed import ALONE, Ranks
 from chainfield.document import Column, Document, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
@@ -25,28 +26,34 @@ def training_corpus(documents: Sequence[Document]) -> Document:
     return joined(documents, list(documents[0].columns)).with_labels(joined_labels(documents))
 
 
-def hold_out(corpus: Document, random: np.random.Generator) -> tuple[Document, Document | None]:
-    """The sentences to train on, and those to stop on. Every tag stays among the first."""
+def hold_out(corpus: Document, random: np.random.Generator, ranks: Ranks = ALONE) -> tuple[Document, Document | None]:
+    """This rank's sentences to train on, and those to stop on. Every tag stays among the first."""
     count = len(corpus.sentence_bounds) - 1
-    if count < _FEWEST_TO_SPLIT:
+    total = sum(ranks.gather(count))
+    if total < _FEWEST_TO_SPLIT:
         return corpus, None
     held = np.zeros(count, bool)
-    held[random.permutation(count)[: min(round(_HELD_OUT_SHARE * count), _MOST_HELD_OUT)]] = True
+    held[random.permutation(count)[: round(count * min(_HELD_OUT_SHARE, _MOST_HELD_OUT / total))]] = True
     _, first_uses = np.unique(joined_labels([corpus]).codes, return_index=True)
     held[np.searchsorted(corpus.sentence_bounds, first_uses, side="right") - 1] = False
     return (_select(corpus, ~held), _select(corpus, held)) if held.any() else (corpus, None)
 
 
-def score(model: Model, corpus: Document, labels: LabelSet) -> tuple[str, float]:
-    """The measure that a tagger's evaluation leads with, and its value."""
-    scores, bounds, rules = model.scores([corpus]), corpus.sentence_bounds, labels.constraints
-    chain: list[Any] = [scores.transitions, scores.start, scores.end]
-    if rules is not None:
-        chain = [own + rule for own, rule in zip(chain, (rules.transitions, rules.start, rules.end), strict=True)]
-    path, _ = ChainBatch(scores.emissions, bounds, *chain, threads=1).viterbi()
-    evaluation = Evaluation(has_spans=labels.scheme is not None)
-    evaluation.add(joined_labels([corpus]), labels.decode(path, bounds), bounds)
-    return evaluation.headline
+def score(model: Model, corpus: Document | None, labels: LabelSet, ranks: Ranks) -> tuple[str, float]:
+    """Span F1, or accuracy for plain tags, over what all ranks have held out."""
+    found = Evaluation(has_spans=labels.scheme is not None)
+    if corpus is not None:
+        scores, bounds, rules = model.scores([corpus]), corpus.sentence_bounds, labels.constraints
+        chain: list[Any] = [scores.transitions, scores.start, scores.end]
+        if rules is not None:
+            chain = [own + rule for own, rule in zip(chain, (rules.transitions, rules.start, rules.end), strict=True)]
+        path, _ = ChainBatch(scores.emissions, bounds, *chain, threads=1).viterbi()
+        found.add(joined_labels([corpus]), labels.decode(path, bounds), bounds)
+    measure, value = found.headline
+    # Each measure is a share of this many things.
+    weight = found.overall.predicted + found.overall.gold if found.has_spans else found.tokens
+    right, everything = ranks.sum(np.array([round(value * weight), weight], np.int64)).tolist()
+    return measure, right / max(everything, 1)
 
 
 def run_bounds(bounds: Array, sizes: Array, gold: Array, labels: LabelSet) -> Array:

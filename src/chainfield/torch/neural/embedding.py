@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from chainfield.distributed import ALONE, Ranks
 from chainfield.document import WORD, Document
 from chainfield.features.views import VIEWS, View, Words
 from chainfield.native.jit import Array
@@ -28,7 +29,7 @@ _MOST_VALUES = 200_000
 Feature = tuple[str, str, list[str]]
 
 
-def learn_features(corpus: Document, with_words: bool = True) -> list[Feature]:
+def learn_features(corpus: Document, ranks: Ranks = ALONE, with_words: bool = True) -> list[Feature]:
     """The values seen more than once. The others train the vector that stands for all unknown values."""
     views = _CHARACTER_VIEWS if corpus.unit == "char" else _WORD_VIEWS
     chosen = [(WORD, view) for view in views if with_words]
@@ -38,9 +39,17 @@ def learn_features(corpus: Document, with_words: bool = True) -> list[Feature]:
         column, counts = corpus.columns[name], Counter[Any]()
         for value, count in zip(_VIEWS[view](Words(column.values)), np.bincount(column.codes).tolist(), strict=False):
             counts[value] += count
-        common = counts.most_common(_MOST_VALUES)
-        features.append((name, view, [value for value, count in common if count > 1 and value is not None]))
+        del counts[None]
+        features.append((name, view, repeated_values(counts, ranks)))
     return features
+
+
+def repeated_values(counts: Counter[str], ranks: Ranks) -> list[str]:
+    """What the ranks together have seen more than once, commonest first."""
+    total = Counter[str]()
+    for own in ranks.gather(counts):
+        total.update(own)
+    return [value for value, count in total.most_common(_MOST_VALUES) if count > 1]
 
 
 class FeatureEmbedding(nn.Module):

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from chainfield.distributed import Ranks
 from chainfield.document import Document, joined_labels
 from chainfield.errors import ChainfieldError, LimitError
 from chainfield.labels import LabelSet
@@ -20,10 +21,12 @@ from chainfield.native.jit import Array
 from chainfield.options import Options
 from chainfield.progress import DevScore, Progress
 from chainfield.torch.neural import data
+from chainfield.torch.neural.gradient import Gradient
 from chainfield.torch.neural.model import NeuralModel, Scorer
 from chainfield.torch.neural.network import Network
-from chainfield.torch.neural.runtime import choose_device, limited_threads, seeded
-from chainfield.torch.neural.tokens import Tokens, passes, shuffled_batches
+from chainfield.torch.neural.runtime import choose_device, limited_threads, reseed, seeded
+from chainfield.torch.neural.state import State
+from chainfield.torch.neural.tokens import Tokens, shuffled_batches
 
 LOOP_OPTIONS = frozenset({"crf", "epochs", "batch_size", "learning_rate", "device"})
 _WARM_UP_SHARE = 0.1
@@ -57,30 +60,38 @@ def train_network(
     """Train the scorer that `build` makes for the training sentences."""
     _check(options)
     device, random = choose_device(options.device), np.random.default_rng(options.seed)
-    corpus, dev_score = data.training_corpus(documents), progress.dev_score
-    if dev_score is None:
-        corpus, held_out = data.hold_out(corpus, random)
-        if held_out is not None:
-            dev_score = partial(data.score, corpus=held_out, labels=labels)
-            progress.say(f"{len(held_out.sentence_bounds) - 1:,} sentences are held out as dev data")
+    corpus, dev_score = _with_dev(data.training_corpus(documents), labels, random, options.ranks, progress)
     gold = labels.encode(joined_labels([corpus]), corpus.sentence_bounds)
+    counts = options.ranks.sum(np.bincount(gold, minlength=len(labels)).astype(np.int64))
     with seeded(int(options.seed), device), limited_threads(options.threads), torch.enable_grad():
         scorer = build(corpus)
         # Starting from each label's share saves the steps that would only learn that most tokens are outside spans.
-        scorer.output.bias.data = torch.tensor(
-            np.log((np.bincount(gold, minlength=len(labels)) + 1) / len(gold))
-        ).float()
+        scorer.output.bias.data = torch.tensor(np.log((counts + 1) / counts.sum())).float()
         tokens = scorer.encode(corpus)
         tokens = replace(tokens, bounds=data.run_bounds(tokens.bounds, scorer.sizes(tokens), gold, labels))
         network = Network(scorer, labels, options.crf)
         try:
-            recipe = _chosen(recipe, options, len(tokens.lengths))
-            _optimise(network.to(device, torch.float32), tokens, gold, recipe, random, dev_score, progress)
+            _optimise(network.to(device, torch.float32), tokens, gold, recipe, random, dev_score, options, progress)
         except torch.OutOfMemoryError:
             raise LimitError(
                 f"the device {device} ran out of memory. Lower --batch-size, or train with --device cpu."
             ) from None
     return network.model()
+
+
+def _with_dev(
+    corpus: Document, labels: LabelSet, random: np.random.Generator, ranks: Ranks, progress: Progress
+) -> tuple[Document, DevScore | None]:
+    """The sentences to train on, and a dev score that every rank asks for and that is the same on each."""
+    given = progress.dev_score
+    if ranks.gather(given is not None)[0]:
+        return corpus, lambda model: ranks.gather(given(model) if given and ranks.leads else None)[0]
+    corpus, held_out = data.hold_out(corpus, random, ranks)
+    count = sum(ranks.gather(0 if held_out is None else len(held_out.sentence_bounds) - 1))
+    if not count:
+        return corpus, None
+    progress.say(f"{count:,} sentences are held out as dev data")
+    return corpus, partial(data.score, corpus=held_out, labels=labels, ranks=ranks)
 
 
 def _check(options: Options) -> None:
@@ -108,66 +119,72 @@ def _optimise(
     recipe: Recipe,
     random: np.random.Generator,
     dev_score: DevScore | None,
+    options: Options,
     progress: Progress,
 ) -> None:
-    sizes = np.add.reduceat(network.scorer.sizes(tokens), tokens.bounds[:-1])
-    steps = math.ceil(len(sizes) / recipe.batch_size)
+    ranks, started = options.ranks, time.perf_counter()
+    sentence_count, token_count = ranks.sum(np.array([len(tokens.lengths), len(gold)], np.int64)).tolist()
+    recipe = _chosen(recipe, options, sentence_count)
+    steps, gradient = math.ceil(sentence_count / recipe.batch_size), Gradient(network.train(), tokens, gold, ranks)
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     count, device = sum(weight.numel() for weight in trained.values()), network.scorer.output.weight.device
     # A weight, its gradient, Adam's two moments, and the best epoch's copy.
     check_memory(20 * count, "training this network", "Choose a smaller one, or --freeze its encoder.")
     progress.say(f"{count:,} weights to train on {device}; at most {recipe.epochs} epochs of {steps:,} steps")
-    optimiser, schedule = _optimiser(trained, recipe, steps * recipe.epochs, device)
-    patience = max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), recipe.epochs // 2)
-    best, best_weights, kept, improved, started = -math.inf, {}, 0, 0, time.perf_counter()
+    state = State(trained, _optimiser(trained, recipe, device))
+    state.resume(options.checkpoint, ranks)
+    position, patience = state.position, max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), recipe.epochs // 2)
+    if position.steps:
+        progress.say(f"resuming from the checkpoint, after step {position.steps:,}")
     for epoch in range(1, recipe.epochs + 1):
+        # A resumed run draws the batches of past epochs too, to come to the same later ones.
+        batches = shuffled_batches(gradient.sizes, recipe.batch_size, sentence_count, random)
+        if position.steps >= epoch * steps:
+            continue
         network.train()
-        total = 0.0
-        for batch in _shown(shuffled_batches(sizes, recipe.batch_size, random), f"epoch {epoch:>3}", progress):
-            for sentences in passes(batch, sizes):
-                part, rows = tokens.take(sentences)
-                loss = network(part, gold[rows])
-                # One divisor for all batches, or a token of a short sentence would count for more.
-                (loss * (steps / len(gold))).backward()
-                total += loss.item()
-            if not math.isfinite(total + torch.nn.utils.clip_grad_norm_(trained.values(), 1.0).item()):
+        for batch in _shown(batches[position.steps % steps :], f"epoch {epoch:>3}", progress):
+            if not ranks.leads:
+                # Only the leader's generator is in the checkpoint.
+                reseed((int(options.seed) + ranks.rank + ranks.size * position.steps) % 2**64, device)
+            elif options.checkpoint is not None and position.steps:
+                options.checkpoint.save_if_due(state.contents)
+            # One divisor for all batches, or a token of a short sentence would count for more.
+            position.loss += gradient.add(batch, steps / token_count)
+            if not math.isfinite(position.loss + torch.nn.utils.clip_grad_norm_(trained.values(), 1.0).item()):
                 raise ChainfieldError(f"training diverged in epoch {epoch}. Lower --learning-rate.")
-            optimiser.step()
-            schedule.step()
-            optimiser.zero_grad()
-        line = f"epoch {epoch:>3}  loss {total / len(gold):.4f}"
+            _step(state.optimiser, position.steps, steps * recipe.epochs)
+            position.steps += 1
+        line, position.loss = f"epoch {epoch:>3}  loss {position.loss / token_count:.4f}", 0.0
         if dev_score is not None:
             measure, value = dev_score(network.model().with_threads(torch.get_num_threads()))
+            state.note_score(epoch, measure, value)
             line += f"  dev {measure} {value:.2%}"
-            # A score of 0 means that learning has not begun, not that it is over.
-            improved = epoch if value > best or value == 0 else improved
-            if value >= best:
-                best, kept = value, epoch
-                best_weights = {name: weight.detach().to("cpu", copy=True) for name, weight in trained.items()}
         progress.say(f"{line}  {time.perf_counter() - started:.1f} s")
-        if dev_score is not None and epoch - improved >= patience:
+        if dev_score is not None and epoch - position.improved >= patience:
             break
-    if dev_score is not None:
-        network.load_state_dict(best_weights, strict=False)
-        progress.say(f"kept epoch {kept}: dev {measure} {best:.2%}")
+    if position.kept:
+        network.load_state_dict(state.best_weights, strict=False)
+        progress.say(f"kept epoch {position.kept}: dev {position.measure} {position.best:.2%}")
 
 
-def _optimiser(
-    trained: dict[str, torch.nn.Parameter], recipe: Recipe, steps: int, device: torch.device
-) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
+def _optimiser(trained: dict[str, torch.nn.Parameter], recipe: Recipe, device: torch.device) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
     for name, weight in trained.items():
         is_pretrained = recipe.pretrained is not None and name.startswith(f"scorer.{recipe.pretrained}")
         rate = recipe.learning_rate if is_pretrained else max(recipe.learning_rate, recipe.fresh_rate)
         groups.setdefault((rate, _WEIGHT_DECAY if weight.ndim > 1 else 0.0), []).append(weight)
-    optimiser = torch.optim.AdamW(
-        [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
+    return torch.optim.AdamW(
+        [{"params": weights, "peak_lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],
         fused=device.type in ("cpu", "cuda"),
     )
+
+
+def _step(optimiser: torch.optim.Optimizer, done: int, steps: int) -> None:
     warm_up = math.ceil(_WARM_UP_SHARE * steps)
-    return optimiser, torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, (steps - step) / (steps - warm_up + 1))
-    )
+    for group in optimiser.param_groups:
+        group["lr"] = group["peak_lr"] * min((done + 1) / warm_up, (steps - done) / (steps - warm_up + 1))
+    optimiser.step()
+    optimiser.zero_grad()
 
 
 def _shown(batches: list[Array], title: str, progress: Progress) -> Iterator[Array]:

@@ -21,8 +21,10 @@ class Network(nn.Module):
         """The negative log-likelihood of the labels (n,), summed over the sentences."""
         emissions = self.scorer(batch)
         gold = torch.as_tensor(labels, dtype=torch.long, device=emissions.device)
-        if self.crf is None or not torch.isfinite(emissions).all():
-            # The CRF would refuse scores that have overflowed, and the loop can say better what to do about them.
+        if not torch.isfinite(emissions).all():
+            # The CRF would refuse these scores. The loop says what to do, once every weight has its gradient.
+            return torch.nan * torch.stack([weight.sum() for weight in self.parameters()]).sum()
+        if self.crf is None:
             return nn.functional.cross_entropy(emissions, gold, reduction="sum")
         mask = torch.as_tensor(batch.mask, device=emissions.device)
         return -self.crf(padded(emissions, mask), padded(gold, mask), mask)

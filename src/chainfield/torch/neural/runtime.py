@@ -1,5 +1,6 @@
 """PyTorch's devices, threads and random state. What is changed for a job is put back after it."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +15,12 @@ _GENERATOR = threading.RLock()
 
 
 def choose_device(name: str | None) -> torch.device:
-    """The named device; by default a GPU, if there is one."""
+    """The named device; by default a GPU, if there is one. Ranks on one machine share out its GPUs."""
+    gpu = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    if gpu is not None and name in (None, gpu.type):
+        return torch.device(gpu.type, int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())
     if name is None:
-        gpu = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-        return gpu or torch.device("cpu")
+        return torch.device("cpu")
     try:
         torch.ones(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
@@ -46,5 +49,20 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     on_cpu = device.type == "cpu"
     gpus = [] if on_cpu else range(torch.accelerator.device_count())
     with _GENERATOR, torch.random.fork_rng(gpus, device_type="cuda" if on_cpu else device.type):
-        (torch.default_generator.manual_seed if on_cpu else torch.manual_seed)(seed)
+        reseed(seed, device)
         yield
+
+
+def reseed(seed: int, device: torch.device) -> None:
+    (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(seed)
+
+
+def generator_state(device: torch.device) -> torch.Tensor:
+    return torch.get_rng_state() if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
+
+
+def set_generator_state(state: torch.Tensor, device: torch.device) -> None:
+    if device.type == "cpu":
+        torch.set_rng_state(state)
+    else:
+        torch.get_device_module(device).set_rng_state(state, device)

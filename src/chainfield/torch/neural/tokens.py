@@ -68,7 +68,9 @@ def passes(sentences: Array, sizes: Array) -> Iterator[Array]:
         first += len(group)
 
 
-def shuffled_batches(sizes: Array, batch_size: int, random: np.random.Generator) -> list[Array]:
-    """An epoch's batches. Noise on the sizes keeps padding low, yet gives a sentence new company each time."""
+def shuffled_batches(sizes: Array, batch_size: int, total: int, random: np.random.Generator) -> list[Array]:
+    """An epoch's batches: this rank's part, perhaps empty, of each batch of the `total` sentences of all ranks."""
+    # Noise on the sizes keeps padding low, yet gives a sentence new company each time.
     order = np.argsort(sizes * random.uniform(0.95, 1.05, len(sizes)))
-    return [order[first : first + batch_size] for first in random.permutation(range(0, len(order), batch_size))]
+    batches = np.split(order, np.arange(batch_size, total, batch_size) * len(sizes) // total)
+    return [batches[number] for number in random.permutation(len(batches))]

@@ -1,0 +1,94 @@
+"""Runs that are cut short, and runs that two ranks share."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from chainfield import train
+from chainfield.checkpoint import Checkpoint
+
+pytest.importorskip("torch")
+
+# Two ranks meet through a file and talk on loopback. The second has too few sentences to be in every step.
+TWO_RANKS = """
+import sys
+from dataclasses import replace
+import torch, torch.distributed as library
+from chainfield import Document
+from chainfield.checkpoint import Checkpoint
+from chainfield.distributed import ALONE, Ranks
+from chainfield.labels import LabelSet
+from chainfield.options import Options
+from chainfield.progress import Progress
+from chainfield.torch import bilstm, window
+from chainfield.torch.neural import data, tokens
+from chainfield.torch.neural.embedding import learn_features
+from chainfield.torch.neural.gradient import Gradient
+from chainfield.torch.neural.network import Network
+
+rank, folder = int(sys.argv[1]), sys.argv[2]
+library.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=2)
+ranks = Ranks(rank, 2, library.group.WORLD)
+shards = [[["to", "Oslo"], ["to", "Oslo", "now"]] * 20, [["by", "sea"]] * 3]
+def document(sentences):
+    return Document.from_sentences(sentences, [[word[0] for word in words] for words in sentences])
+own, whole = document(shards[rank]), document(shards[0] + shards[1])
+labels, features = LabelSet.learn([whole]), learn_features(own, ranks)
+assert features == learn_features(whole)
+
+def gradient(corpus, ranks):
+    torch.manual_seed(0)
+    network = Network(window.WindowScorer(len(labels), features, 3), labels, True).eval()
+    gold = labels.encode(corpus.labels, corpus.sentence_bounds)
+    summed = Gradient(network, network.scorer.encode(corpus), gold, ranks)
+    loss = summed.add(summed.sizes.argsort(), 0.5)
+    return loss, [weight.grad for weight in network.parameters()]
+tokens.PASS_SIZE = 64  # the first rank needs more passes than the second
+torch.testing.assert_close(gradient(own, ranks), gradient(whole, ALONE), rtol=1e-4, atol=1e-4)
+
+class Midway(Checkpoint):
+    def save_if_due(self, state):
+        if state().settings["steps"] == 17:
+            super().save_if_due(state)
+data._FEWEST_TO_SPLIT = 10
+options = Options(epochs=4, batch_size=4, threads=1, ranks=ranks, checkpoint=Midway(f"{folder}/state", "run", 0))
+unbroken, resumed = (bilstm.fit([own], labels, options, Progress(True)) for _ in range(2))
+assert len(set(ranks.gather(unbroken.contents().checksum()) + ranks.gather(resumed.contents().checksum()))) == 1
+assert data.score(resumed, own, labels, ALONE) == ("accuracy", 1)
+library.destroy_process_group()
+"""
+
+
+@pytest.mark.parametrize(("kind", "steps"), [("window", 4), ("bilstm", 7), ("transformer", 6)])
+def test_a_resumed_run_ends_with_the_same_model(kind, steps, request, travel, tmp_path, monkeypatch, capsys):
+    options = {"model": kind, "dev": travel(8, seed=1), "epochs": 3, "batch_size": 4, "threads": 1}
+    options |= {"encoder": request.getfixturevalue("encoder")} if kind == "transformer" else {}
+    unbroken = train(travel(16), **options)
+    options |= {"checkpoint": tmp_path / "state", "checkpoint_every": 0, "verbose": True}
+    save = Checkpoint.save_if_due
+
+    def save_and_stop(self, state):
+        if state().settings["steps"] == steps:
+            save(self, state)
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "save_if_due", save_and_stop)
+        train(travel(16), **options)
+    assert train(travel(16), **options).model.contents().checksum() == unbroken.model.contents().checksum()
+    assert f"after step {steps}" in capsys.readouterr().err
+
+
+def test_uneven_ranks_sum_the_whole_gradient_and_resume_together(tmp_path):
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    commands = [[sys.executable, "-c", TWO_RANKS, str(rank), str(tmp_path)] for rank in range(2)]
+    ranks = [subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) for command in commands]
+    try:
+        messages = [rank.communicate(timeout=400)[1] for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert [rank.returncode for rank in ranks] == [0, 0], "\n".join(messages)
+    assert all("held out" in message and "after step 17" in message for message in messages)
