@@ -35,6 +35,11 @@ def check_page_count(count: int, name: str) -> None:
         raise LimitError(f"{name}: it has more than {MAX_PAGES:,} pages, which is the limit. Split it.")
 
 
+def check_size(size: tuple[int, int], name: str) -> None:
+    if size[0] * size[1] > MAX_PIXELS:
+        raise _too_large(name)
+
+
 def fitting(width: float, height: float, pixels: float) -> float:
     """The scale at which a page has that many pixels."""
     return min((pixels / (width * height)) ** 0.5, _LONGEST_SIDE / max(width, height))
@@ -42,10 +47,10 @@ def fitting(width: float, height: float, pixels: float) -> float:
 
 def pictures(name: str, pixels: int = WORKING_PIXELS) -> Iterator[Picture]:
     """One page at a time, each reduced to at most about `pixels`. Limits are checked before any is decoded."""
-    with _decoding(name):
-        file = load("PIL.Image").open(name, formats=_FORMATS)
-    with file:
+    # Given a name and not a stream, Pillow maps a plain TIFF into memory, and garbles one that must be turned.
+    with open(name, "rb") as stream:
         with _decoding(name):
+            file = load("PIL.Image").open(stream, formats=_FORMATS)
             frames = _page_frames(file, name)
         for frame in frames:
             with _decoding(name):
@@ -80,8 +85,7 @@ def _page_frames(file: Any, name: str) -> list[int]:
     frames = []
     for frame, image in enumerate(load("PIL.ImageSequence").Iterator(file) if file.format == "TIFF" else [file]):
         check_page_count(frame + 1, name)
-        if image.width * image.height > MAX_PIXELS:
-            raise _too_large(name)
+        check_size(image.size, name)
         if file.format != "TIFF" or not image.tag_v2.get(_SUBFILE_TYPE, 0) & 1:
             frames.append(frame)
     return frames or [0]

@@ -13,7 +13,8 @@ from chainfield.errors import InputError
 from chainfield.pages import Page
 
 _TSV_COLUMNS = ("level", "page_num", "left", "top", "width", "height", "text")
-_HOCR_TEXT = {"ocrx_word", "ocr_word", "ocr_line", "ocrx_line", "ocr_header", "ocr_caption", "ocr_textfloat"}
+_HOCR_WORDS = {"ocrx_word", "ocr_word"}
+_HOCR_TEXT = {*_HOCR_WORDS, "ocr_line", "ocrx_line", "ocr_header", "ocr_caption", "ocr_textfloat"}
 _HOCR_BOX = re.compile(r"(?:^|;)\s*bbox\s+([^;]*)")
 _LARGEST_COORDINATE = 1e9
 
@@ -92,6 +93,7 @@ def read_hocr(text: str, name: str) -> list[Page]:
 class _Element:
     tag: str
     box: list[float] | None  # of a word or a line
+    is_word: bool = False
     depth: int = 1  # counts plain elements of the same tag inside it
     parts: list[str] = field(default_factory=list)
 
@@ -114,13 +116,14 @@ class _HocrParser(HTMLParser):
             self.pages.append(_Draft(size[0], size[1]))
             self.open.append(_Element(tag, None))
         elif self.open and classes & _HOCR_TEXT and (box or self.open[-1].box is None):
-            self.open.append(_Element(tag, _numbers(box[1].split() if box else [], 4, self.name, self.getpos()[0])))
+            corners = _numbers(box[1].split() if box else [], 4, self.name, self.getpos()[0])
+            self.open.append(_Element(tag, corners, bool(classes & _HOCR_WORDS)))
         elif self.open and tag == self.open[-1].tag:
             self.open[-1].depth += 1
 
     def handle_data(self, data: str) -> None:
         # Between the boxes of single characters, Tesseract breaks and indents lines.
-        if self.open and not (data.isspace() and "\n" in data and self.open[-1].depth > 1):
+        if self.open and not (data.isspace() and self.open[-1].is_word):
             self.open[-1].parts.append(data)
 
     def handle_endtag(self, tag: str) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from chainfield.errors import InputError
 from chainfield.pages import Page
 from chainfield.scans.extra import load
-from chainfield.scans.images import WORKING_PIXELS, Picture, check_page_count, fitting
+from chainfield.scans.images import WORKING_PIXELS, Picture, check_page_count, check_size, fitting
 
 _SCALE = 300 / 72
 # On a page that is mostly an image, so few visible words are a stamp or a page number, and not its text.
@@ -39,14 +39,20 @@ def pages_of(document: Any) -> Iterator[Any]:
     """Each page, with what was typed into its form made part of its text. The file is not changed."""
     raw = load("pypdfium2").raw
     for number in range(len(document)):
-        if document.formenv:
-            with closing(document[number]) as page:
-                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+        with closing(document[number]) as page:
+            if raw.FPDFPage_GetAnnotCount(page):
+                # Flattening takes a page that inherits its size for US Letter.
+                shown = page.get_bbox()
+                page.set_mediabox(*shown)
+                page.set_cropbox(*shown)
+                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)  # takes effect when the page is next loaded
         with closing(document[number]) as page:
             yield page
 
 
-def picture(page: Any, pixels: int = WORKING_PIXELS) -> Picture:
+def picture(page: Any, name: str, pixels: int = WORKING_PIXELS) -> Picture:
+    for image in page.get_objects([load("pypdfium2").raw.FPDF_PAGEOBJ_IMAGE]):
+        check_size(image.get_px_size(), name)
     width, height = page.get_size()
     bitmap = page.render(scale=min(_SCALE, fitting(width, height, pixels)))
     return Picture(bitmap.to_pil().convert("RGB"), width, height)

@@ -70,7 +70,7 @@ def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None
             return list(map(recognized, images.pictures(name)))
         case "pdf":
             with pdf.opened(name) as document:
-                return [pdf.text_layer(page) or recognized(pdf.picture(page)) for page in pdf.pages_of(document)]
+                return [pdf.text_layer(page) or recognized(pdf.picture(page, name)) for page in pdf.pages_of(document)]
         case "tsv":
             pages = ocr_files.read_tesseract_tsv(read_text(name, encoding), name)
         case "hocr":
@@ -100,4 +100,4 @@ def pictures_of(path: str, numbers: Container[int], pixels: int) -> Iterator[tup
     elif kind == "pdf":
         with pdf.opened(path) as document:
             pages = enumerate(pdf.pages_of(document), 1)
-            yield from ((number, pdf.picture(page, pixels)) for number, page in pages if number in numbers)
+            yield from ((number, pdf.picture(page, path, pixels)) for number, page in pages if number in numbers)

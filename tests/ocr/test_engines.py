@@ -1,0 +1,113 @@
+"""Both engines run for real."""
+
+import csv
+import json
+import os
+import runpy
+import socket
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from chainfield.errors import MissingExtraError
+from chainfield.scans import cache, recognition
+from chainfield.scans.engines import OcrChoice
+from chainfield.scans.reading import read_scan
+
+RAPID, RUSSIAN = OcrChoice("rapidocr", "eng"), OcrChoice("tesseract", "rus")
+
+
+@pytest.mark.parametrize(
+    ("ocr", "text"), [(RAPID, "Größe 9.90"), (RUSSIAN, "Итого 9,90")], ids=["rapidocr", "tesseract"]
+)
+def test_text_and_boxes_with_no_network(tesseract, tmp_path, printed, monkeypatch, ocr, text):
+    for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect")):
+        monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("OCR used the network"))
+    recognition._rapidocr.cache_clear()
+    pages = [printed(text), printed(""), printed(text, (300, 3200)), printed("", (1, 1))]
+    pages[0].save(tmp_path / "a.tif", save_all=True, append_images=pages[1:])
+    found = read_scan(tmp_path / "a.tif", ocr)
+    assert [(" ".join(page.texts), page.height) for page in found] == [(text, 220), ("", 220), (text, 3200), ("", 1)]
+    down, across = np.nonzero(np.asarray(pages[0]) < 128)
+    for page in found[::2]:
+        around = [*page.boxes[:, :2].min(axis=0), *page.boxes[:, 2:].max(axis=0)]
+        np.testing.assert_allclose(around, [across.min(), down.min(), across.max(), down.max()], atol=12)
+
+
+def test_tesseracts_own_files_agree(tesseract, tmp_path, printed):
+    printed('Итого "Мост" 9,90').save(tmp_path / "a.png")
+    command = ["tesseract", "a.png", "a", "-l", "rus", "--psm", "6", "-c", "hocr_char_boxes=1", "tsv", "hocr", "alto"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    pages = [read_scan(tmp_path / f"a.{extension}", RUSSIAN)[0] for extension in ("png", "tsv", "hocr", "xml")]
+    assert [page.texts for page in pages] == [["Итого", '"Мост"', "9,90"]] * 4
+    assert all(page.boxes.tolist() == pages[0].boxes.tolist() for page in pages)
+
+
+def test_what_is_missing_is_named(tesseract, tmp_path, printed, monkeypatch):
+    printed("Total").save(tmp_path / "a.png")
+    with pytest.raises(MissingExtraError, match=r"apt-get install tesseract-ocr-zzz-old \("):
+        read_scan(tmp_path / "a.png", OcrChoice("tesseract", "rus+zzz_old"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(MissingExtraError, match="apt-get install tesseract-ocr tesseract-ocr-ukr"):
+        read_scan(tmp_path / "a.png", OcrChoice("tesseract", "ukr"))
+
+
+@pytest.fixture
+def read(tesseract, tmp_path, printed, monkeypatch):
+    """Scan a text and read it. Gives the words, and whether the engine ran."""
+    runs, engine = [], recognition._with_tesseract
+    monkeypatch.setattr(recognition, "_with_tesseract", lambda *given: runs.append(1) or engine(*given))
+
+    def scan_and_read(text, language="eng"):
+        runs.clear()
+        printed(text).save(tmp_path / "a.png")
+        return " ".join(read_scan(tmp_path / "a.png", OcrChoice("tesseract", language))[0].texts), bool(runs)
+
+    return scan_and_read
+
+
+def test_a_page_is_read_once(read, cache_folder):
+    assert [read("1250"), read("1250"), read("7340")] == [("1250", True), ("1250", False), ("7340", True)]
+    assert read("1250", "rus") == ("1250", True)
+    for entry in cache_folder.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-3])
+    assert [read("1250"), read("1250")] == [("1250", True), ("1250", False)]
+
+
+def test_the_cache_is_private(read, tmp_path, monkeypatch):
+    monkeypatch.delenv(cache.VARIABLE)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache.zlib, "compress", lambda content, own=cache.zlib.compress: own(content, 0))
+    read("Harbour")
+    (entry,) = (tmp_path / "chainfield/ocr").iterdir()
+    assert (entry.parent.stat().st_mode & 0o777, entry.stat().st_mode & 0o777) == (0o700, 0o600)
+    assert b"Harbour" not in entry.read_bytes()
+
+
+def test_old_entries_go_and_other_files_stay(read, cache_folder):
+    cache_folder.mkdir()
+    old, other = cache_folder / f"{'0' * 64}.ocr", cache_folder / "mine.ocr"
+    for path in (old, other):
+        path.touch()
+        os.utime(path, (0, time.time() - 31 * 86400))
+    read("1250")
+    assert (old.exists(), other.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("place", ["off", "a.png/below"])
+def test_reading_without_a_cache(read, tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(cache.VARIABLE, place)
+    assert [read("1250"), read("1250")] == [("1250", True)] * 2
+    assert os.listdir() == ["a.png"]
+
+
+def test_the_english_example_from_images_to_fields(chainfield, repository, tmp_path):
+    """docs/ocr.md runs the Russian one."""
+    runpy.run_path(repository / "examples/scans/make_scans.py")["make"]("en", tmp_path, 8, 2)
+    assert "rapidocr" in chainfield("train", "scans", "--fields", "values.csv", "-o", "m.model").stderr
+    records = map(json.loads, chainfield("extract", "m.model", "new").stdout.splitlines())
+    with open(tmp_path / "new.csv", encoding="utf-8") as stream:
+        assert [{"file": os.path.basename(r["file"]), **r["fields"]} for r in records] == list(csv.DictReader(stream))

@@ -1,0 +1,113 @@
+import subprocess
+import sys
+
+import pytest
+
+from chainfield.errors import InputError
+from chainfield.scans.reading import is_scan, needs_ocr, read_scan
+
+TSV = (
+    "level\tpage_num\tblock_num\tpar_num\tline_num\tword_num\tleft\ttop\twidth\theight\tconf\ttext\n"
+    "1\t1\t0\t0\t0\t0\t0\t0\t200\t100\t-1\t\n"
+    '5\t1\t1\t1\t1\t1\t10\t20\t30\t10\t96.5\t"Щи&\n'
+    "5\t1\t1\t1\t1\t2\t45\t20\t3\t10\t95\t \n"
+    "1\t2\t0\t0\t0\t0\t0\t0\t200\t100\t-1\n"
+    "5\t2\t1\t1\t1\t1\t50\t60\t20\t10\t91\t9.90\n"
+)
+HOCR = """<html><head><meta charset=utf-8><title>Title</title></head><body>
+<div class='ocr_page' title='image "a; bbox 1.png"; bbox 0 0 200 100'><div class='ocr_carea'>
+<span class='ocr_line' title='bbox 0 0 99 99'>
+<span class='ocrx_word' title='bbox 10 20 40 30; x_wconf 9'><b>&quot;Щ</b><span>и</span>&amp;</span> </span></div></div>
+<div class='ocr_page' title='bbox 0 0 200 100'><span class='ocr_line' title='bbox 50 60 70 70'>9.90</span><br></div>
+</body></html>"""
+ALTO = """<a:alto xmlns:a="http://www.loc.gov/standards/alto/ns-v4#"><a:Layout><a:Page WIDTH="200" HEIGHT="100">
+<a:String HPOS="10" VPOS="20" WIDTH="30.0" HEIGHT="10" CONTENT="&quot;Щи&amp;"/></a:Page>
+<a:Page WIDTH="200" HEIGHT="100"><a:String HPOS="50" VPOS="60" WIDTH="20" HEIGHT="10" CONTENT="9.90"/></a:Page>
+</a:Layout></a:alto>"""
+FILES = {"a.tsv": TSV, "a.HOCR": HOCR, "a.html": HOCR, "a.alto": ALTO, "a.xml": ALTO}
+EXPECTED = [(200, 100, ['"Щи&'], [[10, 20, 40, 30]]), (200, 100, ["9.90"], [[50, 60, 70, 70]])]
+
+
+def plain(pages):
+    return [(page.width, page.height, page.texts, page.boxes.tolist()) for page in pages]
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize(("start", "line_end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_every_format_gives_the_same_pages(write, name, start, line_end):
+    path = write(name, start + FILES[name].replace("\n", line_end))
+    assert is_scan(path)
+    assert not needs_ocr(path)
+    assert plain(read_scan(path, None)) == EXPECTED
+
+
+def test_another_encoding(write):
+    path = write("a.tsv", TSV.encode("utf-16"))
+    with pytest.raises(InputError, match="--encoding"):
+        read_scan(path, None)
+    assert plain(read_scan(path, None, "utf-16")) == EXPECTED
+
+
+def test_other_files_are_not_scans(write):
+    others = {"values.tsv": "file\ttotal\n", "a.xml": "<invoice/>", "a.html": "<p>ocr_page</p>", "a.csv": TSV}
+    assert not any(is_scan(write(name, content)) for name, content in others.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", TSV.replace("\t45\t", "\tnan\t"), "line 4: a position"),
+        ("a.tsv", TSV + TSV, "line 7: a second header"),
+        ("a.hocr", HOCR.replace("50 60 70 70", "50 60"), "line 5: a position"),
+        ("a.hocr", HOCR[:-30], "middle of a page"),
+        ("a.hocr", "<p>text</p>", "not hOCR"),
+        ("a.alto", ALTO.replace('HPOS="50"', ""), "line 3: a position"),
+        ("a.alto", ALTO[:-30], "XML cannot be read"),
+        ("a.alto", "", "empty"),
+        ("a.docx", "text", "not a scan"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_bad_files_are_named(write, name, content, message):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read_scan(write(name, content), None)
+
+
+@pytest.mark.parametrize("definition", ['"expanded"', 'SYSTEM "{}"'])
+def test_entities_are_not_expanded(write, definition):
+    doctype = f"<!DOCTYPE x [<!ENTITY own {definition.format(write('other.txt', 'expanded').as_uri())}>]>"
+    with pytest.raises(InputError, match="declares an XML entity"):
+        read_scan(write("a.alto", doctype + ALTO.replace("9.90", "&own;")), None)
+    assert read_scan(write("a.hocr", doctype + HOCR.replace("9.90", "&own;")), None)[1].texts == ["&own;"]
+
+
+def test_an_outside_doctype_is_not_read(write):
+    doctype = f'<!DOCTYPE x SYSTEM "{write("other.dtd", "<!ENTITY own >broken").as_uri()}">'
+    assert plain(read_scan(write("a.alto", doctype + ALTO), None)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["417576986_0012", "wetzel_reisebegleiter_1901_0021"])
+def test_real_hocr_and_alto_agree(corpora, name):
+    hocr, alto = (
+        read_scan(corpora / f"formats/ocr/{p}", None) for p in (f"hocr/1.1/{name}.hocr", f"alto/2.0/{name}.alto")
+    )
+    assert len(hocr[0].texts) > 100
+    assert plain(hocr) == plain(alto)
+
+
+def test_the_core_package_is_enough(write):
+    code = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["PIL", "pypdfium2", "rapidocr", "onnxruntime"]))
+        from chainfield.report.review import review_page
+        from chainfield.scans.reading import read_scan
+        from chainfield.scans.results import Extraction
+        for path in sys.argv[1:]:
+            try:
+                print("9.90" in review_page([Extraction(path, pages=read_scan(path, None))]))
+            except ImportError as error:
+                print(str(error).rpartition("Run: ")[2])
+    """
+    paths = [write(name, content) for name, content in {**FILES, "a.png": "x", "a.pdf": "x"}.items()]
+    done = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["True"] * len(FILES) + ["pip install 'chainfield[scans]'"] * 2

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from chainfield.errors import InputError, LimitError
+from chainfield.scans.engines import OcrChoice
+from chainfield.scans.images import MAX_PAGES
+from chainfield.scans.reading import needs_ocr, pictures_of, read_scan
+
+TEXT = "BT /F 20 Tf 60 140 Td (Total 9.90) Tj ET"
+SCAN = "q 300 0 0 200 0 0 cm /I Do Q "
+
+
+def stream(content, keys=""):
+    return f"<< {keys} /Length {len(content)} >>\nstream\n{content}\nendstream"
+
+
+def pdf(*contents, page="", catalog="", trailer="", image=(1, 1)):
+    """Pages of 300 by 200 points, with the font /F and a white image /I."""
+    kids = " ".join(f"{5 + 2 * number} 0 R" for number in range(len(contents)))
+    pixels = f"/Subtype /Image /Width {image[0]} /Height {image[1]} /ColorSpace /DeviceGray /BitsPerComponent 8"
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
+        f"<< /Type /Pages /Kids [{kids}] /Count {len(contents)} /MediaBox [0 0 300 200] >>",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+        stream("FF>", f"{pixels} /Filter /ASCIIHexDecode"),
+    ]
+    for content in contents:
+        resources = "/Resources << /Font << /F 3 0 R >> /XObject << /I 4 0 R >> >>"
+        objects += [f"<< /Type /Page /Parent 2 0 R {resources} /Contents {len(objects) + 2} 0 R {page} >>"]
+        objects += [stream(content)]
+    body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, part in enumerate(objects, 1):
+        table += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n{part}\nendobj\n"
+    return f"{body}{table}trailer\n<< /Root 1 0 R /Size {len(objects) + 1} {trailer} >>\nstartxref\n{len(body)}\n%%EOF"
+
+
+def test_a_text_layer_needs_no_ocr(write):
+    row = "BT /F 10 Tf 10 50 Td (Tax) Tj 200 0 Td (1.) Tj (50) Tj 900 0 Td (outside) Tj ET"
+    path = write("a.PDF", pdf(TEXT, "", row))
+    assert not needs_ocr(path)
+    assert [page.texts for page in read_scan(path, None)] == [["Total", "9.90"], [], ["Tax", "1.50"]]
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize(
+    "more", ["", "/CropBox [40 30 280 190]", "/CropBox [40 30 280 190] /Annots [<< /Rect [0 0 1 1] >>]"]
+)
+def test_boxes_lie_on_the_ink(write, rotation, more):
+    path = write("a.pdf", pdf(TEXT, page=f"/Rotate {rotation} {more}"))
+    (page,), ((_, picture),) = read_scan(path, None), pictures_of(str(path), [1], 200_000)
+    down, across = np.nonzero(np.asarray(picture.image.convert("L")) < 128)
+    inked = np.array([across.min(), down.min(), across.max(), down.max()]) * page.width / picture.image.width
+    assert sorted([page.width, page.height]) == ([160, 240] if more else [200, 300])
+    assert page.texts == ["Total", "9.90"]
+    np.testing.assert_allclose([*page.boxes[:, :2].min(axis=0), *page.boxes[:, 2:].max(axis=0)], inked, atol=6)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [(SCAN, True), (SCAN + TEXT, True), (SCAN + "3 Tr " + TEXT, False), (SCAN.replace("300", "30") + TEXT, False)],
+    ids=["scan", "stamped scan", "searchable scan", "logo"],
+)
+def test_which_pages_need_ocr(write, content, expected):
+    assert needs_ocr(write("a.pdf", pdf(TEXT, content))) is expected
+
+
+def test_what_was_typed_into_a_form_is_read(write):
+    field = "<< /Subtype /Widget /FT /Tx /T (name) /V (Harbour) /Rect [60 40 200 60] /F 4 /DA (/F 12 Tf 0 g) >>"
+    form = "/AcroForm << /Fields [] /NeedAppearances true /DR << /Font << /F 3 0 R >> >> >>"
+    (page,) = read_scan(write("a.pdf", pdf(TEXT, page=f"/Annots [{field}]", catalog=form)), None)
+    assert (page.texts, page.width, page.height) == (["Total", "9.90", "Harbour"], 300, 200)
+    np.testing.assert_allclose(page.boxes[2, :2], [60, 143], atol=5)
+
+
+def test_text_and_scanned_pages_in_one_file(tesseract, tmp_path, printed):
+    import pypdfium2
+
+    printed("Paid 17.50").save(tmp_path / "scan.pdf", resolution=144)
+    both = pypdfium2.PdfDocument(pdf(TEXT).encode())
+    both.import_pages(pypdfium2.PdfDocument(tmp_path / "scan.pdf"))
+    both.save(tmp_path / "both.pdf")
+    first, second = read_scan(tmp_path / "both.pdf", OcrChoice("tesseract", "eng"))
+    assert (first.texts, second.texts, second.width) == (["Total", "9.90"], ["Paid", "17.50"], 240)
+    np.testing.assert_allclose(second.boxes[0, :2], [31, 53], atol=3)
+
+
+def test_refusals(write):
+    lock = f"/ID [<00> <00>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'11' * 32}> /U <{'22' * 32}> >>"
+    for content, error, message in (
+        (pdf(TEXT, trailer=lock), InputError, "locked with a password"),
+        (pdf(TEXT)[:60], InputError, "damaged"),
+        (pdf(*[""] * (MAX_PAGES + 1)), LimitError, "1,000 pages"),
+        (pdf(SCAN, image=(40_000, 40_000)), LimitError, "150,000,000 pixels"),
+    ):
+        with pytest.raises(error, match=rf"a\.pdf: .*{message}"):
+            read_scan(write("a.pdf", content), None)
+
+
+def test_a_huge_page_is_drawn_small(write):
+    ((_, picture),) = pictures_of(str(write("a.pdf", pdf(TEXT, page="/MediaBox [0 0 90000 90000]"))), [1], 10_000)
+    assert picture.width == 90_000
+    assert picture.image.width <= 101

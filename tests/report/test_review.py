@@ -1,0 +1,67 @@
+import io
+
+import numpy as np
+from PIL import Image
+
+from chainfield.pages import Finding, Page
+from chainfield.report import review
+from chainfield.report.review import review_page
+from chainfield.scans.results import Extraction
+
+BOX = (40.0, 20.0, 120.0, 40.0)
+PAGE = Page(200, 300, ["9.90"], np.array([BOX]))
+
+
+def result(file, *confidences, **more):
+    fields = {f"field{n}": Finding(f"field{n}", "9.90", own, 1, BOX) for n, own in enumerate(confidences)}
+    return Extraction(str(file), fields, **{"pages": [PAGE], **more})
+
+
+def test_least_confident_first(show):
+    results = [
+        result("sure", 0.99, 0.95),
+        result("doubtful", 0.97, 0.4),
+        result("lacking", 0.99, absent={"date": 0.7}),
+        result("blank", absent={"date": 1.0}, pages=[Page(1, 1, [], np.empty((0, 4)))]),
+        Extraction("locked.pdf", error="locked.pdf: it is locked."),
+    ]
+    page = show(review_page(results))
+    assert page.locator(".failures li").all_inner_texts() == ["locked.pdf: it is locked."]
+    assert page.locator(".document h2").all_inner_texts() == ["blank", "doubtful", "lacking", "sure"]
+    assert page.locator(".confidence").all_inner_texts() == ["100%", "40%", "97%", "70%", "99%", "95%", "99%"]
+    page.locator("tr.low").hover()
+    assert page.locator("rect.lit").get_attribute("class") == "low lit"
+
+
+def test_the_box_and_the_cutting_show_the_value_of_a_turned_photo(show, tmp_path):
+    photo, exif = Image.new("L", (200, 300), "white"), Image.Exif()
+    photo.paste("black", tuple(map(int, BOX)))
+    exif[0x0112] = 6
+    photo.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.jpg", exif=exif)
+    page = show(review_page([result(tmp_path / "a.jpg", 0.5)]))
+
+    def dark_share(selector):
+        return np.mean(np.asarray(Image.open(io.BytesIO(page.locator(selector).screenshot())).convert("L")) < 60)
+
+    assert dark_share("rect") > 0.7
+    assert 0.5 < dark_share(".cutting") < 0.75
+    assert dark_share(".page") < 0.05
+
+
+def test_text_stays_text(show):
+    text = '</title></text></svg><img src=x><script>console.log(1)</script>"{{ 1 }}'
+    found = Finding(text, text, 0.5, 2, BOX, near_match=text)
+    pages = [PAGE, Page(200, 300, [text], np.array([BOX]))]
+    results = [Extraction(text, entities=[found], pages=pages, line=3, id=text), Extraction(text, error=text)]
+    page = show(review_page(results), viewport={"width": 380, "height": 700})
+    for selector in ("th", ".value", ".near", ".failures li", ".page:last-of-type text"):
+        assert page.locator(selector).text_content() == text
+    assert page.locator(".page:last-of-type rect").count() == 1
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_large_batch_draws_its_least_confident_pages(show, monkeypatch):
+    monkeypatch.setattr(review, "MAX_DRAWN_PAGES", 1)
+    page = show(review_page([result("sure", 0.9), result("doubtful", 0.2)]))
+    assert [card.locator(".page").count() for card in page.locator(".document").all()] == [1, 0]
+    assert page.locator(".value").count() == 2
