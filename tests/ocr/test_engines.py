@@ -31,9 +31,9 @@ def test_text_and_boxes_with_no_network(tesseract, tmp_path, printed, monkeypatc
     found = read_scan(tmp_path / "a.tif", ocr)
     assert [(" ".join(page.texts), page.height) for page in found] == [(text, 220), ("", 220), (text, 3200), ("", 1)]
     down, across = np.nonzero(np.asarray(pages[0]) < 128)
-    for page in found[::2]:
+    for page in found[::2]:  # RapidOCR leaves a margin of up to two thirds of the height
         around = [*page.boxes[:, :2].min(axis=0), *page.boxes[:, 2:].max(axis=0)]
-        np.testing.assert_allclose(around, [across.min(), down.min(), across.max(), down.max()], atol=12)
+        np.testing.assert_allclose(around, [across.min(), down.min(), across.max(), down.max()], atol=20)
 
 
 def test_tesseracts_own_files_agree(tesseract, tmp_path, printed):
