@@ -132,6 +132,22 @@ def test_training_reads_standard_input_and_reports_what_it_changed(chainfield):
     )
 
 
+def test_tables_with_columns_in_another_order_are_not_mixed(write):
+    files = write("a.csv", "Word,POS,Lemma,Tag\na,b,c,X\n"), write("b.csv", "Word,Lemma,POS,Tag\na,c,b,X\n")
+    with pytest.raises(ChainfieldError, match=r"b\.csv, line 2: its columns are lemma, pos"):
+        train(files)
+
+
+def test_a_chosen_label_holds_for_every_format_with_that_reader(write):
+    tagger = train(write("a.csv", "Word,POS,Tag\na,N,X\n"), label="POS")
+    assert tagger.evaluate(write("b.tsv", "Word\tPOS\tTag\na\tN\tX\n")).accuracy == 1
+
+
+def test_a_column_of_chinese_words_is_not_raw_text(tag, write):
+    tagger = train(write("a.conll", "我 PN\n参加 VV\n面试 NN\n"))
+    assert tag(tagger, "a.txt", "我\n参加\n面试\n") == "我\tPN\n参加\tVV\n面试\tNN\n"
+
+
 def test_an_option_that_means_nothing_to_the_model_is_refused():
     with pytest.raises(ChainfieldError, match="--epochs does not apply to --model crf"):
         train(Document.from_sentences([["a"]], [["X"]]), epochs=3)

@@ -11,6 +11,7 @@ from chainfield.errors import EmptyInputError, InputError
 from chainfield.files import PathLike, display_name
 
 Data = PathLike | Document | Iterable[PathLike | Document]
+_ONE_READER = ({"csv", "tsv"}, {"jsonl", "doccano", "labelstudio"})
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ class Origin:
 
     def request(self, format: str, encoding: str | None, labelled: bool = True) -> formats.Request:
         """How to read or write a file for a model with this origin."""
+        reads_alike = self.format in (format, None) or any({self.format, format} <= kin for kin in _ONE_READER)
         return formats.Request(
             labelled=labelled,
-            label=self.label if self.format in (format, None) else None,
+            label=self.label if reads_alike else None,
             encoding=encoding,
             column_names=self.column_names,
             prefers_text=self.raw_text,

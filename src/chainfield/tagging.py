@@ -42,8 +42,9 @@ def tag_files(
 
     def request(format: str) -> formats.Request:
         plain = tagger.origin.request(format, encoding, labelled=False)
-        plain = replace(plain, confidence=confidence)
-        return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans, nbest=nbest)
+        return replace(
+            plain, confidence=confidence, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans, nbest=nbest
+        )
 
     def tagged() -> Iterator[Document]:
         for path, source in zip(paths, sources, strict=True):
@@ -65,7 +66,11 @@ def input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: st
     if origin.format == "crfsuite":
         return "crfsuite"
     is_file = path != STANDARD_INPUT
-    if is_file and origin.format == "columns" and has_shape(path, encoding, origin.column_count, origin.tags):
+    if (
+        is_file
+        and origin.format == "columns"
+        and has_shape(path, encoding, origin.column_count, origin.tags, tagger.tokenizer)
+    ):
         return "columns"
     return "text"
 

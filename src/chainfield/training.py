@@ -200,3 +200,9 @@ def _check_same_columns(documents: Sequence[Document]) -> None:
                 f"there are {len(document.columns)} columns before the label, but {first.source} has "
                 f"{len(first.columns)}. Give every file the same columns."
             )
+        names, own = ([name.casefold() for name in one.column_names[1:]] for one in (first, document))
+        if names and own and names != own:
+            raise document.error(
+                f"its columns are {', '.join(own)}, but {first.source} has {', '.join(names)}. "
+                "Give every file the same columns, in one order."
+            )

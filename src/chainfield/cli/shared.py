@@ -9,7 +9,9 @@ from chainfield.errors import OutputError
 
 format_option = click.option("--format", metavar="F", help="The input's format. By default its extension says.")
 label_option = click.option(
-    "--label", metavar="COLUMN", help="upos, xpos or feats in CoNLL-U; a heading in CSV; a number from 0 in columns."
+    "--label",
+    metavar="COLUMN",
+    help="upos, xpos or feats in CoNLL-U; a heading in CSV; a field in JSON; else a number from 0.",
 )
 unit_option = click.option(
     "--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says."
