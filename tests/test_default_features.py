@@ -131,7 +131,8 @@ def test_a_word_list_finds_new_names_and_is_kept_in_the_model(names, write, tmp_
     known, new, special = names
     listed = write("names.txt", "\n".join(sorted(special)).upper())
     assert train(known).evaluate(new).overall.f1 < 0.6
-    assert train(known, lexicon=[write("other.txt", "zz"), listed]).evaluate(new).overall.f1 == 1
+    with pytest.warns(UserWarning, match=r"other\.csv: nothing in this list"):
+        assert train(known, lexicon=[write("other.csv", "zz,city"), listed]).evaluate(new).overall.f1 == 1
     train(known, lexicon=str(listed)).save(tmp_path / "model")
     listed.unlink()
     assert load(tmp_path / "model").evaluate(new).overall.f1 == 1
@@ -191,7 +192,7 @@ def test_one_sentence_is_enough_to_learn_it(unit, tags):
     ],
 )
 def test_stored_tables_are_checked(names, write, tmp_path, spoil):
-    train(names[0], lexicon=write("list", "a"), max_iterations=1).save(tmp_path / "model")
+    train(names[0], lexicon=write("list", names[0].tokens[0]), max_iterations=1).save(tmp_path / "model")
     with store.opened(tmp_path / "model") as contents:
         spoil(contents)
     store.save(tmp_path / "model", contents)

@@ -22,7 +22,7 @@ from chainfield.store import Contents, require
 MAX_PHRASE_CHARACTERS = 256
 PHRASE_FIELDS = ("place", "starts", "ends", "through")
 _LONG = 6
-_NO_MATCH = "-"
+NO_MATCH = "-"
 _PLACES = ("only", "first", "inner", "last")
 
 Matches = tuple[int, Array, Array]  # a length in tokens, where matches of it start, and their rows in a table
@@ -126,5 +126,5 @@ def describe_matches(found: Iterable[Matches], kinds: list[str], token_count: in
 def _spell(numbers: Array, kinds: list[str], details: Sequence[str]) -> Column:
     used = np.flatnonzero(np.bincount(numbers))
     parts = (divmod(number - 1, len(details)) for number in used.tolist())
-    values = [f"{details[detail]} {kinds[kind]}".strip() if kind >= 0 else _NO_MATCH for kind, detail in parts]
+    values = [f"{details[detail]} {kinds[kind]}".strip() if kind >= 0 else NO_MATCH for kind, detail in parts]
     return Column(values, np.searchsorted(used, numbers).astype(np.int32))

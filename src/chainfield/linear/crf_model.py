@@ -1,6 +1,7 @@
 """The CRF as a tagger's model: templates, the attributes that they gave, and weights."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -16,8 +17,9 @@ from chainfield.features.defaults import default_templates, list_templates
 from chainfield.features.derived import DerivedColumns
 from chainfield.features.folds import shared_index
 from chainfield.features.matrix import FeatureMatrix
-from chainfield.features.phrases import read_phrases
+from chainfield.features.phrases import NO_MATCH, read_phrases
 from chainfield.features.templates import Templates
+from chainfield.files import display_name
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
 from chainfield.linear.fitting import choose_edge_pairs, choose_pairs, fit_weights
@@ -182,6 +184,12 @@ def training_examples(
     wanted = [name for name in templates.columns if name not in columns]
     derived, derived_columns = DerivedColumns.learn(wanted, columns[WORD], gold, documents, lists, options.ranks)
     columns |= derived_columns
+    for name, path in zip(lists, paths, strict=True):
+        if not any(options.ranks.gather(columns[f"{name}.place"].values != [NO_MATCH])):
+            problem = "nothing in this list is in the training data, so the model cannot learn to use it."
+            warnings.warn(
+                f"{display_name(path)}: {problem} Give a phrase a line, with any kind after a tab.", stacklevel=2
+            )
 
     index, function = FingerprintIndex(), options.features
     features = templates.features(columns, bounds, index, learn=True)
