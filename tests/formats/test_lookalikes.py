@@ -172,3 +172,9 @@ def test_plain_tags_are_not_mixed_with_spans(write):
 def test_flags_and_the_full_stops_of_other_scripts():
     assert Tokenizer()(Document.from_text("🇫🇷🇩🇪🇮")).tokens == ["🇫🇷", "🇩🇪", "🇮"]
     assert len(Tokenizer()(Document.from_text("یہ ہے۔ وہ ہے։ Նա է። ሰላም")).sentences) == 4
+
+
+def test_tagging_leaves_the_quotation_marks_of_a_tsv_as_they_are(write, tmp_path, places):
+    lines = ["Word\tNote", '"\t5"', '""""\t"a"']
+    tag_files(places, [write("a.tsv", "\n".join(lines))], tmp_path / "out")
+    assert [line.rpartition("\t")[0] for line in (tmp_path / "out").read_text().splitlines()] == lines

@@ -183,7 +183,7 @@ def _choose_columns(header: _Header, request: Request, source: str) -> tuple[lis
 def _document(block: _Block, inputs: list[int], label: int | None, source: str) -> Document:
     def column(position: int) -> Column:
         cells = Column.of(row[position] for row in block.rows if row)
-        cleaned = Column.of(from_text(cell.strip(" \t") or cell) for cell in cells.values)
+        cleaned = Column.of(from_text(str(cell.strip(" \t") or cell)) for cell in cells.values)
         return Column(cleaned.values, cleaned.codes[cells.codes])
 
     return Document(

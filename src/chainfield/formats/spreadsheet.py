@@ -15,7 +15,20 @@ SEPARATORS = "\t,;|"
 _FORMULA = r"(?![-+]?[\d.,]*$|[-+=@]+$)\s*[-+=@]"
 _NEEDS_GUARD = re.compile(rf"'*{_FORMULA}")
 _GUARDED = re.compile(rf"'+{_FORMULA}")
+_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
+
+
+class _TabbedCell(str):
+    """A TSV cell with a quotation mark. Only some programs quote these, so it goes back as it came."""
+
+    written: str
+
+    @classmethod
+    def read(cls, written: str) -> "_TabbedCell":
+        cell = cls(written[1:-1].replace('""', '"') if _QUOTED.fullmatch(written) else written)
+        cell.written = written
+        return cell
 
 
 def as_text(cell: str) -> str:
@@ -36,7 +49,7 @@ def read_rows(lines: Iterable[tuple[int, str]], separator: str, path: PathLike) 
     """Each row's first line and its cells. Between tabs, a lone quotation mark is text."""
     if separator == "\t":
         for number, line in lines:
-            yield number, [c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) else c for c in line.split("\t")]
+            yield number, [_TabbedCell.read(cell) if '"' in cell else cell for cell in line.split("\t")]
         return
     numbers: list[int] = []
 
@@ -54,7 +67,15 @@ def read_rows(lines: Iterable[tuple[int, str]], separator: str, path: PathLike) 
         raise InputError.at(display_name(path), numbers[0], problem) from None
 
 
+def _between_tabs(cell: str) -> str:
+    if isinstance(cell, _TabbedCell):
+        return cell.written
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+
 def encode_rows(rows: Iterable[Sequence[str]], separator: str) -> bytes:
+    if separator == "\t":
+        return "".join("\t".join(map(_between_tabs, row)) + "\n" for row in rows).encode()
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
     return buffer.getvalue().encode()
