@@ -1,11 +1,10 @@
 """The tagger that gives one value for each field of a scan."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
-from chainfield.chain import ChainBatch
 from chainfield.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document, in_batches
 from chainfield.errors import ChainfieldError
@@ -31,9 +30,6 @@ class FieldTagger(Tagger):
     @property
     def fields(self) -> list[str]:
         return list(cast(FieldModel, self.model).weights)
-
-    def chain(self, documents: Sequence[Document]) -> ChainBatch:
-        raise ChainfieldError("a model of fields has no single chain. See its work with `chainfield extract --report`.")
 
     def evaluate(  # type: ignore[override]
         self,
@@ -88,7 +84,7 @@ def train_fields(data: Data, dev: Data | None, options: Options, origin: Origin)
             values = sources.with_values(data, options.fields, options.encoding, options.format)
             documents, ocr = sources.read_for_training(values, options.ocr, options.lang, progress)
         progress.say(f"{len(documents):,} documents")
-        model: Any = field_fitting.fit(documents, options, progress)
+        model = field_fitting.fit(documents, options, progress)
         tags = ("O", *(f"{role}-{name}" for name in model.weights for role in "BI"))
         origin = replace(sources.remembering(origin, ocr), tags=tags, reading_order=False)
         tagger = FieldTagger("fields", model, LabelSet(tags, Scheme("IOB2"), Scheme("IOB2")), Tokenizer(), origin)

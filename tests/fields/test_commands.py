@@ -1,5 +1,7 @@
 import csv
 import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -85,3 +87,23 @@ def test_earlier_results_are_kept_when_nothing_can_be_read(chainfield, folder, w
     earlier = write("out.jsonl", "earlier")
     assert "lost.tsv" in chainfield("extract", folder / "invoices.model", "lost.tsv", "-o", earlier, fails=True).stderr
     assert earlier.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("kind", ["fields", "layout"])
+def test_models_of_every_release_extract_as_they_did(repository, kind):
+    record = repository / f"tests/fields/fixtures/format1-{kind}.json"
+    (result,) = load(record.with_suffix(".model")).extract(record)
+    expected = json.loads(record.read_text("utf-8"))["expected"]
+    found = [[one.label, one.value, one.confidence] for one in [*result.fields.values(), *result.entities]]
+    assert found == [[label, value, pytest.approx(confidence, rel=1e-4)] for label, value, confidence in expected]
+
+
+def test_ranks_share_the_files_and_write_one_table(chainfield, folder, made, write, tmp_path):
+    pytest.importorskip("torch")
+    names = [write(f"{seed}.jsonl", made.as_jsonl([made.invoice(seed)])).name for seed in range(100, 103)]
+    arguments = ["extract", folder / "invoices.model", *names, "--to", "csv"]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        group = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(server.getsockname()[1])}
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda rank: chainfield(*arguments, "-o", "shared.csv", RANK=rank, **group), "01"))
+    assert (tmp_path / "shared.csv").read_text("utf-8") == chainfield(*arguments).stdout

@@ -182,4 +182,4 @@ def _compact(model: FieldModel) -> FieldModel:
         )
         for name, own in model.weights.items()
     }
-    return replace(model, index=FingerprintIndex(model.index.fingerprints[kept]), weights=weights)
+    return replace(model, clues=FingerprintIndex(model.clues.fingerprints[kept]), weights=weights)

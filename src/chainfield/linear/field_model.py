@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 
 from chainfield.chain import ChainBatch
 from chainfield.document import WORD, Column, Document, Span
+from chainfield.errors import ChainfieldError
 from chainfield.features.field_clues import field_clues
 from chainfield.features.layout_clues import features_of, folded
 from chainfield.features.layout_tokens import FINE, cut_by, read_pages, require_boxes
@@ -48,7 +50,7 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class FieldModel:
-    index: FingerprintIndex
+    clues: FingerprintIndex
     weights: dict[str, Weights]
     by_blocks: bool  # read columns of text whole, not row by row
     known: dict[str, list[str]]  # wordy values that training saw more than once
@@ -57,8 +59,11 @@ class FieldModel:
     def columns(self) -> list[str]:
         return [WORD]
 
+    def scores(self, documents: Sequence[Document]) -> NoReturn:
+        raise ChainfieldError("a model of fields has no single chain. See its work with `chainfield extract --report`.")
+
     def contents(self) -> Contents:
-        arrays = {"attributes": self.index.fingerprints}
+        arrays = {"attributes": self.clues.fingerprints}
         for number, weights in enumerate(self.weights.values()):
             arrays |= {f"{number}/{name}": array for name, array in weights.arrays().items()}
         return Contents({"fields": list(self.weights), "by_blocks": self.by_blocks, "known": self.known}, arrays)
@@ -69,7 +74,7 @@ class FieldModel:
 
     def chains(self, documents: Sequence[Document]) -> Iterator[tuple[str, ChainBatch]]:
         """Each field's scores on tokenised documents, none of them empty."""
-        features = features_of(documents, field_clues, self.index)
+        features = features_of(documents, field_clues, self.clues)
         page_tops = np.concatenate([np.diff(document.layout.page_of, prepend=-1) != 0 for document in documents])
         for name, weights in self.weights.items():
             emissions, transitions = weights.emissions(features), weights.transitions + ONE_SPAN.transitions

@@ -31,7 +31,7 @@ _COMMON_USES = 5
 
 @dataclass(frozen=True, eq=False)
 class LayoutModel:
-    index: FingerprintIndex
+    clues: FingerprintIndex
     weights: Weights
     extras: list[str]  # the columns that it reads beside the word
 
@@ -41,11 +41,11 @@ class LayoutModel:
 
     def scores(self, documents: Sequence[Document]) -> Scores:
         require_boxes(documents)
-        features = features_of(documents, partial(span_clues, extras=self.extras), self.index)
+        features = features_of(documents, partial(span_clues, extras=self.extras), self.clues)
         return Scores(self.weights.emissions(features), self.weights.transitions)
 
     def contents(self) -> Contents:
-        return Contents({"extras": self.extras}, {"attributes": self.index.fingerprints, **self.weights.arrays()})
+        return Contents({"extras": self.extras}, {"attributes": self.clues.fingerprints, **self.weights.arrays()})
 
 
 def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progress: Progress) -> LayoutModel:
