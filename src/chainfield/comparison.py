@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chainfield.corpus import Data, listed, read_labelled
+from chainfield.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.files import STANDARD_INPUT, display_name
@@ -47,6 +47,13 @@ def compare(
             continue
         if item == STANDARD_INPUT or (os.path.exists(item) and not (os.path.isfile(item) or os.path.isdir(item))):
             raise InputError.at(display_name(item), None, "it can be read only once. Save it to a file first.")
+    first = next(
+        read_labelled(training_data, format, encoding, Origin(label=None if label is None else str(label))), None
+    )
+    if first is not None and (first.fields is not None or first.attributes is not None):
+        raise first.error(
+            "only a CRF learns from fields or ready attributes. Use `train` and `eval`, or give tagged text."
+        )
     choices: dict[str, Any] = {"format": format, "label": label, "unit": unit, "encoding": encoding, "threads": threads}
     for model in MODELS:
         # A short run comes first. It loads the kernels, which no model should be timed on, and tries the test data.

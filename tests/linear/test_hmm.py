@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 from chainfield import HMM, ChainfieldError
-from chainfield.errors import InfeasibleError, LimitError
+from chainfield.errors import DataWarning, InfeasibleError, LimitError
 
 START = [0.5, 0.3, 0.2]
 MOVES = [[0.8, 0.1, 0.1], [0.1, 0.7, 0.2], [0.2, 0.1, 0.7]]
@@ -177,6 +177,35 @@ def test_symbols_and_states_are_any_hashables_in_any_container():
         assert other.symbols_ == [1, 3, 5] and other.history_ == fits[0].history_
 
 
+class Frame:
+    """Like a data frame, it converts to an array of its values, but a loop over it gives the names of columns."""
+
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self.values)
+
+    def __iter__(self):
+        return iter(["symbol"])
+
+
+def test_frames_and_tensors_read_as_their_values(sacks):
+    X, y = [[0, 3, 3], [1, 1, 2]], [[0, 1, 1], [1, 1, 0]]
+    assert sacks.predict([Frame([[0], [3], [3]])]) == sacks.predict(Frame(X))[:1] == sacks.predict(X[:1])
+    assert_close(tables(HMM().fit(Frame(X), map(Frame, y))), tables(HMM().fit(X, y)))
+    with pytest.raises(ChainfieldError, match="one column"):
+        HMM(2).fit(Frame([[0], [1]]))
+    with pytest.raises(ChainfieldError, match="an array or a tensor"):
+        HMM(2).fit([[Frame(0), Frame(0)]])
+
+
+def test_a_column_of_lists_as_hmmlearn_takes_it_is_pointed_out(sacks):
+    for learn in (HMM(2).fit, sacks.baum_welch):
+        with pytest.warns(DataWarning, match="each sequence has one symbol"):
+            learn([[0], [1], [0]])
+
+
 def test_it_behaves_as_an_estimator(sacks):
     X, y = sacks.sample([10] * 60, seed=0)
     search = GridSearchCV(HMM(n_restarts=1, max_iterations=20), {"n_states": [1, 3]}, cv=2).fit(X)
@@ -204,6 +233,8 @@ def test_it_behaves_as_an_estimator(sacks):
         (lambda: HMM(3).fit(["ab"], ["ST"]), "y names 2"),
         (lambda: HMM(2).fit([[]]), "no training data"),
         (lambda: HMM(2).fit("abc"), "list of sequences"),
+        (lambda: HMM(2).fit({"name": [0, 1]}), "list of sequences"),
+        (lambda: HMM(2).fit(["ab"]).score(["ab"], [None]), "no labelled token"),
         (lambda: HMM(2).fit([0, 1]), r"X\[0\] is 0"),
         (lambda: HMM(2).fit(np.zeros((9, 1), int)), "one column"),
         (lambda: HMM(2).fit([[{"word": "a"}]]), "hashable"),

@@ -131,6 +131,13 @@ def test_compare_scores_spans_and_refuses_what_it_cannot_read_again(tmp_path):
             next(compare(CITIES, test))
 
 
+def test_compare_says_which_data_only_a_crf_learns_from(write):
+    record = '{"lines": [{"text": "Total 5", "bbox": [0, 0, 9, 9]}], "fields": {"total": "5"}}\n'
+    for path in (write("data.crfsuite", "A\tx\n"), write("data.jsonl", record)):
+        with pytest.raises(ChainfieldError, match="line 1: only a CRF learns"):
+            next(compare(path, path))
+
+
 @KINDS
 def test_characters_are_tagged_with_confidences_and_alternatives(kind, write):
     tagger = train(write("words.txt", "我 参加 面试\n我 喜欢 面试\n他 参加 比赛\n" * 3), format="segmented", model=kind)

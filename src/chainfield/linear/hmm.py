@@ -1,5 +1,6 @@
 """The hidden Markov model as a scikit-learn estimator, on sequences of any hashable symbols."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
 from numbers import Integral, Real
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from chainfield.chain import Chain, ChainBatch
-from chainfield.errors import InputError
+from chainfield.errors import DataWarning, InputError
 from chainfield.limits import check_label_count, check_memory
 from chainfield.linear import hmm_learning
 from chainfield.linear.hmm_input import check_names, check_probabilities, distinct, flatten, flatten_states, numbered
@@ -81,8 +82,7 @@ class HMM(BaseEstimator):
         self._check_parameters()
         items, offsets = flatten(X)
         labels = [] if y is None else flatten_states(y, offsets)
-        if not len(items):
-            raise InputError("there is no training data. Give at least one sequence with a symbol in it.")
+        _check_training_data(offsets)
         symbols, named = distinct(items), distinct([label for label in labels if label is not None])
         if named and self.n_states not in (None, len(named)):
             raise InputError(f"n_states is {self.n_states}, but y names {len(named)} states. Leave n_states out.")
@@ -102,8 +102,7 @@ class HMM(BaseEstimator):
         """Take exactly so many steps from the present parameters, with no smoothing. A probability of 0 stays 0."""
         _check_number("iterations", iterations, Integral, 0)
         tables, data = self._prepare(X)
-        if not len(data.symbols):
-            raise InputError("there is no training data. Give at least one sequence with a symbol in it.")
+        _check_training_data(data.offsets)
         unseen = self._unseen_scores(data)
         if unseen.min() == -np.inf:
             raise InputError(
@@ -130,7 +129,9 @@ class HMM(BaseEstimator):
         predicted, offsets = flatten(self.predict(X))
         pairs = zip(flatten_states(y, offsets), predicted, strict=True)
         hits = [gold == state for gold, state in pairs if gold is not None]
-        return sum(hits) / max(len(hits), 1)
+        if not hits:
+            raise InputError("there is no labelled token to score. Give at least one, or leave `y` out.")
+        return sum(hits) / len(hits)
 
     def posteriors(self, X: Data) -> list[Array]:
         """For each sequence (n, K): P(state at t | the whole sequence)."""
@@ -235,6 +236,14 @@ class HMM(BaseEstimator):
         _check_number("max_iterations", self.max_iterations, Integral, 0)
         _check_number("tolerance", self.tolerance, Real, 0)
         _check_number("seed", 0 if self.seed is None else self.seed, Integral, 0)
+
+
+def _check_training_data(offsets: Array) -> None:
+    if not offsets[-1]:
+        raise InputError("there is no training data. Give at least one sequence with a symbol in it.")
+    if len(offsets) > 2 and np.all(np.diff(offsets) == 1):
+        message = "each sequence has one symbol, so no transition is learned. If X is one sequence, give it as one row."
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def _check_number(name: str, value: Any, kind: type, least: int, most: float = np.inf) -> Any:

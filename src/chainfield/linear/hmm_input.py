@@ -1,7 +1,7 @@
 """What users give an HMM, checked and numbered: sequences of any hashable symbols, and probabilities."""
 
 from array import array
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import chain, repeat
@@ -22,7 +22,8 @@ _SUM_TOLERANCE = 1e-6
 
 def flatten(sequences: Iterable[Any], name: str = "X") -> tuple[list[Any] | Array, Array]:
     """The items (N,) of all sequences, and their offsets (B + 1,). Arrays of integers stay an array."""
-    if isinstance(sequences, str | bytes) or not np.iterable(sequences):
+    sequences = _unwrapped(sequences)
+    if isinstance(sequences, str | bytes | Mapping) or not np.iterable(sequences):
         raise InputError(f"{name} is {sequences!r:.60}. Give a list of sequences: [sequence] for a single one.")
     if isinstance(sequences, np.ndarray) and sequences.shape[1:] == (1,) and len(sequences) > 1:
         raise InputError(
@@ -64,6 +65,9 @@ def distinct(items: list[Any] | Array) -> list[Hashable]:
         names = [name.item() if isinstance(name, np.number | np.str_) else name for name in dict.fromkeys(items)]
     except TypeError as error:
         raise _unhashable(error) from None
+    # A tensor has a hash, but that of its place in memory.
+    if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in set(map(type, names))):
+        raise _unhashable(TypeError("one is an array or a tensor"))
     if any(name != name for name in names):
         raise InputError("NaN equals nothing, so it cannot be a symbol or a state. Replace it; a hidden state is None.")
     with suppress(TypeError):
@@ -127,7 +131,13 @@ def _all_integers(rows: list[Array]) -> bool:
     return all(dtype.kind in "iu" for dtype in dtypes) and np.result_type(*dtypes).kind in "iu"
 
 
+def _unwrapped(values: Any) -> Any:
+    """A tensor or a data frame as an array: a loop over one gives more tensors, or the names of columns."""
+    return np.asarray(values) if hasattr(values, "__array__") and not isinstance(values, list | str) else values
+
+
 def _listed(row: Any, name: str) -> list[Any]:
+    row = _unwrapped(row)
     if not np.iterable(row):
         raise InputError(f"{name} is {row!r:.60}, but must be a sequence. A single sequence goes in a list of its own.")
     if isinstance(row, np.ndarray):
