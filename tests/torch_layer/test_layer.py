@@ -33,7 +33,7 @@ def test_the_same_seed_gives_the_weights_of_pytorch_crf_and_they_load_both_ways(
     assert_close(crf.state_dict(), peer.state_dict(), atol=0, rtol=0)
     peer.load_state_dict(crf.state_dict())
     crf.load_state_dict(peer.state_dict())
-    assert repr(crf) == repr(peer)
+    assert repr(crf) == repr(peer) == repr(CRF(torch.tensor(3)))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,8 @@ def test_mistakes_get_the_messages_of_pytorch_crf(call):
         (lambda: CRF.from_tags({"O": 1, "B-X": 0}), "as a list"),
         (lambda: CRF.from_tags(["O", "B-X"], scheme="BIOX"), "IOB1, IOB2"),
         (lambda: CRF.from_tags(["O", "B-X", "E-X", "S-X"], scheme="IOB2"), "BIOES"),
+        (lambda: CRF.from_tags(["<pad>", "O", "B-X", "I-X"], scheme="BIOES"), "spelled as IOB2"),
+        (lambda: CRF.from_tags(["PER", "LOC"], scheme="IOB2"), "no tag is spelled"),
     ],
 )
 def test_other_mistakes_are_refused(call, message):
@@ -91,6 +93,8 @@ def test_too_many_tags_are_refused_before_allocating():
         (["I-X", "O", "B-X", "L-X", "U-X"], None, [2, 0, 3]),
         (["M", "S", "B", "E"], None, [2, 0, 3]),
         (["<pad>", "B-X", "I-X"], "IOB2", [1, 1, 1]),
+        (["<pad>", "I-X", "O"], "IOB1", [1, 1, 1]),
+        (["<pad>", "S-X", "O"], "IOBES", [1, 1, 1]),
     ],
 )
 def test_constraints_from_the_names_of_tags(names, scheme, path):

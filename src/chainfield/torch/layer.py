@@ -1,6 +1,6 @@
 """The CRF layer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -9,13 +9,14 @@ from torch import Tensor, inf, nn
 
 from chainfield.document import Column
 from chainfield.errors import ChainfieldError
-from chainfield.labels import BEGIN, SINGLE, Constraints, Scheme, constraints_for, parse_tag
+from chainfield.labels import BEGIN, OUTSIDE, SINGLE, Constraints, Scheme, constraints_for, parse_tag
 from chainfield.limits import check_label_count
 from chainfield.torch import operators, packed
 from chainfield.torch.scores import IGNORED, Scores
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 _SCHEMES = ("IOB1", "IOB2", "BIOES", "BILOU", "BMES")
+_OTHER_NAMES = {"BIO": "IOB2", "IOBES": "BIOES", "BIOUL": "BILOU"}
 
 
 class CRF(nn.Module):
@@ -31,6 +32,7 @@ class CRF(nn.Module):
     """
 
     def __init__(self, num_tags: int, batch_first: bool = False, *, constraints: Constraints | None = None) -> None:
+        num_tags = num_tags.tolist() if isinstance(num_tags, Tensor) else num_tags
         if not isinstance(num_tags, int | np.integer) or num_tags <= 0:
             raise ChainfieldError(f"invalid number of tags: {num_tags!r}. Give a whole number, 1 or more.")
         check_label_count(num_tags)
@@ -50,9 +52,16 @@ class CRF(nn.Module):
 
         The letters tell IOB2, BIOES, BILOU and BMES apart. IOB1 has to be named as the `scheme`.
         """
-        if isinstance(tags, dict | set | str) or not all(isinstance(tag, str) for tag in tags):
+        if isinstance(tags, Mapping | set | frozenset | str | Iterator) or not all(
+            isinstance(tag, str) for tag in tags
+        ):
             raise ChainfieldError("give the tags' names as a list, in the order of their numbers.")
-        return cls(len(tags), batch_first, constraints=constraints_for(tags, _scheme_of(tags, scheme)))
+        tags = list(tags)
+        strays = [number for number, tag in enumerate(tags) if scheme is not None and parse_tag(tag)[1] == tag]
+        name = _scheme_of([tag for number, tag in enumerate(tags) if number not in strays], scheme)
+        constraints = constraints_for(tags, name)
+        constraints.start[strays] = constraints.transitions[:, strays] = -inf
+        return cls(len(tags), batch_first, constraints=constraints)
 
     def reset_parameters(self) -> None:
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
@@ -222,9 +231,11 @@ def _scheme_of(tags: Sequence[str], named: str | None) -> str:
             )
         # With no B at all, spans can only open with I.
         return spelled if any(parse_tag(tag)[0] in (BEGIN, SINGLE) for tag in tags) else "IOB1"
-    name = "IOB2" if named.upper() == "BIO" else named.upper()
+    name = _OTHER_NAMES.get(named.upper(), named.upper())
     if name not in _SCHEMES:
         raise ChainfieldError(f"unknown tag scheme {named!r}. Give one of {', '.join(_SCHEMES)}.")
+    if not any(parse_tag(tag)[0] != OUTSIDE for tag in tags):
+        raise ChainfieldError(f"no tag is spelled as in {name}, such as B-PER. For plain tags use CRF(num_tags).")
     if spelled and ("IOB" in spelled) != ("IOB" in name):
         raise ChainfieldError(f"the tags are spelled as {spelled}, not {name}. Leave `scheme` out.")
     return name

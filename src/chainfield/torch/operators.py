@@ -93,8 +93,12 @@ def _backward(ctx: Any, weights: Tensor | None, *marginal_weights: Tensor | None
     return gradients[0], None, *gradients[1:], None, None, None
 
 
-# An operator too, or the compiler would unroll the reference version's loop.
-@torch.library.custom_op("chainfield::marginals_backward", mutates_args=())
+# An operator too, or the compiler would unroll the reference version's loop. PyTorch 2.6 infers no schema from `list`.
+@torch.library.custom_op(
+    "chainfield::marginals_backward",
+    mutates_args=(),
+    schema="(Tensor[] operands, bool summed, Tensor?[] weights) -> Tensor[]",
+)
 def _marginals_backward(operands: list[Tensor], summed: bool, weights: list[Tensor | None]) -> list[Tensor]:
     """The gradient of the weighted sum of the marginals: second derivatives of log Z, which no kernel has."""
     emissions, mask, *parameters = (operand.detach() for operand in operands)
