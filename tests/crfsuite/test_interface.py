@@ -68,6 +68,22 @@ def test_parameters_and_their_defaults_are_the_peers(algorithm, tmp_path):
         ours.set("c3", 1)
 
 
+def test_names_as_bytes_and_subclasses_with_their_own_init_work_as_in_the_peer(tmp_path):
+    path, results = bytes(tmp_path / "model"), []
+    for module in (crfsuite, pycrfsuite):
+        trainer, tagger = (
+            type("Own", (kind,), {"__init__": lambda self: None})() for kind in (module.Trainer, module.Tagger)
+        )
+        for tokens, labels in zip(X, Y, strict=True):
+            trainer.append(tokens, [label.encode() for label in labels])
+        trainer.set("c2", 0.5)
+        trainer.train(path)
+        tagger.open(path)
+        results.append([tagger.labels(), tagger.tag(X[0]), tagger.marginal(b"L1", 0)])
+    assert results[0] == [*results[1][:2], pytest.approx(results[1][2], abs=1e-3)]
+    assert crfsuite.Trainer().get("c2") == 1
+
+
 def test_hooks_get_the_log(capsys):
     class Watching(crfsuite.Trainer):
         def on_iteration(self, log, info):

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import make_scorer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn_crfsuite import metrics as peer_metrics
 
 from chainfield import CRF, ChainfieldError, limits, metrics
@@ -30,6 +30,7 @@ from chainfield.features.dicts import spell
         {},
         {"c2": 0.05, "all_possible_transitions": True},
         {"c1": 0.3, "c2": 0.1},
+        {"max_iterations": 0, "min_freq": -1},
         {"min_freq": 3, "linesearch": "StrongBacktracking"},
         {"c1": 0.1, "c2": 0.1, "all_possible_states": True, "all_possible_transitions": True},
     ],
@@ -37,7 +38,7 @@ from chainfield.features.dicts import spell
 def test_reaches_the_optimum_of_crfsuite(parameters):
     X, y = corpus()
     tight = TIGHT | parameters
-    ours, peer = CRF(**tight).fit(X, y), sklearn_crfsuite.CRF(max_iterations=3000, **tight).fit(X, y)
+    ours, peer = CRF(**tight).fit(X, y), sklearn_crfsuite.CRF(**{"max_iterations": 3000} | tight).fit(X, y)
     assert ours.iterations_[-1].objective == pytest.approx(peer.training_log_.last_iteration["loss"], rel=1e-6)
     assert ours.classes_ == peer.classes_
     assert sorted(ours.attributes_) == sorted(peer.attributes_)
@@ -153,7 +154,7 @@ def test_bad_data_is_named(X, y, message):
         ({"num_memories": 0}, "num_memories is 0"),
         ({"max_iterations": 2.5}, "Give a whole number"),
         ({"all_possible_states": "yes"}, "Give True or False"),
-        ({"min_freq": -1}, "min_freq is -1"),
+        ({"min_freq": math.nan}, "min_freq is nan"),
         ({"n_jobs": 0}, "thread count"),
         ({"algorithm": "adam"}, "Give one of lbfgs"),
         ({"linesearch": "Quick"}, "Quick"),
@@ -223,10 +224,15 @@ def test_searches_and_pickles_work_without_temporary_files(tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
-def test_predictions_serve_as_lists_and_as_object_arrays():
-    X, y = corpus(9)
-    paths = CRF(c2=0.01).fit(X, y).predict(X)
-    assert paths == paths.tolist() == np.array(paths).tolist() == y
+@pytest.mark.parametrize("length", [1, None])
+def test_predictions_serve_as_lists_and_as_the_arrays_of_the_peer(length):
+    X, y = ([row[:length] for row in rows] for rows in corpus(9))
+    paths, peer = (kind(c2=0.01).fit(X, y).predict(X) for kind in (CRF, sklearn_crfsuite.CRF))
+    assert paths == paths.tolist() == np.array(paths).tolist() == pickle.loads(pickle.dumps(paths)) == y
+    assert np.array(paths).shape == paths.shape == peer.shape
+    assert paths.flatten().tolist() == peer.flatten().tolist()
+    assert paths[np.array([3, 1])].tolist() == [paths[3], paths[1]] == [y[3], y[1]]
+    assert cross_val_predict(CRF(), X, y, cv=2).shape == peer.shape
 
 
 def test_a_refit_forgets_the_earlier_model():

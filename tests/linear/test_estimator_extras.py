@@ -161,10 +161,10 @@ def test_a_warm_start_keeps_what_it_knew_and_gains_features_and_labels(edge_feat
     crf = CRF(warm_start=True, edge_features=edge_features).fit(X, y)
     before = crf.classes_, crf.state_features_, crf.transition_features_, crf.edge_features_
     X, y = [*with_vectors(X[::-1]), [{"word": "new"}]], [*y[::-1], ["NEW"]]
-    crf.set_params(max_iterations=0).fit(X, y)
+    crf.set_params(epsilon=1e9).fit(X, y)
     assert (crf.classes_[:-1], crf.state_features_, crf.transition_features_, crf.edge_features_) == before
 
-    crf.set_params(max_iterations=None, **TIGHT).fit(X, y)
+    crf.set_params(**TIGHT).fit(X, y)
     cold = CRF(edge_features=edge_features, **TIGHT).fit(X, y)
     assert crf.iterations_[0].objective < cold.iterations_[0].objective / 2
     assert crf.state_features_ == pytest.approx(cold.state_features_, abs=5e-4)

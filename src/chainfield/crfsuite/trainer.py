@@ -1,6 +1,8 @@
 """python-crfsuite's Trainer."""
 
+import os
 from collections.abc import Mapping
+from functools import cached_property
 from operator import index
 from typing import Any
 
@@ -17,6 +19,9 @@ from chainfield.native.threads import thread_count
 class Trainer(Learner):
     """Collects sequences, trains on them, and writes a CRFsuite model file."""
 
+    n_jobs: int | None = None
+    seed = 0
+
     def __init__(
         self,
         algorithm: str | None = None,
@@ -28,12 +33,18 @@ class Trainer(Learner):
     ) -> None:
         super().__init__(algorithm, params, verbose)
         self.n_jobs, self.seed = n_jobs, seed
-        self.clear()
+
+    @cached_property
+    def _collector(self) -> Collector:
+        return Collector()
+
+    @cached_property
+    def _groups(self) -> list[int]:
+        return []
 
     def clear(self) -> None:
         """Forget every sequence."""
-        self._collector = Collector()
-        self._groups: list[int] = []
+        self._collector, self._groups = Collector(), []
 
     def append(self, xseq: Any, yseq: Any, group: int = 0, *, weight: float = 1.0) -> None:
         """Add a sequence. A label may also be a set of candidates, or None if it is unknown."""
@@ -43,7 +54,8 @@ class Trainer(Learner):
 
     def train(self, model: PathLike, holdout: int = -1) -> None:
         """Write the model to the path `model`, unless that is "". The group `holdout` is scored, not trained on."""
-        if model != "":
+        model = os.fsdecode(model)
+        if model:
             check_writable(model)
         data, dev = self._collector.dataset(), None
         if holdout >= 0:
@@ -52,5 +64,5 @@ class Trainer(Learner):
                 raise InputError(f"no sequence is in group {holdout}. Append some to it, or leave `holdout` out.")
             data, dev = data.where(~held), data.where(held)
         learned = self.learn(data, dev, Extras(thread_count(self.n_jobs), self.seed))
-        if model != "":
+        if model:
             crfsuite_file.save(learned.model, model)

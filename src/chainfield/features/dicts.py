@@ -185,6 +185,14 @@ def fingerprints_of(names: PackedStrings) -> Array:
     return fingerprint_slices(names.data, names.bounds[:-1], names.bounds[1:])
 
 
+def text_of(value: Any) -> str | None:
+    """A name as a plain str; None unless it is a string of valid Unicode, or its UTF-8 bytes."""
+    if isinstance(value, str | bytes):
+        with suppress(UnicodeError):
+            return (value if isinstance(value, bytes) else value.encode()).decode()
+    return None
+
+
 def vector_names(key: str, width: int) -> list[str]:
     """The attributes that an array stands for."""
     return [f"{key}:{position}" for position in range(width)]
@@ -283,9 +291,8 @@ def _number(name: str, value: Any) -> float:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, str | bytes):
-        with suppress(UnicodeError):
-            return (value if isinstance(value, bytes) else value.encode()).decode()
+    if (text := text_of(value)) is not None:
+        return text
     raise InputError(
         f"{value!r:.60} stands where a feature's name must. "
         "Give a string of valid Unicode; give a vector as a NumPy array of one dimension."

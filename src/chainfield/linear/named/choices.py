@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chainfield.errors import InputError
+from chainfield.features.dicts import text_of
 from chainfield.native.jit import Array
 
 Choice = str | frozenset[str] | None
@@ -63,13 +64,13 @@ def checked_weight(weight: Any, number: int) -> float:
 def choice_of(label: Any, number: int, token: int) -> Choice:
     if label is None:
         return None
-    members = list(label) if isinstance(label, Set) else [label]
-    if not members or not all(isinstance(member, str) and _is_unicode(member) for member in members):
+    members: set[Any] = set(map(text_of, label if isinstance(label, Set) else [label]))
+    if not members or None in members:
         raise InputError(
             f"sequence {number}, token {token}: the label is {label!r:.60}. "
             "Give a string, a set of candidate strings, or None where it is unknown."
         )
-    return str(members[0]) if len(members) == 1 else frozenset(map(str, members))
+    return members.pop() if len(members) == 1 else frozenset(members)
 
 
 def members_of(choice: Choice) -> list[str]:
@@ -100,7 +101,3 @@ def label_mask(row: Sequence[Any], numbers: Mapping[str, int], number: int, firs
                 )
             mask[token, numbers[label]] = True
     return mask
-
-
-def _is_unicode(text: str) -> bool:
-    return text.encode(errors="replace").decode() == text

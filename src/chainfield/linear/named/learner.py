@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,15 @@ class Learned:
 class Learner:
     """An algorithm and its parameters. If `verbose`, each stage's text goes to its `on_` method, which prints it."""
 
+    # python-crfsuite's subclasses need not call __init__, so every attribute has a default here.
     logparser: TrainingLog | None = None
+    verbose = False
+    _algorithm = "lbfgs"
+    _chosen: Mapping[str, Any] = MappingProxyType({})
+    _hook: Callable[[], None] | None = None
 
     def __init__(self, algorithm: str | None = None, params: Mapping[str, Any] | None = None, verbose: bool = True):
         self.verbose = verbose
-        self._hook: Callable[[], None] | None = None
         self.select("lbfgs" if algorithm is None else algorithm)
         self.set_params(params or {})
 
@@ -60,13 +65,13 @@ class Learner:
         if type != "crf1d":
             raise ChainfieldError(f"the type of model is {type!r}. Give crf1d, the only one.")
         self._algorithm = parameters.algorithm_named(algorithm)
-        self._chosen: dict[str, Any] = {}
+        self._chosen = {}
 
     def params(self) -> list[str]:
         return list(parameters.DEFAULTS[self._algorithm])
 
     def get_params(self) -> dict[str, Any]:
-        return parameters.DEFAULTS[self._algorithm] | self._chosen
+        return {**parameters.DEFAULTS[self._algorithm], **self._chosen}
 
     def set_params(self, params: Mapping[str, Any]) -> None:
         for name, value in params.items():
@@ -77,7 +82,7 @@ class Learner:
         return self.get_params()[name]
 
     def set(self, name: str, value: Any) -> None:
-        self._chosen[name] = parameters.cast(self._algorithm, name, value)
+        self._chosen = {**self._chosen, name: parameters.cast(self._algorithm, name, value)}
 
     def help(self, name: str) -> str:
         parameters.check_name(self._algorithm, name)
@@ -86,9 +91,12 @@ class Learner:
     def settings(self, seed: int = 0) -> Settings | OnlineSettings:
         """The parameters for the engine, checked."""
         chosen = {parameters.keyword_of(name): value for name, value in self._chosen.items() if "feature." not in name}
-        return (
-            Settings(**chosen) if self._algorithm == "lbfgs" else OnlineSettings(self._algorithm, **chosen, seed=seed)
-        )
+        if self._algorithm != "lbfgs":
+            return OnlineSettings(self._algorithm, **chosen, seed=seed)
+        # For CRFsuite's L-BFGS, 0 iterations means no limit.
+        if chosen.get("max_iterations") == 0:
+            del chosen["max_iterations"]
+        return Settings(**chosen)
 
     def learn(self, data: Dataset, dev: Dataset | None, extras: Extras) -> Learned:
         settings, started = self.settings(extras.seed), time.perf_counter()
@@ -160,7 +168,8 @@ class Learner:
     ) -> tuple[Callable[..., fitting.Fit], int]:
         """The trainer with all but `observe`, and how many weights it has."""
         examples, threads, every_state = problem.examples, extras.threads, self.get("feature.possible_states")
-        shared = {"min_freq": self.get("feature.minfreq"), "start": problem.start}
+        # A negative minimum is how CRFsuite's users keep negative features, which 0 does here.
+        shared = {"min_freq": max(self.get("feature.minfreq"), 0.0), "start": problem.start}
         pairs = fitting.choose_pairs(examples, every_state, settings, threads, **shared)
         transitions = fitting.choose_transitions(examples, self.get("feature.possible_transitions"), **shared)
         count = len(pairs) + int(transitions.sum())

@@ -16,6 +16,8 @@ from chainfield.linear.named.decoder import Decoder
 from chainfield.linear.named.tagger import Tagger
 from chainfield.native.jit import Array
 
+_ARRAY_MEMBERS = {"T", "astype", "dtype", "flatten", "ndim", "ravel", "reshape", "shape", "size", "squeeze"}
+
 
 class Predictions(list):
     """A list with a list for each sequence. sklearn-crfsuite has returned both that and an object array."""
@@ -24,9 +26,15 @@ class Predictions(list):
         return list(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        if dtype is not None:
-            return np.array(self.tolist(), dtype)
-        return np.fromiter(self, object, len(self))
+        return np.array(self.tolist(), object if dtype is None else dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _ARRAY_MEMBERS:
+            raise AttributeError(f"a list of predictions has no attribute {name!r}. For an array, use np.array.")
+        return getattr(self.__array__(), name)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.__array__()[key] if isinstance(key, tuple | list | np.ndarray) else super().__getitem__(key)
 
 
 class Predictor:

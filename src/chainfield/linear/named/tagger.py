@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from chainfield.errors import ChainfieldError, InputError
+from chainfield.features.dicts import text_of
 from chainfield.files import PathLike, write_atomically
 from chainfield.linear.named import crfsuite_file
 from chainfield.linear.named.choices import listed
@@ -42,8 +43,7 @@ class _Current(threading.local):
 class Tagger:
     """Tags with a CRFsuite model file. Each thread has its own current sequence."""
 
-    def __init__(self) -> None:
-        self._decoder: Decoder | None = None
+    _decoder: Decoder | None = None
 
     @classmethod
     def of(cls, decoder: Decoder) -> Self:
@@ -116,7 +116,7 @@ class Tagger:
         if filename is None:
             sys.stdout.write(text)
         else:
-            with write_atomically(filename) as stream:
+            with write_atomically(os.fsdecode(filename)) as stream:
                 stream.write(text.encode())
 
     def _use(self, decoder: Decoder) -> closing[Self]:
@@ -128,11 +128,11 @@ class Tagger:
             raise ChainfieldError("the tagger is not opened. Call open(path) first.")
         return self._decoder
 
-    def _number(self, label: str) -> int:
-        try:
-            return self._opened().numbers[label]
-        except (KeyError, TypeError):
-            raise UnknownLabelError(f"{label!r:.60} is not a label of this model. Give one of labels().") from None
+    def _number(self, label: Any) -> int:
+        name, numbers = label if type(label) is str else text_of(label), self._opened().numbers
+        if name not in numbers:
+            raise UnknownLabelError(f"{label!r:.60} is not a label of this model. Give one of labels().")
+        return numbers[name]
 
     def _workspace(self) -> Workspace:
         self._opened()
