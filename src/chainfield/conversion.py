@@ -57,6 +57,9 @@ def _read(path: PathLike, format: str, request: formats.Request, target: str) ->
     documents, keeps_records = list(formats.read(path, format, request)), target in _RECORD_FORMATS
     if not any(map(has_content, documents)):
         raise EmptyInputError.at(display_name(path), None, "there are no tokens in it. Give a file of labelled text.")
+    for document in documents:
+        if document.fields is not None and target != "jsonl":
+            raise document.error(f"{target} has no place for a scan's field values. Pass --to jsonl.")
     return [d for d in documents if has_content(d) or (keeps_records and isinstance(d.original, Record))]
 
 

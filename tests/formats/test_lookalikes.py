@@ -178,3 +178,11 @@ def test_tagging_leaves_the_quotation_marks_of_a_tsv_as_they_are(write, tmp_path
     lines = ["Word\tNote", '"\t5"', '""""\t"a"']
     tag_files(places, [write("a.tsv", "\n".join(lines))], tmp_path / "out")
     assert [line.rpartition("\t")[0] for line in (tmp_path / "out").read_text().splitlines()] == lines
+
+
+def test_a_scans_field_values_are_not_converted_away(write, tmp_path):
+    record = {"lines": [{"text": "9.90", "bbox": [0, 0, 9, 9]}], "fields": {"total": "9.90"}}
+    with pytest.raises(ChainfieldError, match=r"line 1: columns has no place"):
+        convert(write("a.jsonl", json.dumps(record)), tmp_path / "out", to="columns")
+    convert(tmp_path / "a.jsonl", tmp_path / "out", to="jsonl")
+    assert json.loads((tmp_path / "out").read_text()) == record

@@ -7,6 +7,7 @@ import numpy as np
 
 from chainfield.document import Document
 from chainfield.errors import InputError, LimitError
+from chainfield.features.layout_tokens import in_reading_order
 from chainfield.linear.crf_model import LinearModel
 from chainfield.native.jit import Array
 from chainfield.report.decisions import Decision, decisions
@@ -90,7 +91,7 @@ def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[D
     for document in text:
         if not isinstance(document, Document):
             raise InputError(f"{document!r:.60} is no Document. Give a text, a list of tokens, or documents.")
-        yield tagger.tokenizer(document) if document.is_raw else document
+        yield tagger._tokenized(in_reading_order(document, None) if tagger.origin.reading_order else document)
 
 
 def _passages(documents: Iterable[Document], sentences: tuple[int, int] | None, source: str) -> list[_Passage]:
