@@ -71,6 +71,12 @@ def field_clues(g: Geometry) -> Clues:
         if abs(step) == 1:
             space = binned(np.abs(g.top[rows.first] - g.top[other]) / g.unit, 1, 1.3, 1.7, 2.5)
             clues.add(f"row{step} space", np.where(other == NOWHERE, 9, space), edge)
+    # Documents from one issuer share their top rows, and their habits.
+    top = g.order[np.searchsorted(g.document, g.document)]
+    for _ in range(3):
+        issuer = at(whole, top)
+        clues.add("issuer", issuer, outline, head, at(plain, g.before), where=(top != NOWHERE) & (issuer != 0))
+        top = at(g.in_row(1), top).clip(NOWHERE)
     above = g.nearest(-1)
     clues.add("above", at(plain, above))
     clues.add("above phrase", at(phrases.each(phrases.letters), above))

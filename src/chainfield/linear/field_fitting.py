@@ -61,21 +61,7 @@ def fit(given: Sequence[Document], options: Options, progress: Progress) -> Fiel
         (_read(given, names, by_blocks) for by_blocks in (False, True)),
         key=lambda reading: sum(bool(own) for field in reading[2].values() for own in field),
     )
-    for name in names:
-        found, missed = sum(map(bool, places[name])), places[name].count(None)
-        progress.say(
-            f"{name}: found {found:,} of {found + missed:,} values"
-            + f" ({typos[name]:,} despite typos)" * bool(typos[name])
-            + f"; absent from {len(documents) - found - missed:,}" * (found + missed < len(documents))
-        )
-    if not (learnable := [name for name in names if any(places[name])]):
-        raise InputError("no value was found in its scan. Check that values are spelled as on the page, and --lang.")
-    for name in names:
-        if 2 * sum(map(bool, places[name])) < sum(own != [] for own in places[name]):
-            problem = "under half of its values were found" if name in learnable else "none of its values was found"
-            result = "may be learnt badly" if name in learnable else "is left out"
-            message = f"the field {name!r} {result}: {problem} in the scans. Spell values as the page does."
-            warnings.warn(message, DataWarning, stacklevel=3)
+    learnable = _report_found(places, typos, progress)
 
     settings, threads, index = chosen_settings(_SETTINGS, options), thread_count(options.threads), FingerprintIndex()
     _, copies, their_places, _ = _read(list(_run_together(given)), learnable, by_blocks)
@@ -90,6 +76,26 @@ def fit(given: Sequence[Document], options: Options, progress: Progress) -> Fiel
         weights[name], last = result.weights, result.minimum.iterations[-1]
         progress.say(f"{name}: {last.number} iterations, objective {last.objective:,.2f} ({result.minimum.reason})")
     return _compact(FieldModel(index, weights, by_blocks, {name: _known(documents, name) for name in weights}))
+
+
+def _report_found(places: dict[str, list[Places]], typos: Counter[str], progress: Progress) -> list[str]:
+    """Say how many values were found. Returns the fields that have any."""
+    for name in places:
+        found, missed = sum(map(bool, places[name])), places[name].count(None)
+        progress.say(
+            f"{name}: found {found:,} of {found + missed:,} values"
+            + f" ({typos[name]:,} despite typos)" * bool(typos[name])
+            + f"; absent from {len(places[name]) - found - missed:,}" * (found + missed < len(places[name]))
+        )
+    if not (learnable := [name for name in places if any(places[name])]):
+        raise InputError("no value was found in its scan. Check that values are spelled as on the page, and --lang.")
+    for name in places:
+        if 2 * sum(map(bool, places[name])) < sum(own != [] for own in places[name]):
+            problem = "under half of its values were found" if name in learnable else "none of its values was found"
+            result = "may be learnt badly" if name in learnable else "is left out"
+            message = f"the field {name!r} {result}: {problem} in the scans. Spell values as the page does."
+            warnings.warn(message, DataWarning, stacklevel=4)
+    return learnable
 
 
 def _read(

@@ -133,6 +133,8 @@ def _likeliest(document: Document, paths: list[tuple[Array, float]], log_z: floa
         key = folded("".join(document.tokens[first:stop]))
         totals[key] += np.exp(score - log_z)
         places.setdefault(key, (first, stop))
+    if totals[""] <= 0.5 and len(totals) > 1:
+        del totals[""]  # some value is likelier than none, even if no single one is
     key, total = totals.most_common(1)[0]
     return Choice(*places[key], min(float(total), 1.0))
 
