@@ -55,4 +55,6 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(f"chainfield: error: {error.strerror or error}.")
     finally:
-        gc.freeze()
+        # This spares the last collection. Triton would take what it leaves for leaks, and say so.
+        if "triton" not in sys.modules:
+            gc.freeze()
