@@ -28,7 +28,8 @@ def test_least_confident_first(show):
     page = show(review_page(results))
     assert page.locator(".failures li").all_inner_texts() == ["locked.pdf: it is locked."]
     assert page.locator(".document h2").all_inner_texts() == ["blank", "doubtful", "lacking", "sure"]
-    assert page.locator(".confidence").all_inner_texts() == ["100%", "40%", "97%", "70%", "99%", "95%", "99%"]
+    assert page.locator(".confidence").all_inner_texts() == ["40%", "97%", "70%", "99%", "95%", "99%"]
+    assert page.locator(".warning").all_inner_texts() == ["No text was read from this scan."]
     page.locator("tr.low").hover()
     assert page.locator("rect.lit").get_attribute("class") == "low lit"
 

@@ -48,7 +48,8 @@ def review_page(results: Sequence[Extraction]) -> str:
     """One HTML file that holds the scans themselves and loads nothing."""
     read = [(result, _rows(result)) for result in results if result.error is None]
     cards, room = [], MAX_DRAWN_PAGES
-    for result, rows in sorted(read, key=lambda pair: _confidence(*pair)):
+    # A scan in which nothing was read or found comes before all others.
+    for result, rows in sorted(read, key=lambda pair: pair[1][0].confidence if pair[1] else -1):
         numbers = {row.found.page for row in rows if row.found} | set(range(1, _FIRST_PAGES + 1))
         pages = {n: result.pages[n - 1] for n in sorted(numbers)[:room] if n <= len(result.pages)}
         room -= len(pages)
@@ -59,14 +60,11 @@ def review_page(results: Sequence[Extraction]) -> str:
 
 
 def _rows(result: Extraction) -> list[_Row]:
+    if not any(page.texts for page in result.pages):
+        return []  # the model is sure that a blank page has no values, but OCR may have failed
     rows = [_Row(found.label, found.confidence, found) for found in (*result.fields.values(), *result.entities)]
     rows += [_Row(name, confidence) for name, confidence in result.absent.items()]
     return sorted(rows, key=lambda row: row.confidence)
-
-
-def _confidence(result: Extraction, rows: list[_Row]) -> float:
-    """That of the weakest value. A scan in which nothing was read or found comes before all others."""
-    return rows[0].confidence if rows and any(page.texts for page in result.pages) else -1.0
 
 
 def _pictures(result: Extraction, pages: dict[int, Page]) -> dict[int, str]:
