@@ -57,6 +57,8 @@ def test_other_files_are_not_scans(write):
     ("name", "content", "message"),
     [
         ("a.tsv", TSV.replace("\t45\t", "\tnan\t"), "line 4: a position"),
+        ("a.tsv", TSV.replace("\t", ";"), "between tabs"),
+        ("a.tsv", TSV.partition("\n")[0], "which has rows"),
         ("a.tsv", TSV + TSV, "line 7: a second header"),
         ("a.hocr", HOCR.replace("50 60 70 70", "50 60"), "line 5: a position"),
         ("a.hocr", HOCR[:-30], "middle of a page"),

@@ -65,6 +65,12 @@ def test_which_pages_need_ocr(write, content, expected):
     assert needs_ocr(write("a.pdf", pdf(TEXT, content))) is expected
 
 
+def test_an_arabic_word_runs_from_the_right(write):
+    letters = (f"/Span << /ActualText <FEFF{ord(letter):04X}> >> BDC (o) Tj EMC" for letter in reversed("شركة"))
+    path = write("a.pdf", pdf(f"BT /F 20 Tf 60 140 Td {' '.join(letters)} ET"))
+    assert read_scan(path, None)[0].texts == ["شركة"]
+
+
 def test_what_was_typed_into_a_form_is_read(write):
     field = "<< /Subtype /Widget /FT /Tx /T (name) /V (Harbour) /Rect [60 40 200 60] /F 4 /DA (/F 12 Tf 0 g) >>"
     form = "/AcroForm << /Fields [] /NeedAppearances true /DR << /Font << /F 3 0 R >> >> >>"

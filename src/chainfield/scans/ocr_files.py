@@ -69,8 +69,8 @@ def read_tesseract_tsv(text: str, name: str) -> list[Page]:
                 draft.width, draft.height = width, height
             elif level == 5:
                 draft.add(row.get("text", ""), (left, top, left + width, top + height))
-    if not header:
-        problem = f"this is not Tesseract's TSV, whose header has {', '.join(_TSV_COLUMNS)}, between tabs."
+    if not pages:
+        problem = f"this is not Tesseract's TSV, which has rows of {', '.join(_TSV_COLUMNS)}, unquoted, between tabs."
         raise InputError.at(name, None, f"{problem} Make one with `tesseract IMAGE OUT tsv`.")
     return [pages[number].page() for number in sorted(pages)]
 

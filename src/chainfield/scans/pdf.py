@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,12 @@ _SCALE = 300 / 72
 # On a page that is mostly an image, so few visible words are a stamp or a page number, and not its text.
 _STAMP_WORDS = 30
 _LINE_END_HYPHENS = ("\x02", "\ufffe")  # as PDFium marks them
+
+
+class _Sign(NamedTuple):
+    text: str
+    box: tuple[float, ...]
+    is_mirrored: bool  # a letter of a right-to-left script, on a level line
 
 
 @contextmanager
@@ -77,24 +84,28 @@ def text_layer(page: Any) -> Page | None:
 def _words(layer: Any) -> tuple[list[str], NDArray[np.float64]]:
     """Each word, with its left, bottom, right and top in the PDF's own coordinates."""
     raw = load("pypdfium2").raw
-    words: list[str] = []
-    boxes: list[tuple[float, ...]] = []
-    last = None
+    words: list[list[_Sign]] = []
+    is_open = False
     for index in range(layer.count_chars()):
-        sign = chr(min(raw.FPDFText_GetUnicode(layer, index), 0x10FFFF) or 0xFFFD)
-        if sign.isspace():
-            last = None
-            continue
-        box = layer.get_charbox(index, loose=True)
-        if last is None or not _touch(last, box):
-            words.append("")
-            boxes.append(box)
-        words[-1] += "-" if sign in _LINE_END_HYPHENS else sign
-        boxes[-1] = (*map(min, boxes[-1][:2], box[:2]), *map(max, boxes[-1][2:], box[2:]))
-        last = box
-    # PDFium may give a character beyond the first 65,536 in two halves.
-    words = [word.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for word in words]
-    return words, np.nan_to_num(np.array(boxes, float).reshape(-1, 4), posinf=0, neginf=0)
+        text = chr(min(raw.FPDFText_GetUnicode(layer, index), 0x10FFFF) or 0xFFFD)
+        if not text.isspace():
+            box = layer.get_charbox(index, loose=True)
+            if not is_open or not _touch(words[-1][-1].box, box):
+                words.append([])
+            is_mirrored = unicodedata.bidirectional(text) in ("R", "AL") and not raw.FPDFText_GetCharAngle(layer, index)
+            words[-1].append(_Sign("-" if text in _LINE_END_HYPHENS else text, box, is_mirrored))
+        is_open = not text.isspace()
+    sides = (zip(*(sign.box for sign in word), strict=True) for word in words)
+    boxes = [(min(left), min(bottom), max(right), max(top)) for left, bottom, right, top in sides]
+    return list(map(_spelled, words)), np.nan_to_num(np.array(boxes, float).reshape(-1, 4), posinf=0, neginf=0)
+
+
+def _spelled(word: list[_Sign]) -> str:
+    """PDFium gives some Arabic and Hebrew words backwards, and a character beyond the first 65,536 in two halves."""
+    runs = (list(run) for _, run in groupby(word, lambda sign: sign.is_mirrored))
+    ordered = (run[::-1] if run[0].is_mirrored and run[0].box[0] < run[-1].box[0] else run for run in runs)
+    text = "".join(sign.text for run in ordered for sign in run)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _touch(one: tuple[float, ...], other: tuple[float, ...]) -> bool:

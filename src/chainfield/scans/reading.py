@@ -21,7 +21,7 @@ _KINDS = {
 # Other files have these extensions too, so their first bytes decide.
 _SHARED_EXTENSIONS = (".tsv", ".xml", ".html", ".htm", ".xhtml")
 _SIGNS = {
-    "tsv": re.compile(rb"level\tpage_num\t", re.IGNORECASE),
+    "tsv": re.compile(rb"^(?=.*\bpage_num\b)(?=.*\bword_num\b)", re.IGNORECASE | re.MULTILINE),
     "alto": re.compile(rb"<(?:\w+:)?alto[\s>]"),
     "hocr": re.compile(rb"""\sclass\s*=\s*["'](?:[\w-]+ )*ocr_page\b"""),
 }
