@@ -14,12 +14,22 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SHARED_CODE = (
+    "native/*.py",
+    "chain/scaled.py",
+    "chain/viterbi.py",
+    "features/dict_walk.py",
+    "linear/steps.py",
+    "linear/design.py",
+    "linear/likelihood.py",
+    "linear/weights.py",
+)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,10 +58,16 @@ def plain(values: ArrayLike, dtype: DTypeLike) -> Array:
 
 
 def _cached(dispatcher: Any) -> Any:
-    # With no writable cache folder Numba raises; the kernel is then compiled in each process.
-    with suppress(RuntimeError):
+    try:
         dispatcher._cache = _KernelCache(dispatcher.py_func)
+    except RuntimeError:  # no folder can be written to
+        dispatcher._cache = _NoCache()
     return dispatcher
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling("set NUMBA_CACHE_DIR to a writable folder to keep them")
 
 
 class _KernelCache(FunctionCache):
@@ -66,7 +82,7 @@ class _KernelCache(FunctionCache):
         # Two processes that save at once can file one variant under another's name.
         if compiled is not None and tuple(compiled.signature.args) == tuple(signature):
             return compiled
-        _announce_compiling()
+        _announce_compiling("later runs skip this")
         context.refresh()
         return None
 
@@ -80,11 +96,11 @@ class _KernelCache(FunctionCache):
 
 @cache
 def _shared_code_stamp() -> tuple[tuple[int, int], ...]:
-    """Numba watches only a kernel's own file, but kernels inline code from this folder too."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
+    """Numba watches only a kernel's own file, but kernels call compiled code in these too."""
+    files = [file for pattern in _SHARED_CODE for file in sorted(Path(__file__).parent.parent.glob(pattern))]
     return tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in files)
 
 
 @cache
-def _announce_compiling() -> None:
-    print("chainfield: compiling kernels for this machine; later runs skip this.", file=sys.stderr)
+def _announce_compiling(advice: str) -> None:
+    print(f"chainfield: compiling kernels for this machine; {advice}.", file=sys.stderr)
