@@ -16,10 +16,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from ocr_samples import ALTO, HOCR, TSV
 
 from chainfield import CRF, ChainfieldError, formats, load, store, train
 from chainfield.conversion import convert
 from chainfield.features.crfpp import read_template
+from chainfield.report.review import review_page
 from chainfield.tagging import tag_files
 
 ROOT = Path(__file__).parent.parent
@@ -87,6 +89,15 @@ def text_targets(folder):
         b"@weight:2\nA\tw\\:a:0.5\tb\nB\tc\n\n",
         lambda path: list(formats.read(path, "crfsuite", formats.Request())),
     )
+
+    def review(path):
+        (result,) = tagger.extract(path)
+        review_page([result]).encode()
+        if result.error is not None:
+            raise ChainfieldError(result.error)
+
+    for name, sample in {"scan.tsv": TSV, "scan.hocr": HOCR, "scan.alto": ALTO}.items():
+        yield name, sample.encode(), review
 
     tokens = [[{"w": "a"}, {"w": "b"}]]
     CRF().fit(tokens, [["A", "B"]]).to_crfsuite(folder / "sample")

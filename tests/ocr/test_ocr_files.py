@@ -2,28 +2,11 @@ import subprocess
 import sys
 
 import pytest
+from ocr_samples import ALTO, HOCR, TSV
 
 from chainfield.errors import InputError
 from chainfield.scans.reading import is_scan, needs_ocr, read_scan
 
-TSV = (
-    "level\tpage_num\tblock_num\tpar_num\tline_num\tword_num\tleft\ttop\twidth\theight\tconf\ttext\n"
-    "1\t1\t0\t0\t0\t0\t0\t0\t200\t100\t-1\t\n"
-    '5\t1\t1\t1\t1\t1\t10\t20\t30\t10\t96.5\t"Щи&\n'
-    "5\t1\t1\t1\t1\t2\t45\t20\t3\t10\t95\t \n"
-    "1\t2\t0\t0\t0\t0\t0\t0\t200\t100\t-1\n"
-    "5\t2\t1\t1\t1\t1\t50\t60\t20\t10\t91\t9.90\n"
-)
-HOCR = """<html><head><meta charset=utf-8><title>Title</title></head><body>
-<div class='ocr_page' title='image "a; bbox 1.png"; bbox 0 0 200 100'><div class='ocr_carea'>
-<span class='ocr_line' title='bbox 0 0 99 99'>
-<span class='ocrx_word' title='bbox 10 20 40 30; x_wconf 9'><b>&quot;Щ</b><span>и</span>&amp;</span> </span></div></div>
-<div class='ocr_page' title='bbox 0 0 200 100'><span class='ocr_line' title='bbox 50 60 70 70'>9.90</span><br></div>
-</body></html>"""
-ALTO = """<a:alto xmlns:a="http://www.loc.gov/standards/alto/ns-v4#"><a:Layout><a:Page WIDTH="200" HEIGHT="100">
-<a:String HPOS="10" VPOS="20" WIDTH="30.0" HEIGHT="10" CONTENT="&quot;Щи&amp;"/></a:Page>
-<a:Page WIDTH="200" HEIGHT="100"><a:String HPOS="50" VPOS="60" WIDTH="20" HEIGHT="10" CONTENT="9.90"/></a:Page>
-</a:Layout></a:alto>"""
 FILES = {"a.tsv": TSV, "a.HOCR": HOCR, "a.html": HOCR, "a.alto": ALTO, "a.xml": ALTO}
 EXPECTED = [(200, 100, ['"Щи&'], [[10, 20, 40, 30]]), (200, 100, ["9.90"], [[50, 60, 70, 70]])]
 
@@ -108,8 +91,8 @@ def test_the_core_package_is_enough(write):
             try:
                 print("9.90" in review_page([Extraction(path, pages=read_scan(path, None))]))
             except ImportError as error:
-                print(str(error).rpartition("Run: ")[2])
+                print(str(error).rpartition("run: ")[2])
     """
     paths = [write(name, content) for name, content in {**FILES, "a.png": "x", "a.pdf": "x"}.items()]
     done = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines() == ["True"] * len(FILES) + ["pip install 'chainfield[scans]'"] * 2
+    assert done.stdout.splitlines() == ["True"] * len(FILES) + ['pip install ".[scans]"'] * 2

@@ -96,6 +96,7 @@ def test_refusals(write):
     for content, error, message in (
         (pdf(TEXT, trailer=lock), InputError, "locked with a password"),
         (pdf(TEXT)[:60], InputError, "damaged"),
+        (pdf(TEXT, page="/CropBox [500 500 600 600]"), InputError, "damaged"),
         (pdf(*[""] * (MAX_PAGES + 1)), LimitError, "1,000 pages"),
         (pdf(SCAN, image=(40_000, 40_000)), LimitError, "150,000,000 pixels"),
     ):

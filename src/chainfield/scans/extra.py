@@ -11,4 +11,4 @@ def load(module: str) -> Any:
         return import_module(module)
     except ImportError as error:
         problem = f"reading images and PDFs needs {module}, which did not load ({error})."
-        raise MissingExtraError(f"{problem} Run: pip install 'chainfield[scans]'") from None
+        raise MissingExtraError(f'{problem} In a clone of Chainfield, run: pip install ".[scans]"') from None

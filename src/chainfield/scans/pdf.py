@@ -47,6 +47,8 @@ def pages_of(document: Any) -> Iterator[Any]:
     raw = load("pypdfium2").raw
     for number in range(len(document)):
         with closing(document[number]) as page:
+            if not all(0 < side < np.inf for side in page.get_size()):
+                raise load("pypdfium2").PdfiumError("a page has no area")
             if raw.FPDFPage_GetAnnotCount(page):
                 # Flattening takes a page that inherits its size for US Letter.
                 shown = page.get_bbox()
