@@ -100,7 +100,9 @@ def ranks(scratch: Path) -> None:
     for shard, part in zip(shards, (sentences[:4000], sentences[4000:]), strict=True):
         shard.write_text("\n\n".join(part), encoding="utf-8")
     test = list(formats.read(FOLDER / "test.txt", None, formats.Request()))
-    for name, options in {"template": ["--template", FOLDER / "chunking.template"], "default": []}.items():
+    # After one step from zero the two have the same weights, so that row compares the objective alone.
+    runs = {"default, one step": ["--max-iterations", "1"], "default": []}
+    for name, options in {**runs, "template": ["--template", FOLDER / "chunking.template"]}.items():
         command = ["-m", "chainfield", "train", *shards, *options, "-o"]
         one = subprocess.run([sys.executable, *command, scratch / "one"], capture_output=True, text=True, check=True)
         two = on_two_ranks(*command, scratch / "two")

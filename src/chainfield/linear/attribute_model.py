@@ -10,7 +10,8 @@ from chainfield.features.dicts import SpelledFeatures
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
-from chainfield.linear.fitting import choose_pairs, fit_weights
+from chainfield.linear.fitting import choose_pairs
+from chainfield.linear.indexed import chosen_settings, fit_indexed, restored_index
 from chainfield.linear.weights import Weights
 from chainfield.model import Scores
 from chainfield.native.fingerprints import FingerprintIndex
@@ -19,7 +20,7 @@ from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
 from chainfield.options import Options
 from chainfield.progress import Progress
-from chainfield.store import Contents, require
+from chainfield.store import Contents
 
 OPTIONS = {"c1", "c2", "max_iterations", "all_possible_states"}
 
@@ -41,8 +42,7 @@ class AttributeModel:
 
 
 def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progress: Progress) -> AttributeModel:
-    chosen = {name: getattr(options, name) for name in ("c1", "c2", "max_iterations")}
-    settings = Settings(**{name: value for name, value in chosen.items() if value is not None})
+    settings = chosen_settings(Settings(), options)
     index, threads = FingerprintIndex(), thread_count(options.threads)
     features = _features(documents, index.add)
     codes = labels.encode(joined_labels(documents), features.offsets)
@@ -50,27 +50,11 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
     examples = Examples(features, len(index), len(labels), codes, sequence_weights=sequence_weights)
     pairs = choose_pairs(examples, options.all_possible_states, settings, threads)
     progress.say(f"{len(index):,} attributes, {len(pairs):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}")
-    result = fit_weights(
-        examples,
-        pairs,
-        np.ones((len(labels), len(labels)), bool),
-        settings,
-        threads,
-        constraints=labels.constraints,
-        observe=lambda step, current: progress.step(
-            step.number, step.objective, lambda: AttributeModel(index, current())
-        ),
-    )
-    weights, kept = result.weights.without_zeros()
-    model, last = AttributeModel(FingerprintIndex(index.fingerprints[kept]), weights), result.minimum.iterations[-1]
-    progress.finish(last.number, last.objective, model, result.minimum.reason)
-    return model
+    return fit_indexed(examples, index, pairs, labels, settings, options, progress, AttributeModel)
 
 
 def restore(contents: Contents, labels: LabelSet) -> AttributeModel:
-    fingerprints = contents.array("attributes", np.uint64, None)
-    index = FingerprintIndex(fingerprints)
-    require(len(index) == len(fingerprints), "an attribute is repeated")
+    index = restored_index(contents)
     return AttributeModel(index, Weights.restore(contents, len(index), len(labels)))
 
 
@@ -78,8 +62,6 @@ def _features(documents: Sequence[Document], number: Callable[[Array], Array]) -
     parts = []
     for document in documents:
         own = document.attributes
-        if own is None:
-            raise document.error("this is not in CRFsuite's format, but other files are. Give every file one format.")
         spelled = SpelledFeatures(document.sentence_bounds, own.starts, own.names, own.values)
         parts.append(spelled.numbered(number(spelled.fingerprints())))
     return FeatureMatrix.concatenate(parts)

@@ -23,6 +23,7 @@ from chainfield.files import display_name
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
 from chainfield.linear.fitting import choose_edge_pairs, choose_pairs, fit_weights
+from chainfield.linear.indexed import chosen_settings, restored_index
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.margin import mistake_costs, with_margin
 from chainfield.linear.objective import Loss
@@ -33,7 +34,7 @@ from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
 from chainfield.options import FeatureFunction, Options
 from chainfield.progress import Progress
-from chainfield.store import Contents, require
+from chainfield.store import Contents
 
 # With a template, CRFsuite's settings; with the default features, ones that suit them.
 _TEMPLATE_SETTINGS = Settings()
@@ -117,7 +118,7 @@ def fit(
         file = read_template(options.template, len(first.columns), options.encoding)
     else:
         file = TemplateFile(default_templates(documents, labels.scheme is not None, ranks), True)
-    settings = _settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
+    settings = chosen_settings(_DEFAULT_SETTINGS if is_default else _TEMPLATE_SETTINGS, options)
     examples, untrained = training_examples(documents, labels, file, options)
     temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
 
@@ -154,9 +155,9 @@ def fit(
 
 
 def restore(contents: Contents, labels: LabelSet, model_class: Callable[..., LinearModel] = LinearModel) -> LinearModel:
-    settings, index, edges = contents.settings, _restore_index(contents, "attributes"), None
+    settings, index, edges = contents.settings, restored_index(contents, "attributes"), None
     if "edge_templates" in settings:
-        edges = Templates.from_settings(settings["edge_templates"]), _restore_index(contents, "edge_attributes")
+        edges = Templates.from_settings(settings["edge_templates"]), restored_index(contents, "edge_attributes")
     return model_class(
         Templates.from_settings(settings["templates"]),
         index,
@@ -165,11 +166,6 @@ def restore(contents: Contents, labels: LabelSet, model_class: Callable[..., Lin
         edges,
         bool(settings.get("needs_function")),
     )
-
-
-def _settings(defaults: Settings, options: Options) -> Settings:
-    chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
-    return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
 
 
 def training_examples(
@@ -214,10 +210,3 @@ def _shared(features: FeatureMatrix, index: FingerprintIndex, ranks: Ranks) -> t
 
 def _joined_columns(documents: Sequence[Document], names: Sequence[str]) -> dict[str, Column]:
     return {name: Column.concatenate([document.columns[name] for document in documents]) for name in names}
-
-
-def _restore_index(contents: Contents, name: str) -> FingerprintIndex:
-    fingerprints = contents.array(name, np.uint64, None)
-    index = FingerprintIndex(fingerprints)
-    require(len(index) == len(fingerprints), "an attribute is repeated")
-    return index

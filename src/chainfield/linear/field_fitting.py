@@ -28,7 +28,8 @@ from chainfield.linear.field_model import (
     as_one_sequence,
 )
 from chainfield.linear.fitting import fit_weights
-from chainfield.linear.layout_model import chosen_settings, with_common
+from chainfield.linear.indexed import chosen_settings
+from chainfield.linear.layout_model import with_common
 from chainfield.linear.weights import Weights
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array

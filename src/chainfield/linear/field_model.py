@@ -20,7 +20,7 @@ from chainfield.features.field_clues import field_clues
 from chainfield.features.layout_clues import features_of, folded
 from chainfield.features.layout_tokens import FINE, cut_by, read_pages, require_boxes
 from chainfield.labels import Constraints, LabelSet
-from chainfield.linear.layout_model import restored_index
+from chainfield.linear.indexed import restored_index
 from chainfield.linear.weights import Weights
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array

@@ -1,7 +1,7 @@
 """The CRF that tags every token of a scan, from its words and its layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,8 @@ from chainfield.features.layout_tokens import require_boxes
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples, Pairs
-from chainfield.linear.fitting import choose_pairs, fit_weights
+from chainfield.linear.fitting import choose_pairs
+from chainfield.linear.indexed import chosen_settings, fit_indexed, restored_index
 from chainfield.linear.weights import Weights
 from chainfield.model import Scores
 from chainfield.native.fingerprints import FingerprintIndex
@@ -56,22 +57,7 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
     every_label = np.ones(len(labels), bool)
     pairs = with_common(choose_pairs(examples, False, settings, threads), features, every_label, _COMMON_USES)
     progress.say(f"{len(index):,} features of words and layout; c1 = {settings.c1:g}, c2 = {settings.c2:g}")
-    result = fit_weights(
-        examples,
-        pairs,
-        np.ones((len(labels), len(labels)), bool),
-        settings,
-        threads,
-        constraints=labels.constraints,
-        observe=lambda step, weights: progress.step(
-            step.number, step.objective, lambda: LayoutModel(index, weights(), extras)
-        ),
-    )
-    weights, kept = result.weights.without_zeros()
-    model = LayoutModel(FingerprintIndex(index.fingerprints[kept]), weights, extras)
-    last = result.minimum.iterations[-1]
-    progress.finish(last.number, last.objective, model, result.minimum.reason)
-    return model
+    return fit_indexed(examples, index, pairs, labels, settings, options, progress, partial(LayoutModel, extras=extras))
 
 
 def restore(contents: Contents, labels: LabelSet) -> LayoutModel:
@@ -85,15 +71,3 @@ def with_common(pairs: Pairs, features: FeatureMatrix, labels: Array, least_uses
     common = np.bincount(features.attributes, minlength=len(pairs.sizes)) >= least_uses
     own = np.flatnonzero(labels).astype(np.uint16)
     return pairs.joined(Pairs(np.append(0, np.cumsum(common)) * len(own), np.tile(own, common.sum())), len(labels))
-
-
-def restored_index(contents: Contents) -> FingerprintIndex:
-    fingerprints = contents.array("attributes", np.uint64, None)
-    index = FingerprintIndex(fingerprints)
-    require(len(index) == len(fingerprints), "an attribute is repeated")
-    return index
-
-
-def chosen_settings(defaults: Settings, options: Options) -> Settings:
-    chosen = {"c1": options.c1, "c2": options.c2, "max_iterations": options.max_iterations}
-    return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})  # type: ignore[arg-type]
