@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Tests must not write to the home folder. Those of the cache name their own.
+os.environ["CHAINFIELD_OCR_CACHE"] = "off"
+
 # The first example of a test may wait for the compiler, so there is no deadline.
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
