@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -108,3 +110,13 @@ def test_a_huge_page_is_drawn_small(write):
     ((_, picture),) = pictures_of(str(write("a.pdf", pdf(TEXT, page="/MediaBox [0 0 90000 90000]"))), [1], 10_000)
     assert picture.width == 90_000
     assert picture.image.width <= 101
+
+
+def test_threads_may_read_at_once(write):
+    path = str(write("a.pdf", pdf(TEXT, TEXT, TEXT)))
+
+    def read(_):
+        return [page.texts for page in read_scan(path, None)], len(list(pictures_of(path, {1}, 10_000)))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(read, range(100))) == [([["Total", "9.90"]] * 3, 1)] * 100

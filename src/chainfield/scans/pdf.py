@@ -1,5 +1,7 @@
 """A PDF's pages, as their text layers or as pictures. Boxes are in points, on the page as a viewer shows it."""
 
+import os
+import threading
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -18,6 +20,10 @@ _SCALE = 300 / 72
 # On a page that is mostly an image, so few visible words are a stamp or a page number, and not its text.
 _STAMP_WORDS = 30
 _LINE_END_HYPHENS = ("\x02", "\ufffe")  # as PDFium marks them
+# PDFium corrupts its memory if two threads are in it, even with different files.
+_PDFIUM = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_PDFIUM.acquire, after_in_parent=_PDFIUM.release, after_in_child=_PDFIUM.release)
 
 
 class _Sign(NamedTuple):
@@ -30,9 +36,9 @@ class _Sign(NamedTuple):
 def opened(name: str) -> Iterator[Any]:
     pdfium = load("pypdfium2")
     try:
-        with open(name, "rb") as stream, closing(pdfium.PdfDocument(stream)) as document:
+        with _PDFIUM, open(name, "rb") as stream, closing(pdfium.PdfDocument(stream)) as document:
+            document.init_forms()  # must come before the pages are counted
             check_page_count(len(document), name)
-            document.init_forms()
             yield document
     except pdfium.PdfiumError as error:
         if getattr(error, "err_code", None) in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
