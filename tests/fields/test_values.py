@@ -49,3 +49,32 @@ def test_rows_and_scans_without_a_partner_are_named(write):
 def test_an_unclear_table_is_refused(write, table, message):
     with pytest.raises(InputError, match=message):
         read_values(write("values.csv", table), [*SCANS, "more/007.jpg"], None)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,file,x\n1,2.png,b\n2,1.png,a\n",
+        "id,file,x\n1,2,b\n2,1,a\n",
+        ",файл,x\n1,2.png,b\n2,1.png,a\n",
+        "id,файл,x\n2,1,a\n3,2,b\n",
+        "Invoices, May\nfile,x\n1.png,a\n2.png,b\n",
+        ",x\nlost.png,c\n1.png,a\n2.png,b\n",
+        "file,x,y\nlost.png,9,90,c\n1.png,a,-\n2.png,b,—\n",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*rows name no scan")
+def test_each_scan_gets_its_own_row_under_the_real_header(write, table):
+    values = read_values(write("values.csv", table), ["1.png", "2.png"], None)
+    assert [values["1.png"]["x"], values["2.png"]["x"]] == ["a", "b"]
+    assert values["1.png"].keys() <= {"id", "x"}
+
+
+def test_no_column_is_guessed_or_dropped_in_silence(write):
+    scans = ["1.png", "2.png"]
+    with pytest.raises(InputError, match="both column 1 and column 2"):
+        read_values(write("values.csv", "№,скан,x\n1,2,b\n2,1,a\n"), scans, None)
+    with pytest.raises(InputError, match="line 2: the row has 3 cells and the header 2"):
+        read_values(write("values.csv", "file,x,\n1.png,1,234.50\n"), scans, None)
+    with pytest.warns(DataWarning, match="no heading .* column 2"):
+        read_values(write("values.csv", "file,,x\n1.png,a,b\n2.png,a,b\n"), scans, None)

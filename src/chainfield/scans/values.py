@@ -14,12 +14,14 @@ from chainfield.files import PathLike, display_name
 from chainfield.formats.spreadsheet import SEPARATORS, from_text, numbered_lines, read_rows
 
 _TOP_LINES = 30
-_FILE_HEADING = re.compile(r"(file|scan|image|document|doc|path)[\W_]*(name|path|id)?|id", re.IGNORECASE)
+_FILE_HEADING = re.compile(r"(file|scan|image|document|doc|path)[\W_]*(name|path|id)?", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.[^\W\d]\w*$")
 Row = tuple[int, list[str]]
+Matcher = Callable[[str], list[str]]
 
 
 def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> dict[str, dict[str, str]]:
-    """The values of each of `scans` that has a row. An empty cell says that the field is absent.
+    """The values of each of `scans` that has a row. An empty cell, or a dash, says that the field is absent.
 
     The column of files is the one whose cells name the scans, so its heading may be in any language.
     """
@@ -32,14 +34,15 @@ def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> 
     if not hits:
         example = PurePosixPath(scans[0].replace("\\", "/")).name
         raise InputError.at(source, None, f"no cell names a scan. Add a column of file names, such as {example}.")
-    top = _header(rows, hits, named, source)
+    top = _header(rows, hits, named, scans, source)
     header = rows[top][1]
-    column = max(hits, key=lambda n: (bool(_FILE_HEADING.fullmatch(_cell(header, n))), hits[n], -n))
+    column = _file_column(rows[top:], hits, named, source)
     names = {position: name for position, name in enumerate(header) if name and position != column}
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise InputError.at(source, rows[top][0], f"two columns are headed {name!r}. Rename one.")
 
+    width = 1 + max([column, *names])
     values: dict[str, dict[str, str]] = {}
     strays = []
     for line, cells in rows[top + 1 :]:
@@ -50,28 +53,58 @@ def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> 
         if len(matches) > 1:
             problem = f"{cells[column]!r} may be {matches[0]} or {matches[1]}. Give its folder and its extension."
             raise InputError.at(source, line, problem)
-        if any(cells[len(header) :]):
-            problem = f"the row has {len(cells)} cells and the header {len(header)}. Quote values with a {separator!r}."
-            raise InputError.at(source, line, problem)
-        own = {name: _cell(cells, position) for position, name in names.items() if _cell(cells, position)}
+        if any(cells[width:]):
+            remedy = f"Quote values with a {separator!r}, and give each column a heading."
+            raise InputError.at(source, line, f"the row has {len(cells)} cells and the header {width}. {remedy}")
+        own = {name: cells[at] for at, name in names.items() if _cell(cells, at).strip("-–—")}
         if values.setdefault(matches[0], own) != own:
             raise InputError.at(source, line, f"{cells[column]!r} already has a row, with other values. Keep one.")
+    unheaded = (at for at in range(1, width) if at not in (column, *names))  # a first one only numbers the rows
+    filled = [f"column {at + 1}" for at in unheaded if any(_cell(cells, at) for _, cells in rows[top:])]
+    _warn(source, filled, "columns have no heading")
     _warn(source, strays, "rows name no scan")
     _warn(source, [scan for scan in scans if scan not in values], "scans have no row")
     return {scan: values[scan] for scan in scans if scan in values}
 
 
-def _header(rows: list[Row], hits: Counter[int], named: Callable[[str], list[str]], source: str) -> int:
-    """The first of the fullest rows above the data. A title has fewer cells."""
+def _header(rows: list[Row], hits: Counter[int], named: Matcher, scans: Sequence[str], source: str) -> int:
+    """The first of the fullest rows above the data. A title has fewer cells, and a lost scan's row names a file."""
     column = hits.most_common(1)[0][0]
     first = next(number for number, (_, cells) in enumerate(rows) if named(_cell(cells, column)))
-    top = max(range(first), key=lambda number: sum(map(bool, rows[number][1])), default=None)
-    if top is None or sum(map(bool, rows[top][1])) < 2:
+    extensions = tuple({PurePosixPath(scan).suffix.lower() for scan in scans} - {""})
+
+    def merit(number: int) -> tuple[int, bool, bool]:
+        cells, heading = rows[number][1], _cell(rows[number][1], column)
+        is_data = any(cell.lower().endswith(extensions) for cell in cells)
+        others = 0 if is_data else sum(map(bool, cells)) - bool(heading)
+        return others, bool(_FILE_HEADING.fullmatch(heading)), bool(heading)
+
+    top = max(range(first), key=merit, default=None)
+    if top is None or not merit(top)[0]:
         raise InputError.at(source, rows[first][0], "no header names the fields. Add one, such as file,date,total.")
     return top
 
 
-def _matcher(scans: Sequence[str]) -> Callable[[str], list[str]]:
+def _file_column(rows: list[Row], hits: Counter[int], named: Matcher, source: str) -> int:
+    """Where scans are named by numbers, a column of row numbers or of amounts seems to name them too."""
+    (line, header), body = rows[0], [cells for _, cells in rows[1:]]
+
+    def merit(at: int) -> tuple[bool, bool, bool, int]:
+        has_extensions = any(_EXTENSION.search(_cell(cells, at)) and named(cells[at]) for cells in body)
+        heading = _cell(header, at)
+        is_id = heading.lower() == "id" and hits[at] == max(hits.values())
+        return bool(_FILE_HEADING.fullmatch(heading)), has_extensions, is_id, hits[at]
+
+    best = max(map(merit, hits))
+    column, *rivals = (at for at in sorted(hits) if merit(at) == best)
+    for rival in rivals:
+        if any(named(_cell(cells, column)) != named(_cell(cells, rival)) for cells in body):
+            problem = f"both column {column + 1} and column {rival + 1} may name the scans. Head the right one 'file'."
+            raise InputError.at(source, line, problem)
+    return column
+
+
+def _matcher(scans: Sequence[str]) -> Matcher:
     """From a cell to the scans that it may name: by any tail of the path, with or without the extension."""
     exact: dict[str, list[str]] = {}
     loose: dict[str, list[str]] = {}
@@ -84,7 +117,7 @@ def _matcher(scans: Sequence[str]) -> Callable[[str], list[str]]:
     def named(cell: str) -> list[str]:
         tails = list(_tails(cell))
         # A path from another computer may have folders of its own; but 1/2/3 is a date.
-        tails = tails if re.search(r"\.[^\W\d]\w*$", cell) else tails[:1]
+        tails = tails if _EXTENSION.search(cell) else tails[:1]
         return next((found for tail in tails if (found := exact.get(tail) or loose.get(_loosened(tail)))), [])
 
     return named
@@ -100,9 +133,7 @@ def _loosened(name: str) -> str:
     return name.lstrip("0") or "0" if name.isdecimal() else name.casefold()
 
 
-def _fit(
-    lines: list[tuple[int, str]], separator: str, named: Callable[[str], list[str]], table: PathLike
-) -> tuple[int, int]:
+def _fit(lines: list[tuple[int, str]], separator: str, named: Matcher, table: PathLike) -> tuple[int, int]:
     """How many rows name a scan when cut at this separator, and how many have the commonest width."""
     rows: list[Row] = []
     with suppress(InputError):
