@@ -107,3 +107,25 @@ def test_ranks_share_the_files_and_write_one_table(chainfield, folder, made, wri
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda rank: chainfield(*arguments, "-o", "shared.csv", RANK=rank, **group), "01"))
     assert (tmp_path / "shared.csv").read_text("utf-8") == chainfield(*arguments).stdout
+
+
+def test_no_scan_in_a_folder_is_passed_over_in_silence(folder, made, write, tmp_path):
+    for name in ("new", "more", "new/.hidden"):
+        (tmp_path / name).mkdir()
+    for name in ("new/a.tsv", "more/b.tsv", "new/.hidden/c.tsv"):
+        write(name, as_tsv(made.invoice(102)))
+    for name, content in {"a.heic": "x", "photo.HEIC": "x", "empty.tsv": "", "notes.xml": "<a/>"}.items():
+        write(f"new/{name}", content)
+    for name, target in {"linked": "more", "loop": "new", "gone.pdf": "nowhere"}.items():
+        (tmp_path / "new" / name).symlink_to(tmp_path / target)
+    results = load(folder / "invoices.model").extract(tmp_path / "new")
+    read = {result.file.removeprefix(f"{tmp_path}/new/"): result.error is None for result in results}
+    assert read == {"a.tsv": True, "linked/b.tsv": True, "photo.HEIC": False, "empty.tsv": False, "gone.pdf": False}
+
+
+def test_a_scan_is_never_written_over(chainfield, folder, made, write):
+    first, second = (write(name, as_tsv(made.invoice(102))) for name in ("a.tsv", "b.tsv"))
+    assert "is a scan" in chainfield("extract", folder / "invoices.model", "--report", first, second, fails=True).stderr
+    assert first.read_bytes() == second.read_bytes()
+    done = chainfield("extract", folder / "invoices.model", first, "-o", "out", "--report", "./out", fails=True)
+    assert "file of its own" in done.stderr

@@ -1,3 +1,4 @@
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from chainfield.cli.shared import encoding_option, refuse_overwriting
-from chainfield.errors import InputError
+from chainfield.errors import InputError, OutputError
 from chainfield.files import check_writable, open_output, write_atomically
 
 if TYPE_CHECKING:
@@ -53,11 +54,16 @@ def command(
 
     A file that cannot be read is named, the others are done, and the exit status is 1.
     """
+    from chainfield.scans.reading import is_scan
+
     for path in filter(None, (output, report)):
         refuse_overwriting(path, [model, *scans])
+        # `--report new/*.pdf` takes the first scan for the page's name.
+        if os.path.isfile(path) and is_scan(path):
+            raise OutputError(f"{path}: this is a scan, and would be lost. Choose another output path.")
         if path != "-":
             check_writable(path)
-    if report is not None and report in (output, "-"):
+    if report is not None and (report == "-" or (output and os.path.realpath(report) == os.path.realpath(output))):
         raise click.UsageError("--report needs a file of its own, such as review.html.")
     from chainfield.distributed import joined, launched_size
     from chainfield.scans.extraction import csv_rows, json_lines

@@ -20,6 +20,7 @@ _KINDS = {
 }
 # Other files have these extensions too, so their first bytes decide.
 _SHARED_EXTENSIONS = (".tsv", ".xml", ".html", ".htm", ".xhtml")
+_UNREAD_EXTENSIONS = (".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl", ".djvu")
 _SIGNS = {
     "tsv": re.compile(rb"^(?=.*\bpage_num\b)(?=.*\bword_num\b)", re.IGNORECASE | re.MULTILINE),
     "alto": re.compile(rb"<(?:\w+:)?alto[\s>]"),
@@ -42,6 +43,17 @@ def is_scan(path: PathLike) -> bool:
         return kind_of(path) is not None
     except InputError:
         return False
+
+
+def is_unreadable_scan(path: PathLike) -> bool:
+    """A picture of a kind that is not read, or perhaps OCR output that shows no sign: it is empty or will not open."""
+    extension = Path(path).suffix.lower()
+    try:
+        return (
+            not _read_bytes(os.fspath(path), 1) if extension in _SHARED_EXTENSIONS else extension in _UNREAD_EXTENSIONS
+        )
+    except InputError:
+        return True
 
 
 def needs_ocr(path: PathLike) -> bool:

@@ -10,13 +10,13 @@ from chainfield.corpus import Data, Origin, listed
 from chainfield.document import Document, joined_bounds, joined_labels
 from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError
 from chainfield.features.layout_tokens import in_reading_order
-from chainfield.files import PathLike
+from chainfield.files import PathLike, is_stream
 from chainfield.formats.scan_records import scan_document
 from chainfield.labels import Scheme
 from chainfield.options import Options
 from chainfield.progress import Progress
 from chainfield.scans.engines import TESSERACT, OcrChoice, choose_ocr
-from chainfield.scans.reading import is_scan, needs_ocr, read_scan
+from chainfield.scans.reading import is_scan, is_unreadable_scan, needs_ocr, read_scan
 from chainfield.scans.values import read_values
 
 _SAMPLE_DOCUMENTS = 200
@@ -122,9 +122,25 @@ def read_for_scoring(values: dict[str, dict[str, str]], ocr: OcrChoice | None) -
 
 
 def _scans_under(folder: PathLike) -> list[str]:
-    """The scans in a folder and those below it, by name. Hidden files are passed over."""
-    shown = (path for path in Path(folder).rglob("*") if not any(p[0] == "." for p in path.relative_to(folder).parts))
-    return sorted(str(path) for path in shown if path.is_file() and is_scan(path))
+    """The scans in a folder and those below it, by name. Hidden files are passed over.
+
+    One that cannot be read is listed too, so that reading names it, unless it has a readable copy beside it.
+    """
+
+    def warn(error: OSError) -> None:
+        warnings.warn(f"{error.filename}: cannot open it ({error.strerror}), so it is left out.", DataWarning, 2)
+
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=warn, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        below = (name for name in sorted(folders) if name[0] != ".")
+        folders[:] = [name for name in below if os.path.realpath(Path(parent, name)) not in seen]
+        seen.update(os.path.realpath(Path(parent, name)) for name in folders)
+        paths = [Path(parent, name) for name in names if name[0] != "." and not is_stream(Path(parent, name))]
+        readable = [path for path in paths if is_scan(path)]
+        stems = {path.stem for path in readable}
+        found += readable + [path for path in paths if path.stem not in stems and is_unreadable_scan(path)]
+    return sorted(map(str, found))
 
 
 def _labelled(
