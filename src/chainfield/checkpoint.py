@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from chainfield import store
 from chainfield.errors import ChainfieldError, ModelFileError
@@ -18,6 +19,7 @@ class Checkpoint:
         """`identity` is a digest of the data and the settings. The state is saved at most every `seconds`."""
         self.path, self._identity, self._seconds = os.fspath(path), identity, seconds
         self._due = time.monotonic() + seconds
+        self._is_used = False
 
     @contextmanager
     def resuming(self) -> Iterator[store.Contents | None]:
@@ -29,6 +31,7 @@ class Checkpoint:
             with store.opened(self.path) as contents:
                 is_ours = contents.settings["checkpoint_of"] == self._identity
                 if is_ours:
+                    self._is_used = True
                     yield store.Contents(contents.settings["state"], contents.arrays)
         except ModelFileError:
             raise ChainfieldError(f"{self.path}: this is no checkpoint, or it is damaged. Move or delete it.") from None
@@ -44,5 +47,11 @@ class Checkpoint:
             contents = state()
             settings = {"checkpoint_of": self._identity, "state": contents.settings}
             store.save(self.path, store.Contents(settings, contents.arrays))
+            self._is_used = True
             spent = time.monotonic() - started
             self._due = started + (max(self._seconds, spent / _SAVING_SHARE) if self._seconds else 0)
+
+    def discard(self) -> None:
+        """A file that this run neither wrote nor resumed from is someone else's, and stays."""
+        if self._is_used:
+            Path(self.path).unlink(missing_ok=True)

@@ -15,7 +15,7 @@ from chainfield.checkpoint import Checkpoint
 from chainfield.corpus import Data, Origin, listed, read_labelled
 from chainfield.distributed import joined, threads_for_this_rank
 from chainfield.document import Document
-from chainfield.errors import ChainfieldError, DataWarning, EmptyInputError, InputError
+from chainfield.errors import ChainfieldError, DataWarning, EmptyInputError, InputError, OutputError
 from chainfield.files import PathLike, check_writable, is_stream, write_atomically
 from chainfield.identity import run_identity
 from chainfield.labels import OUTSIDE, LabelSet, parse_tag
@@ -48,9 +48,9 @@ def train(
         check_writable(checkpoint)
     if options.fields is not None:
         return _train_fields(data, dev, options, Origin())
-    tagger = _fit(*_read(listed(data), options), dev, options, checkpoint, checkpoint_every)
-    if checkpoint is not None:
-        Path(checkpoint).unlink(missing_ok=True)
+    tagger, used = _fit(*_read(listed(data), options), dev, options, checkpoint, checkpoint_every)
+    if used is not None:
+        used.discard()
     return tagger
 
 
@@ -66,15 +66,16 @@ def train_to_file(
     with joined() as everyone:
         if everyone.leads:
             check_writable(output)
+            _refuse_data_as_output(output, paths)
         if options.fields is not None:
             _train_fields(paths, dev, replace(options, ranks=everyone), Origin()).save(output)
             return True
         documents, origin = _read(everyone.share(paths), replace(options, ranks=everyone))
-        ranks, saved = everyone.where(bool(documents)), b""
+        ranks, saved, used = everyone.where(bool(documents)), b"", None
         if ranks is not None:
             threads, verbose = threads_for_this_rank(options.threads), options.verbose and ranks.leads
             options = replace(options, ranks=ranks, threads=threads, verbose=verbose)
-            tagger = _fit(documents, origin, dev, options, checkpoint, checkpoint_every)
+            tagger, used = _fit(documents, origin, dev, options, checkpoint, checkpoint_every)
             saved = store.to_bytes(tagger.contents()) if ranks.leads else b""
         # Rank 0 does not lead the training when its own shard is empty.
         if not everyone.gather(bool(saved))[0]:
@@ -85,9 +86,16 @@ def train_to_file(
             with write_atomically(output) as stream:
                 stream.write(saved)
         everyone.gather("saved")
-        if checkpoint is not None:
-            Path(checkpoint).unlink(missing_ok=True)
+        if used is not None:
+            used.discard()
         return everyone.leads
+
+
+def _refuse_data_as_output(output: PathLike, paths: Sequence[PathLike]) -> None:
+    """`-o shard-*.conll` takes the first shard for the model's name."""
+    extension = Path(output).suffix.lower()
+    if extension and Path(output).is_file() and any(Path(path).suffix.lower() == extension for path in paths):
+        raise OutputError(f"{output}: this looks like training data, and would be lost. Choose another output path.")
 
 
 def _read(items: Sequence[PathLike | Document], options: Options) -> tuple[list[Document], Origin]:
@@ -111,11 +119,11 @@ def _read(items: Sequence[PathLike | Document], options: Options) -> tuple[list[
 
 def _fit(
     given: list[Document], origin: Origin, dev: Data | None, options: Options, path: PathLike | None, seconds: float
-) -> Tagger:
+) -> tuple[Tagger, Checkpoint | None]:
     if not given:
         raise InputError("there is no training data. Give at least one labelled sentence.")
     if any(document.fields is not None for document in given):
-        return _train_fields(given, dev, options, origin)
+        return _train_fields(given, dev, options, origin), None
     ranks, kind = options.ranks, _kind_for(given, options)
     if options.reading_order or options.ocr or options.lang or given[0].layout is not None:
         from chainfield.scans.sources import ready_for_training
@@ -154,7 +162,7 @@ def _fit(
         )
         if path is not None and Path(path).exists():
             progress.say(f"found the checkpoint {path}")
-        return tagger_with(module_of(kind).fit(documents, labels, options, progress))
+        return tagger_with(module_of(kind).fit(documents, labels, options, progress)), options.checkpoint
 
 
 def _train_fields(data: Data, dev: Data | None, options: Options, origin: Origin) -> Tagger:
