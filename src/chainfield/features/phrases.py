@@ -4,8 +4,12 @@ A phrase matches a run of whole tokens that spells it, ignoring case and spaces.
 and serves words and characters alike.
 """
 
+import csv
+import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,21 +90,41 @@ class Phrases:
 
 
 def read_phrases(path: PathLike, encoding: str | None) -> Phrases:
-    """A word or phrase on each line. What follows a tab is its kind."""
+    """A word or phrase on each line. The next cell, after a tab or in a CSV file, is its kind."""
     name = display_name(path)
     kinds: dict[str, set[str]] = {}
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", read_text(path, encoding)), 1):
-        phrase, _, kind = line.strip().partition("\t")
-        if len(_bare(phrase)) > MAX_PHRASE_CHARACTERS:
+    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", read_text(path, encoding))]
+    separator = _separator(lines, path)
+    for number, line in enumerate(lines, 1):
+        phrase, kind, *_ = *_cells(line, separator), ""
+        # Some programs save accents apart from their letters, and most text has them joined.
+        spellings = dict.fromkeys([_bare(phrase), _bare(unicodedata.normalize("NFC", phrase))])
+        if max(map(len, spellings)) > MAX_PHRASE_CHARACTERS:
             problem = f"the line has over {MAX_PHRASE_CHARACTERS} characters. Give one word or phrase a line."
             raise InputError.at(name, number, problem)
-        if phrase:
-            kinds.setdefault(_bare(phrase), set()).add(kind.strip())
+        for spelling in filter(None, spellings):
+            kinds.setdefault(spelling, set()).add(kind.strip())
     if not kinds:
         raise InputError.at(name, None, "the word list is empty. Give one word or phrase a line.")
     keys, longest = FingerprintIndex(fingerprint_strings(list(kinds))[:, 0]), max(map(len, kinds))
     field = Column.of([*("|".join(sorted(own)) for own in kinds.values()), ""])
     return Phrases(Lookup(keys, {"kind": field}), 2 * longest, longest)
+
+
+def _separator(lines: list[str], path: PathLike) -> str:
+    """In a CSV file, the mark that cuts most of the rows. Elsewhere a comma is part of its phrase."""
+    marks = "\t;," if os.fspath(path).lower().endswith(".csv") else ""
+    cut = {mark: sum(len(_cells(line, mark)) > 1 for line in lines) for mark in marks}
+    best = max(cut, key=cut.__getitem__, default="\t")
+    return best if 2 * cut.get(best, 0) > sum(map(bool, lines)) else "\t"
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Quotation marks are text unless they enclose a whole cell."""
+    if '"' in line:
+        with suppress(csv.Error):
+            return next(csv.reader([line], delimiter=separator, strict=True))
+    return line.split(separator)
 
 
 def _bare(text: str) -> str:
