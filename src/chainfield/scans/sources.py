@@ -130,7 +130,8 @@ def _scans_under(folder: PathLike) -> list[str]:
     def warn(error: OSError) -> None:
         warnings.warn(f"{error.filename}: cannot open it ({error.strerror}), so it is left out.", DataWarning, 2)
 
-    found, seen = [], set()
+    found: list[Path] = []
+    seen: set[str] = set()
     for parent, folders, names in os.walk(folder, onerror=warn, followlinks=True):
         seen.add(os.path.realpath(parent))
         below = (name for name in sorted(folders) if name[0] != ".")

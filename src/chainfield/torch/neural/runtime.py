@@ -12,6 +12,10 @@ from chainfield.native.threads import thread_count
 
 # Dropout draws on the one generator of the process, so seeded jobs take turns.
 _GENERATOR = threading.RLock()
+_FIRST_PROCESS = os.getpid()
+# OpenMP's threads do not survive a fork, and a child that asks for more than one waits for them for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -33,7 +37,7 @@ def choose_device(name: str | None) -> torch.device:
 
 @contextmanager
 def limited_threads(threads: int | None) -> Iterator[None]:
-    if threads is None:
+    if threads is None or os.getpid() != _FIRST_PROCESS:
         yield
         return
     before = torch.get_num_threads()
