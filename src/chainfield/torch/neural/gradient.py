@@ -16,7 +16,7 @@ class Gradient:
     def __init__(self, network: Network, tokens: Tokens, gold: Array, ranks: Ranks) -> None:
         self._tokens, self._gold, self._ranks = tokens, gold, ranks
         self.sizes = np.add.reduceat(network.scorer.sizes(tokens), tokens.bounds[:-1])
-        self._shortest = self.sizes.argmin(keepdims=True)
+        self._shortest = np.array([self.sizes.argmin()])
         self._network, self._shared = network, None
         if ranks.size > 1:
             # DDP waits for every weight's gradient, and some encoders have weights that tagging never reaches.
