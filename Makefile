@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	echo "Три дня лил дождь" | $(BIN)/chainfield tag demo.model
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
