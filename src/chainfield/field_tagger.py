@@ -1,17 +1,21 @@
 """The tagger that gives one value for each field of a scan."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import cast
 
+from chainfield.checkpoint import Checkpoint
 from chainfield.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document, in_batches
 from chainfield.errors import ChainfieldError
 from chainfield.features.layout_clues import BATCH_TOKENS
 from chainfield.files import PathLike
+from chainfield.identity import run_identity
 from chainfield.labels import LabelSet, Scheme
 from chainfield.linear import field_fitting
+from chainfield.linear.field_checkpoint import FieldCheckpoint
 from chainfield.linear.field_model import FieldModel
 from chainfield.metrics.field_scores import FieldEvaluation
 from chainfield.options import Options
@@ -68,7 +72,16 @@ class FieldTagger(Tagger):
 
 
 def train_fields(data: Data, dev: Data | None, options: Options, origin: Origin) -> FieldTagger:
-    """`data` is documents with their fields; or with `options.fields`, the scans that that table describes."""
+    return fit_fields(data, dev, options, origin, None, 0)[0]
+
+
+def fit_fields(
+    data: Data, dev: Data | None, options: Options, origin: Origin, path: PathLike | None, seconds: float
+) -> tuple[FieldTagger, Checkpoint | None]:
+    """`data` is documents with their fields; or with `options.fields`, the scans that that table describes.
+
+    The run keeps a checkpoint at `path`, at most every `seconds`. Discard it once the tagger is safe.
+    """
     if options.model not in ("crf", "fields") or options.label is not None or options.unit is not None:
         raise ChainfieldError("--model, --label and --unit do not apply to learning fields. Leave them out.")
     with closing(Progress(options.verbose)) as progress:
@@ -84,13 +97,16 @@ def train_fields(data: Data, dev: Data | None, options: Options, origin: Origin)
             values = sources.with_values(data, options.fields, options.encoding, options.format)
             documents, ocr = sources.read_for_training(values, options.ocr, options.lang, progress)
         progress.say(f"{len(documents):,} documents")
-        model = field_fitting.fit(documents, options, progress)
+        checkpoint = None if path is None else FieldCheckpoint(path, run_identity(documents, options), seconds)
+        if path is not None and os.path.exists(path):
+            progress.say(f"found the checkpoint {path}")
+        model = field_fitting.fit(documents, options, progress, checkpoint)
         tags = ("O", *(f"{role}-{name}" for name in model.weights for role in "BI"))
         origin = replace(sources.remembering(origin, ocr), tags=tags, reading_order=False)
         tagger = FieldTagger("fields", model, LabelSet(tags, Scheme("IOB2"), Scheme("IOB2")), Tokenizer(), origin)
         if dev_documents:
             progress.say(f"dev F1 {tagger.evaluate(dev_documents, threads=options.threads).overall.f1:.2%}")
-        return tagger
+        return tagger, checkpoint
 
 
 def _with_values(documents: Iterator[Document]) -> Iterator[Document]:

@@ -20,6 +20,7 @@ def run_identity(documents: Sequence[Document], options: Options) -> str:
         paths = [settings[name]] if isinstance(settings[name], str | os.PathLike) else settings[name] or []
         # A pipe can be read only once, and training needs it.
         settings[name] = [read_text(path, options.encoding) for path in paths if os.path.isfile(path)]
+    del settings["fields"]  # the table's values are in the documents
     if callable(options.features):
         # Code cannot be compared, but what it makes of a sentence can.
         tokens = options.features(documents[0].tokens[documents[0].sentences[0]])
@@ -27,7 +28,7 @@ def run_identity(documents: Sequence[Document], options: Options) -> str:
     digest = hashlib.sha256(repr([__version__, settings]).encode())
     for document in documents:
         parts = document.columns, document.labels, document.sentence_bounds, document.attributes, document.layout
-        _add(digest, [*parts, document.raw_text, repr(document.spans)])
+        _add(digest, [*parts, document.raw_text, repr(document.spans), document.fields])
     return hashlib.sha256(repr(options.ranks.gather(digest.hexdigest())).encode()).hexdigest()
 
 

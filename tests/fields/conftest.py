@@ -8,6 +8,7 @@ from chainfield import train
 
 SELLERS = ["ООО Северный ветер", "АО Речной порт", "ЗАО Тихая гавань", "ООО Белая сова", "ИП Зелёный двор"]
 GOODS = ["Бумага", "Скрепки", "Картридж", "Папка", "Доставка", "Конверты"]
+TSV_HEADER = "level page_num block_num par_num line_num word_num left top width height conf text".split()  # noqa: SIM905
 
 
 def line(text, x, y):
@@ -57,9 +58,20 @@ def as_jsonl(records):
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
+def as_tsv(record):
+    """What Tesseract would write for the record's lines."""
+    rows = [TSV_HEADER, [1, 1, 0, 0, 0, 0, 0, 0, 600, 400, -1, ""]]
+    for number, line in enumerate(record["lines"], 1):
+        x, y = line["bbox"][:2]
+        for place, word in enumerate(line["text"].split(), 1):
+            rows.append([5, 1, 1, 1, number, place, x, y, 10 * len(word), 16, 95, word])
+            x += 10 * len(word) + 10
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
+
+
 @pytest.fixture(scope="session")
 def made():
-    return SimpleNamespace(line=line, invoice=invoice, form=form, as_jsonl=as_jsonl)
+    return SimpleNamespace(line=line, invoice=invoice, form=form, as_jsonl=as_jsonl, as_tsv=as_tsv)
 
 
 @pytest.fixture(scope="session")

@@ -8,25 +8,12 @@ import pytest
 from chainfield import load, store
 from chainfield.errors import ModelFileError
 
-TSV_HEADER = "level page_num block_num par_num line_num word_num left top width height conf text".split()  # noqa: SIM905
-
-
-def as_tsv(record):
-    """What Tesseract would write for the record's lines."""
-    rows = [TSV_HEADER, [1, 1, 0, 0, 0, 0, 0, 0, 600, 400, -1, ""]]
-    for number, line in enumerate(record["lines"], 1):
-        x, y = line["bbox"][:2]
-        for place, word in enumerate(line["text"].split(), 1):
-            rows.append([5, 1, 1, 1, number, place, x, y, 10 * len(word), 16, 95, word])
-            x += 10 * len(word) + 10
-    return "".join("\t".join(map(str, row)) + "\n" for row in rows)
-
 
 def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
     (tmp_path / "scans").mkdir()
     table = ["Файл;seller;date;total"]
     for record in map(made.invoice, range(20)):
-        write(f"scans/{record['id']}.tsv", as_tsv(record))
+        write(f"scans/{record['id']}.tsv", made.as_tsv(record))
         table.append(";".join([record["id"], *(record["fields"][name] for name in ("seller", "date", "total"))]))
     write("scans/values.csv", "\r\n".join(table))
     assert "--fields" in chainfield("train", "scans", "-o", "m", fails=True).stderr
@@ -35,7 +22,7 @@ def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
     assert json.loads(chainfield("eval", "m", "scans", "--fields", "scans/values.csv", "--json").stdout)["f1"] == 1
 
     new = made.invoice(102)
-    write("new.tsv", as_tsv(new))
+    write("new.tsv", made.as_tsv(new))
     done = chainfield("extract", "m", "lost.tsv", "new.tsv", fails=True)
     result = json.loads(done.stdout)
     assert "lost.tsv" in done.stderr and "1 of the files" in done.stderr
@@ -113,7 +100,7 @@ def test_no_scan_in_a_folder_is_passed_over_in_silence(folder, made, write, tmp_
     for name in ("new", "more", "new/.hidden"):
         (tmp_path / name).mkdir()
     for name in ("new/a.tsv", "more/b.tsv", "new/.hidden/c.tsv"):
-        write(name, as_tsv(made.invoice(102)))
+        write(name, made.as_tsv(made.invoice(102)))
     for name, content in {"a.heic": "x", "photo.HEIC": "x", "empty.tsv": "", "notes.xml": "<a/>"}.items():
         write(f"new/{name}", content)
     for name, target in {"linked": "more", "loop": "new", "gone.pdf": "nowhere"}.items():
@@ -124,7 +111,7 @@ def test_no_scan_in_a_folder_is_passed_over_in_silence(folder, made, write, tmp_
 
 
 def test_a_scan_is_never_written_over(chainfield, folder, made, write):
-    first, second = (write(name, as_tsv(made.invoice(102))) for name in ("a.tsv", "b.tsv"))
+    first, second = (write(name, made.as_tsv(made.invoice(102))) for name in ("a.tsv", "b.tsv"))
     assert "is a scan" in chainfield("extract", folder / "invoices.model", "--report", first, second, fails=True).stderr
     assert first.read_bytes() == second.read_bytes()
     done = chainfield("extract", folder / "invoices.model", first, "-o", "out", "--report", "./out", fails=True)

@@ -15,6 +15,7 @@ from chainfield.features.field_values import Finder
 from chainfield.features.layout_clues import features_of
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.linear.examples import Examples, Pairs
+from chainfield.linear.field_checkpoint import FieldCheckpoint
 from chainfield.linear.field_model import (
     AFTER,
     BEFORE,
@@ -54,7 +55,9 @@ _ROLE_SETS[0] = True
 Places = list[tuple[int, int]] | None
 
 
-def fit(given: Sequence[Document], options: Options, progress: Progress) -> FieldModel:
+def fit(
+    given: Sequence[Document], options: Options, progress: Progress, checkpoint: FieldCheckpoint | None
+) -> FieldModel:
     names = list(dict.fromkeys(name for document in given for name in document.fields or ()))
     if not names:
         raise given[0].error("no document has a value, so there is nothing to learn. Fill in the fields.")
@@ -68,12 +71,11 @@ def fit(given: Sequence[Document], options: Options, progress: Progress) -> Fiel
     _, copies, their_places, _ = _read(list(_run_together(given)), learnable, by_blocks)
     features = features_of(documents + copies, field_clues, index, learn=True)
     uses = np.bincount(features.attributes, minlength=len(index))
-    weights = {}
-    for name in learnable:
+    weights = {} if checkpoint is None else checkpoint.finished(learnable, len(index))
+    for name in learnable[len(weights) :]:
         examples = _examples(features, len(index), places[name] + their_places[name])
-        result = fit_weights(
-            examples, _pairs(examples, uses), np.isfinite(ONE_SPAN.transitions), settings, threads, constraints=ONE_SPAN
-        )
+        pairs, free = _pairs(examples, uses), np.isfinite(ONE_SPAN.transitions)
+        result = fit_weights(examples, pairs, free, settings, threads, constraints=ONE_SPAN, checkpoint=checkpoint)
         weights[name], last = result.weights, result.minimum.iterations[-1]
         progress.say(f"{name}: {last.number} iterations, objective {last.objective:,.2f} ({result.minimum.reason})")
     return _compact(FieldModel(index, weights, by_blocks, {name: _known(documents, name) for name in weights}))

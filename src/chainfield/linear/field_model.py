@@ -63,9 +63,7 @@ class FieldModel:
         raise ChainfieldError("a model of fields has no single chain. See its work with `chainfield extract --report`.")
 
     def contents(self) -> Contents:
-        arrays = {"attributes": self.clues.fingerprints}
-        for number, weights in enumerate(self.weights.values()):
-            arrays |= {f"{number}/{name}": array for name, array in weights.arrays().items()}
+        arrays = {"attributes": self.clues.fingerprints, **arrays_of(self.weights)}
         return Contents({"fields": list(self.weights), "by_blocks": self.by_blocks, "known": self.known}, arrays)
 
     def tokenized(self, document: Document) -> Document:
@@ -112,12 +110,24 @@ def as_one_sequence(document: Document, by_blocks: bool) -> Document:
     return replace(tokens, sentence_bounds=np.array([0, len(tokens)]))
 
 
-def restore(contents: Contents, labels: LabelSet) -> FieldModel:
-    settings, index, weights = contents.settings, restored_index(contents), {}
-    for number, name in enumerate(settings["fields"]):
+def arrays_of(weights: dict[str, Weights]) -> dict[str, Array]:
+    """Each field's arrays, named by its number."""
+    return {f"{n}/{name}": array for n, own in enumerate(weights.values()) for name, array in own.arrays().items()}
+
+
+def restored_weights(contents: Contents, names: list[str], attribute_count: int) -> dict[str, Weights]:
+    """The reverse of `arrays_of`."""
+    weights = {}
+    for number, name in enumerate(names):
         prefix = f"{number}/"
         own = {key.removeprefix(prefix): array for key, array in contents.arrays.items() if key.startswith(prefix)}
-        weights[name] = Weights.restore(Contents({}, own), len(index), ROLES)
+        weights[name] = Weights.restore(Contents({}, own), attribute_count, ROLES)
+    return weights
+
+
+def restore(contents: Contents, labels: LabelSet) -> FieldModel:
+    settings, index = contents.settings, restored_index(contents)
+    weights = restored_weights(contents, settings["fields"], len(index))
     texts = [*weights, *(value for values in settings["known"].values() for value in values)]
     require(weights and all(isinstance(text, str) for text in texts), "a field is not text")
     return FieldModel(index, weights, bool(settings["by_blocks"]), settings["known"])
