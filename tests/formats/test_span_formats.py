@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from chainfield import ChainfieldError, Document, formats
 from chainfield.conversion import convert
 from chainfield.errors import DataWarning
+from chainfield.formats import records
 
 TEXT, SPANS = "😀 Ada went to New York", [(2, 5, "PER"), (14, 22, "LOC")]
 OBJECTS = [{"start": start, "end": end, "label": label} for start, end, label in SPANS]
@@ -173,5 +174,12 @@ def test_real_corpora_come_back_byte_for_byte(corpora, tmp_path, name, format):
 
 def test_a_real_doccano_export(corpora):
     path = corpora / "formats/doccano/admin.jsonl"
-    records = map(json.loads, path.read_text("utf-8").strip().split("\n"))
-    assert read(path) == [(record["text"], sorted(map(tuple, record["label"]))) for record in records]
+    exported = map(json.loads, path.read_text("utf-8").strip().split("\n"))
+    assert read(path) == [(record["text"], sorted(map(tuple, record["label"]))) for record in exported]
+
+
+def test_reading_can_go_on_after_a_bad_record(write):
+    path = write("a.jsonl", '{"text": "a"}\n{x\n{"txt": "b"}\n{"text": "c"}\n')
+    first, not_json, no_text, last = records.read_each(path, formats.Request(labelled=False))
+    assert (first.text, last.text) == ("a", "c")
+    assert "line 2: this is not JSON" in str(not_json) and "line 3: the record has no" in str(no_text)

@@ -31,12 +31,24 @@ class Record:
 
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
+    for result in read_each(path, request):
+        if isinstance(result, InputError):
+            raise result
+        yield result
+
+
+def read_each(path: PathLike, request: Request) -> Iterator[Document | InputError]:
+    """Each record's document, or its error. Only what is wrong with the whole file is raised."""
     source, unlabelled = display_name(path), 0
     for fields, line in _objects(path, request):
+        if isinstance(fields, InputError):
+            yield fields
+            continue
         try:
             document = _document(fields, request)
         except InputError as error:
-            raise InputError.at(source, line, str(error)) from None
+            yield InputError.at(source, line, str(error))
+            continue
         if document is None:
             unlabelled += 1
         else:
@@ -64,24 +76,25 @@ def holds_tasks(path: PathLike, encoding: str | None) -> bool:
 
 
 def _objects(path: PathLike, request: Request) -> Iterator[tuple[Any, int]]:
-    """The values of a file that has one a line, or one array of them, with the line where each starts."""
+    """The values of a file that has one a line, or one array of them, with the line where each starts.
+
+    An InputError stands for what is not JSON.
+    """
     source = display_name(path)
     lines = ((line, number) for run, first in read_lines(path, request) for number, line in enumerate(run, first))
     at_top = True
     for line, number in lines:
         if not line.strip():
             continue
+        is_whole_file, at_top = at_top and re.fullmatch(r"\s*(\[.*|\{\s*)", line), False
+        text = "\n".join(chain([line], (rest for rest, _ in lines))) if is_whole_file else line
         try:
-            if at_top and re.fullmatch(r"\s*(\[.*|\{\s*)", line):
-                yield from _items("\n".join(chain([line], (rest for rest, _ in lines))), number)
-                return
-            at_top = False
-            yield json.loads(line), number
+            yield from _items(text, number) if is_whole_file else [(json.loads(text), number)]
         except json.JSONDecodeError as error:
             problem = f"this is not JSON ({error.msg}, at character {error.colno}). Mend or remove the record."
-            raise InputError.at(source, number + error.lineno - 1, problem) from None
+            yield InputError.at(source, number + error.lineno - 1, problem), number
         except (RecursionError, ValueError) as error:
-            raise InputError.at(source, number, f"this JSON cannot be read ({error}). Remove the record.") from None
+            yield InputError.at(source, number, f"this JSON cannot be read ({error}). Remove the record."), number
 
 
 def _items(text: str, line: int) -> Iterator[tuple[Any, int]]:
