@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from chainfield.errors import ChainfieldError, InputError, LimitError
 from chainfield.scans.images import MAX_PAGES, pictures
@@ -24,6 +24,7 @@ def corner(mode="L", paper="white", dark="black"):
 CORNER = np.asarray(corner()) < 128
 # How a camera stores the upright picture, for each EXIF orientation.
 STORED = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_90", 8: "ROTATE_270"}
+STORED[7] = "TRANSVERSE"
 
 
 @pytest.mark.parametrize("orientation", STORED)
@@ -93,3 +94,27 @@ def test_unreadable_images_are_named(tmp_path, write, printed):
             read_scan(tmp_path / name, None)
     with pytest.raises(ChainfieldError, match=r"whole\.png.*--lang"):
         read_scan(tmp_path / "whole.png", None)
+
+
+def test_odd_exif_data_does_not_spoil_a_photo(tmp_path):
+    resolution_as_text = struct.pack("<HHI4s", 282, 2, 3, b"72")
+    tags = b"II*\0\x08\0\0\0\x02\0" + struct.pack("<HHII", 274, 3, 1, 6) + resolution_as_text + bytes(4)
+    corner().transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.jpg", exif=b"Exif\0\0" + tags)
+    corner().save(tmp_path / "a.png", exif=b"no tags at all")
+    np.testing.assert_array_equal(ink(tmp_path / "a.jpg") + ink(tmp_path / "a.png"), [CORNER, CORNER])
+
+
+def test_each_page_of_a_tiff_has_its_own_tags(tmp_path):
+    with TiffImagePlugin.AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
+        for tags in ({282: 200, 283: 100}, {296: 1, 282: 1, 283: 1}, {274: 6}, {}):
+            corner().save(file, "TIFF", tiffinfo=tags)
+            file.newFrame()
+    assert [page.shape for page in ink(tmp_path / "a.tif")] == [(64, 48), (32, 48), (48, 32), (32, 48)]
+
+
+def test_sixteen_bits_where_zero_is_white(tmp_path, write):
+    corner("I;16", 0, 60_000).save(tmp_path / "a.tif")
+    black, white = (struct.pack("<HHII", 262, 3, 1, zero_is_black) for zero_is_black in (1, 0))
+    np.testing.assert_array_equal(
+        ink(write("a.tif", (tmp_path / "a.tif").read_bytes().replace(black, white))), [CORNER]
+    )

@@ -1,5 +1,6 @@
 """The pages of an image file, upright and as they look on white paper."""
 
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,11 @@ WORKING_PIXELS = 16_000_000
 _LONGEST_SIDE = 30_000  # Tesseract's coordinates have 16 bits
 # Whatever its name, a file reaches no other decoder: Pillow hands some formats to outside programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
-_SUBFILE_TYPE = 254
+_SUBFILE_TYPE, _PHOTOMETRIC, _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION = 254, 262, 274, 282, 283
+_UPRIGHT_BY = {
+    2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_270", 7: "TRANSVERSE",
+    8: "ROTATE_90",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -91,14 +96,28 @@ def _page_frames(file: Any, name: str) -> list[int]:
     return frames or [0]
 
 
+def _oriented(file: Any) -> Any:
+    """Pillow's `exif_transpose` also writes the EXIF data again, and fails on any tag of an unusual type."""
+    file.load()  # this already turns a TIFF
+    try:
+        step = _UPRIGHT_BY.get(file.getexif().get(_ORIENTATION))
+    except (SyntaxError, struct.error):
+        step = None  # the pixels are whole, even if the EXIF data is not
+    return file if step is None else file.transpose(load("PIL.Image").Transpose[step])
+
+
 def _picture(file: Any, pixels: int) -> Picture:
     pillow = load("PIL.Image")
-    across, down = map(float, file.info.get("dpi", (1, 1))) if file.format == "TIFF" else (1, 1)
-    image = load("PIL.ImageOps").exif_transpose(file)
+    # Not `info`, which keeps what earlier pages put there.
+    tags = file.tag_v2 if file.format == "TIFF" else {}
+    across, down = float(tags.get(_X_RESOLUTION, 1)), float(tags.get(_Y_RESOLUTION, 0))
+    image = _oriented(file)
     width, height = image.size
     if image.mode.startswith(("I", "F")):
         levels = np.asarray(image, np.float32)
-        image = pillow.fromarray((levels.clip(0) * (255 / max(levels.max(), 1e-6))).astype(np.uint8))
+        grey = (levels.clip(0) * (255 / max(levels.max(), 1e-6))).astype(np.uint8)
+        # Where 0 is white, Pillow inverts only pixels of up to 8 bits.
+        image = pillow.fromarray(255 - grey if tags.get(_PHOTOMETRIC) == 0 else grey)
     elif image.has_transparency_data:
         layer, image = image.convert("RGBA"), pillow.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
