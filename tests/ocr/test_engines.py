@@ -36,9 +36,10 @@ def test_text_and_boxes_with_no_network(tesseract, tmp_path, printed, monkeypatc
         np.testing.assert_allclose(around, [across.min(), down.min(), across.max(), down.max()], atol=20)
 
 
-def test_tesseracts_own_files_agree(tesseract, tmp_path, printed):
+@pytest.mark.parametrize("setting", ["hocr_char_boxes=1", "lstm_choice_mode=2"])
+def test_tesseracts_own_files_agree(tesseract, tmp_path, printed, setting):
     printed('Итого "Мост" 9,90').save(tmp_path / "a.png")
-    command = ["tesseract", "a.png", "a", "-l", "rus", "--psm", "6", "-c", "hocr_char_boxes=1", "tsv", "hocr", "alto"]
+    command = ["tesseract", "a.png", "a", "-l", "rus", "--psm", "6", "-c", setting, "tsv", "hocr", "alto"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     pages = [read_scan(tmp_path / f"a.{extension}", RUSSIAN)[0] for extension in ("png", "tsv", "hocr", "xml")]
     assert [page.texts for page in pages] == [["Итого", '"Мост"', "9,90"]] * 4

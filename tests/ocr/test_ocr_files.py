@@ -96,3 +96,20 @@ def test_the_core_package_is_enough(write):
     paths = [write(name, content) for name, content in {**FILES, "a.png": "x", "a.pdf": "x"}.items()]
     done = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines() == ["True"] * len(FILES) + ['pip install ".[scans]"'] * 2
+
+
+def test_hocr_gives_the_chosen_reading_and_every_kind_of_line(write):
+    other = "<del class=alt><span class=ocrx_word title='bbox 1 1 2 2'>8.90</span><br><del class=alt>8</del></del>"
+    for old, new, text in (
+        (">9.90<", f"><span class=alternatives> <ins class=alt>9.90</ins> {other} </span><", "9.90"),
+        ("'ocr_line' title='bbox 50", "'ocr_footer' title='bbox 50", "9.90"),
+        ("9.90", "9&shy;", "9-"),
+    ):
+        assert read_scan(write("a.hocr", HOCR.replace(old, new)), None)[1].texts == [text]
+
+
+def test_alto_may_place_only_its_lines(write):
+    words = '<String CONTENT="Total"/><SP/><String CONTENT="pay"/><HYP CONTENT="-"/>'
+    lines = "".join(f'<TextLine HPOS="5" VPOS="{y}" WIDTH="90" HEIGHT="10">{words}</TextLine>' for y in (20, 40))
+    (page,) = read_scan(write("a.alto", f"<alto><Page>{lines}</Page></alto>"), None)
+    assert (page.texts, page.boxes.tolist()) == (["Total pay-"] * 2, [[5, 20, 95, 30], [5, 40, 95, 50]])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
+from itertools import zip_longest
 from xml.parsers import expat
 
 import numpy as np
@@ -14,8 +15,10 @@ from chainfield.pages import Page
 
 _TSV_COLUMNS = ("level", "page_num", "left", "top", "width", "height", "text")
 _HOCR_WORDS = {"ocrx_word", "ocr_word"}
-_HOCR_TEXT = {*_HOCR_WORDS, "ocr_line", "ocrx_line", "ocr_header", "ocr_caption", "ocr_textfloat"}
+_HOCR_LINES = {"ocr_line", "ocrx_line", "ocr_header", "ocr_footer", "ocr_pageno", "ocr_caption", "ocr_textfloat"}
+_HOCR_TEXT = _HOCR_WORDS | _HOCR_LINES
 _HOCR_BOX = re.compile(r"(?:^|;)\s*bbox\s+([^;]*)")
+_ALTO_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 _LARGEST_COORDINATE = 1e9
 
 
@@ -30,7 +33,8 @@ class _Draft:
 
     def add(self, text: str, box: Sequence[float]) -> None:
         if text.strip():
-            self.texts.append(" ".join(text.split()))
+            # OCR reports only what it saw, so a soft hyphen is one that was printed.
+            self.texts.append(" ".join(text.replace("\xad", "-").split()))
             self.boxes.append(box)
 
     def page(self) -> Page:
@@ -92,8 +96,9 @@ def read_hocr(text: str, name: str) -> list[Page]:
 @dataclass
 class _Element:
     tag: str
-    box: list[float] | None  # of a word or a line
+    box: list[float] | None  # of a word or a line; the text of any other element is dropped
     is_word: bool = False
+    is_rejected: bool = False  # a reading that the engine did not choose
     depth: int = 1  # counts plain elements of the same tag inside it
     parts: list[str] = field(default_factory=list)
 
@@ -115,6 +120,10 @@ class _HocrParser(HTMLParser):
             size = _numbers(box[1].split(), 4, self.name, self.getpos()[0])[2:] if box else (0, 0)
             self.pages.append(_Draft(size[0], size[1]))
             self.open.append(_Element(tag, None))
+        elif self.open and self.open[-1].is_rejected:
+            self.open[-1].depth += tag == self.open[-1].tag
+        elif self.open and _is_rejected(tag, classes, attributes.get("id") or ""):
+            self.open.append(_Element(tag, None, is_rejected=True))
         elif self.open and classes & _HOCR_TEXT and (box or self.open[-1].box is None):
             corners = _numbers(box[1].split() if box else [], 4, self.name, self.getpos()[0])
             self.open.append(_Element(tag, corners, bool(classes & _HOCR_WORDS)))
@@ -133,20 +142,33 @@ class _HocrParser(HTMLParser):
                 self.pages[-1].add("".join(element.parts), element.box)
 
 
+def _is_rejected(tag: str, classes: set[str], name: str) -> bool:
+    """The standard's way to mark another reading, and Tesseract's own under `lstm_choice_mode`."""
+    return (tag == "del" and "alt" in classes) or ("ocrx_cinfo" in classes and name.startswith("choice_"))
+
+
 def read_alto(content: bytes, name: str) -> list[Page]:
     """Expat fetches nothing by itself, and a file that declares an entity is refused."""
     parser = expat.ParserCreate(namespace_separator=" ")
     pages: list[_Draft] = []
+    line_cells: list[str | None] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         tag, line = tag.rpartition(" ")[2], parser.CurrentLineNumber
         if tag == "Page":
             width, height = _numbers([attributes.get(key, "0") for key in ("WIDTH", "HEIGHT")], 2, name, line)
             pages.append(_Draft(width, height))
+        elif tag == "TextLine":
+            line_cells[:] = map(attributes.get, _ALTO_BOX)
         elif tag == "String" and pages:
-            cells = [attributes.get(key) for key in ("HPOS", "VPOS", "WIDTH", "HEIGHT")]
+            # A word's position is optional. Words that have only their line's are one piece.
+            cells = [attributes.get(key, of_line) for key, of_line in zip_longest(_ALTO_BOX, line_cells)]
             left, top, width, height = _numbers(cells, 4, name, line)
-            pages[-1].add(attributes.get("CONTENT", ""), (left, top, left + width, top + height))
+            text, box = attributes.get("CONTENT", ""), (left, top, left + width, top + height)
+            if "HPOS" not in attributes and pages[-1].boxes[-1:] == [box]:
+                text = f"{pages[-1].texts.pop()} {text}"
+                pages[-1].boxes.pop()
+            pages[-1].add(text, box)
         elif tag == "HYP" and pages and pages[-1].texts:
             pages[-1].texts[-1] += "-"
 
