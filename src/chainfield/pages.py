@@ -13,17 +13,35 @@ if TYPE_CHECKING:
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
+def turned(boxes: NDArray[np.float64], width: float, height: float, turns: int) -> NDArray[np.float64]:
+    """Where `boxes` (m, 4) are once their page, of this size, is turned clockwise by so many quarters."""
+    across, down = boxes[:, ::2], boxes[:, 1::2]
+    for _ in range(turns % 4):
+        across, down, width, height = height - down, across, height, width
+    return np.sort(np.stack([across, down], axis=2), axis=1).reshape(-1, 4)
+
+
 @dataclass(frozen=True, eq=False)
 class Page:
-    """m pieces of text, each a word or a whole line, in any order. The origin is the top left corner."""
+    """m pieces of text, each a word or a whole line, in any order, on an upright page whose origin is its top left."""
 
     width: float
     height: float
     texts: list[str]
     boxes: NDArray[np.float64]  # (m, 4): left, top, right, bottom
+    turns: int = 0  # the clockwise quarter turns that set the scan upright
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float64).reshape(len(self.texts), 4))
+
+    def as_scanned(self, box: Box) -> Box:
+        """Where a box of this page is in its file."""
+        return tuple(turned(np.array([box]), self.width, self.height, -self.turns)[0].round(1).tolist())
+
+    def upright(self, box: Box) -> Box:
+        """The reverse of `as_scanned`."""
+        width, height = (self.height, self.width) if self.turns % 2 else (self.width, self.height)
+        return tuple(turned(np.array([box]), width, height, self.turns)[0].tolist())
 
 
 @dataclass(frozen=True)
@@ -34,7 +52,7 @@ class Finding:
     value: str
     confidence: float
     page: int  # from 1
-    bbox: Box  # in the coordinates of that Page
+    bbox: Box  # on that page as its file has it, upright or not
     near_match: str | None = None  # a value from training that is nearly the same
 
     def details(self) -> dict[str, Any]:
@@ -60,9 +78,10 @@ class Layout:
         (starts, ends), found = np.ascontiguousarray(document.offsets.T), []
         for span in document.spans:
             first, stop = starts.searchsorted(span.start), ends.searchsorted(span.end, "right")
-            left, top = self.boxes[first:stop, :2].min(axis=0).round(1).tolist()
-            right, bottom = self.boxes[first:stop, 2:].max(axis=0).round(1).tolist()
+            left, top = self.boxes[first:stop, :2].min(axis=0).tolist()
+            right, bottom = self.boxes[first:stop, 2:].max(axis=0).tolist()
             text = " ".join(document.text[span.start : span.end].split())
-            confidence, page = 1.0 if span.confidence is None else span.confidence, int(self.page_of[first]) + 1
-            found.append(Finding(span.label, text, confidence, page, (left, top, right, bottom)))
+            confidence, page = 1.0 if span.confidence is None else span.confidence, int(self.page_of[first])
+            box = self.pages[page].as_scanned((left, top, right, bottom))
+            found.append(Finding(span.label, text, confidence, page + 1, box))
         return found

@@ -6,12 +6,15 @@ import os
 import runpy
 import socket
 import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from chainfield.errors import MissingExtraError
+from chainfield.pages import Page
 from chainfield.scans import cache, recognition
 from chainfield.scans.engines import OcrChoice
 from chainfield.scans.reading import read_scan
@@ -34,6 +37,49 @@ def test_text_and_boxes_with_no_network(tesseract, tmp_path, printed, monkeypatc
     for page in found[::2]:  # RapidOCR leaves a margin of up to two thirds of the height
         around = [*page.boxes[:, :2].min(axis=0), *page.boxes[:, 2:].max(axis=0)]
         np.testing.assert_allclose(around, [across.min(), down.min(), across.max(), down.max()], atol=20)
+
+
+@pytest.mark.parametrize("ocr", [RAPID, OcrChoice("tesseract", "eng")], ids=["rapidocr", "tesseract"])
+def test_a_page_is_set_upright(tesseract, tmp_path, printed, ocr):
+    image = printed("Harbour Supplies 17.50", (480, 160))
+    image.save(tmp_path / "a.tif", save_all=True, append_images=[image.rotate(90 * n, expand=True) for n in (1, 2, 3)])
+    for pages in (read_scan(tmp_path / "a.tif", ocr), read_scan(tmp_path / "a.tif", ocr)):  # then from the cache
+        assert " ".join(pages[0].texts) == "Harbour Supplies 17.50"
+        assert [page.turns for page in pages] == [0, 1, 2, 3]
+        assert len({(page.width, page.height, *page.texts, *page.boxes.flat) for page in pages}) == 1
+
+
+def test_a_page_that_reads_badly_every_way_stays_as_it_is():
+    def read(image):
+        sure = "1234567" if image.width < image.height else "12"
+        return (Page(*image.size, [text], [[0, 0, 9, 1]]) for text in ("x" * 40, sure))
+
+    assert recognition._read_upright(Image.new("L", (20, 10)), read).turns == 0
+
+
+def test_rapidocr_finds_every_cell_of_a_dense_table():
+    image, font = Image.new("RGB", (1280, 896), "white"), ImageFont.truetype("DejaVuSans.ttf", 12)
+    for cell in range(24 * 44):
+        ImageDraw.Draw(image).text((8 + 53 * (cell % 24), 8 + 20 * (cell // 24)), str(10 + cell % 90), "black", font)
+    assert len(recognition._rapidocr(1)._load_det_model()(np.asarray(image)).boxes) == 24 * 44
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_worker_reads_and_exits(tmp_path, printed):
+    code = """if True:
+        import os, signal, sys
+        from chainfield.scans.engines import OcrChoice
+        from chainfield.scans.reading import read_scan
+        read = lambda: print(*read_scan(sys.argv[1], OcrChoice("rapidocr", "eng", threads=2))[0].texts, flush=True)
+        read()
+        if os.fork():
+            sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+        signal.alarm(60)
+        read()
+    """
+    printed("Total", (200, 160)).save(tmp_path / "a.png")
+    command, environment = [sys.executable, "-c", code, tmp_path / "a.png"], {**os.environ, cache.VARIABLE: "off"}
+    assert subprocess.run(command, env=environment, capture_output=True, check=True).stdout.split() == [b"Total"] * 2
 
 
 @pytest.mark.parametrize("setting", ["hocr_char_boxes=1", "lstm_choice_mode=2"])
@@ -59,7 +105,7 @@ def test_what_is_missing_is_named(tesseract, tmp_path, printed, monkeypatch):
 def read(tesseract, tmp_path, printed, monkeypatch):
     """Scan a text and read it. Gives the words, and whether the engine ran."""
     runs, engine = [], recognition._with_tesseract
-    monkeypatch.setattr(recognition, "_with_tesseract", lambda *given: runs.append(1) or engine(*given))
+    monkeypatch.setattr(recognition, "_with_tesseract", lambda image, **more: runs.append(1) or engine(image, **more))
 
     def scan_and_read(text, language="eng"):
         runs.clear()
@@ -89,12 +135,12 @@ def test_the_cache_is_private(read, tmp_path, monkeypatch):
 
 def test_old_entries_go_and_other_files_stay(read, cache_folder):
     cache_folder.mkdir()
-    old, other = cache_folder / f"{'0' * 64}.ocr", cache_folder / "mine.ocr"
-    for path in (old, other):
+    old, draft, other = (cache_folder / name for name in (f"{'0' * 64}.ocr", f"{'0' * 64}.ocrx_1.part", "mine.ocr"))
+    for path in (old, draft, other):
         path.touch()
         os.utime(path, (0, time.time() - 31 * 86400))
     read("1250")
-    assert (old.exists(), other.exists()) == (False, True)
+    assert (old.exists(), draft.exists(), other.exists()) == (False, False, True)
 
 
 @pytest.mark.parametrize("place", ["off", "a.png/below"])

@@ -48,14 +48,42 @@ def test_a_text_layer_needs_no_ocr(write):
 @pytest.mark.parametrize(
     "more", ["", "/CropBox [40 30 280 190]", "/CropBox [40 30 280 190] /Annots [<< /Rect [0 0 1 1] >>]"]
 )
-def test_boxes_lie_on_the_ink(write, rotation, more):
-    path = write("a.pdf", pdf(TEXT, page=f"/Rotate {rotation} {more}"))
+@pytest.mark.parametrize(("matrix", "turns"), [("1 0 0 1 60 140", 0), ("0 1 -1 0 90 50", 1), ("-1 0 0 -1 200 90", 2)])
+def test_boxes_lie_on_the_ink(write, rotation, more, matrix, turns):
+    path = write("a.pdf", pdf(TEXT.replace("60 140 Td", f"{matrix} Tm"), page=f"/Rotate {rotation} {more}"))
     (page,), ((_, picture),) = read_scan(path, None), pictures_of(str(path), [1], 200_000)
     down, across = np.nonzero(np.asarray(picture.image.convert("L")) < 128)
-    inked = np.array([across.min(), down.min(), across.max(), down.max()]) * page.width / picture.image.width
-    assert sorted([page.width, page.height]) == ([160, 240] if more else [200, 300])
-    assert page.texts == ["Total", "9.90"]
-    np.testing.assert_allclose([*page.boxes[:, :2].min(axis=0), *page.boxes[:, 2:].max(axis=0)], inked, atol=6)
+    inked = np.array([across.min(), down.min(), across.max(), down.max()]) * picture.width / picture.image.width
+    assert [page.width, page.height][:: -1 if turns % 2 else 1] == ([240, 160] if more else [300, 200])
+    assert (page.texts, page.turns) == (["Total", "9.90"], (turns - rotation // 90) % 4)
+    assert page.boxes[0, 2] < page.boxes[1, 0]
+    around = (*page.boxes[:, :2].min(axis=0), *page.boxes[:, 2:].max(axis=0))
+    np.testing.assert_allclose(page.as_scanned(around), inked, atol=6)
+    np.testing.assert_allclose(page.upright(page.as_scanned(around)), around, atol=0.06)
+
+
+def test_a_note_in_the_margin_turns_no_page(write):
+    (page,) = read_scan(write("a.pdf", pdf(f"{TEXT} BT /F 9 Tf 0 1 -1 0 20 20 Tm (Form 7) Tj ET")), None)
+    assert (sorted(page.texts), page.turns) == (["7", "9.90", "Form", "Total"], 0)
+
+
+def test_a_soft_hyphen_that_is_drawn_is_a_hyphen(write):
+    content = "BT /F 20 Tf 60 140 Td /Span << /ActualText <FEFF004100AD0037> >> BDC (A-7) Tj EMC ET"
+    assert read_scan(write("a.pdf", pdf(content)), None)[0].texts == ["A-7"]
+
+
+@pytest.mark.parametrize(("scale", "expected"), [(10, True), (1, False)])
+def test_a_stamped_scan_inside_a_form_needs_ocr(tmp_path, scale, expected):
+    """Programs that stamp or merge pages wrap the old content in a form, with a scale of its own."""
+    import pypdfium2
+
+    stamped, scan = (pypdfium2.PdfDocument(pdf(content).encode()) for content in (TEXT, "30 0 0 20 0 0 cm /I Do"))
+    page, form = stamped[0], scan.page_as_xobject(0, stamped).as_pageobject()
+    form.transform(pypdfium2.PdfMatrix().scale(scale, scale))
+    page.insert_obj(form)
+    page.gen_content()
+    stamped.save(tmp_path / "a.pdf")
+    assert needs_ocr(tmp_path / "a.pdf") is expected
 
 
 @pytest.mark.parametrize(
@@ -97,6 +125,7 @@ def test_refusals(write):
     lock = f"/ID [<00> <00>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'11' * 32}> /U <{'22' * 32}> >>"
     for content, error, message in (
         (pdf(TEXT, trailer=lock), InputError, "locked with a password"),
+        (pdf(TEXT, catalog="/NeedsRendering true /AcroForm << /Fields [] /XFA [] >>"), InputError, "XFA form"),
         (pdf(TEXT)[:60], InputError, "damaged"),
         (pdf(TEXT, page="/CropBox [500 500 600 600]"), InputError, "damaged"),
         (pdf(*[""] * (MAX_PAGES + 1)), LimitError, "1,000 pages"),

@@ -1,6 +1,8 @@
 import io
+from dataclasses import replace
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from chainfield.pages import Finding, Page
@@ -34,12 +36,15 @@ def test_least_confident_first(show):
     assert page.locator("rect.lit").get_attribute("class") == "low lit"
 
 
-def test_the_box_and_the_cutting_show_the_value_of_a_turned_photo(show, tmp_path):
+@pytest.mark.parametrize("has_exif", [True, False])
+def test_the_box_and_the_cutting_show_the_value_of_a_turned_photo(show, tmp_path, has_exif):
     photo, exif = Image.new("L", (200, 300), "white"), Image.Exif()
     photo.paste("black", tuple(map(int, BOX)))
-    exif[0x0112] = 6
+    exif[0x0112] = 6 if has_exif else 1
     photo.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.jpg", exif=exif)
-    page = show(review_page([result(tmp_path / "a.jpg", 0.5)]))
+    read, box = (PAGE, BOX) if has_exif else (replace(PAGE, turns=1), (20, 80, 40, 160))
+    found = {"total": Finding("total", "9.90", 0.5, 1, box)}
+    page = show(review_page([Extraction(str(tmp_path / "a.jpg"), found, pages=[read])]))
 
     def dark_share(selector):
         return np.mean(np.asarray(Image.open(io.BytesIO(page.locator(selector).screenshot())).convert("L")) < 60)

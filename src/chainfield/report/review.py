@@ -23,6 +23,7 @@ class _Row:
     label: str
     confidence: float
     found: Finding | None = None  # None for a field that is absent
+    box: Box = (0, 0, 0, 0)  # on the upright page
 
     @property
     def level(self) -> str:
@@ -30,8 +31,7 @@ class _Row:
 
     def around(self, margin: float) -> Box:
         """The left, top, width and height of the value's box, with a margin in parts of its shorter side."""
-        assert self.found is not None
-        left, top, right, bottom = self.found.bbox
+        left, top, right, bottom = self.box
         more = margin * max(min(bottom - top, right - left), 1e-3)
         return left - more, top - more, right - left + 2 * more, bottom - top + 2 * more
 
@@ -62,7 +62,8 @@ def review_page(results: Sequence[Extraction]) -> str:
 def _rows(result: Extraction) -> list[_Row]:
     if not any(page.texts for page in result.pages):
         return []  # the model is sure that a blank page has no values, but OCR may have failed
-    rows = [_Row(found.label, found.confidence, found) for found in (*result.fields.values(), *result.entities)]
+    findings = (*result.fields.values(), *result.entities)
+    rows = [_Row(one.label, one.confidence, one, result.pages[one.page - 1].upright(one.bbox)) for one in findings]
     rows += [_Row(name, confidence) for name, confidence in result.absent.items()]
     return sorted(rows, key=lambda row: row.confidence)
 
@@ -73,8 +74,9 @@ def _pictures(result: Extraction, pages: dict[int, Page]) -> dict[int, str]:
     pictures = {}
     try:
         for number, picture in pictures_of(result.file, pages, _PIXELS):
-            picture.image.info.clear()  # a photo's comments stay out of the page
-            picture.image.save(content := io.BytesIO(), "JPEG", quality=60)
+            image = picture.image.rotate(-90 * pages[number].turns, expand=True)
+            image.info.clear()  # a photo's comments stay out of the page
+            image.save(content := io.BytesIO(), "JPEG", quality=60)
             pictures[number] = base64.b64encode(content.getvalue()).decode()
     except (ChainfieldError, OSError):
         return {}  # the file has gone since it was read, so its words are drawn in its place

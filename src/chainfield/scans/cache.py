@@ -23,7 +23,7 @@ from chainfield.pages import Page
 VARIABLE = "CHAINFIELD_OCR_CACHE"
 KEPT_DAYS = 30
 _SALT_BYTES = 16
-_ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.ocr")
+_ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.ocr(\w+\.part)?")
 
 
 def cached(identity: Iterable[bytes], read: Callable[[], Page]) -> Page:
@@ -40,11 +40,11 @@ def cached(identity: Iterable[bytes], read: Callable[[], Page]) -> Page:
             entry.touch()
         return page
     page, salt = read(), os.urandom(_SALT_BYTES)
-    content = zlib.compress(json.dumps([page.width, page.height, page.texts, page.boxes.tolist()]).encode())
+    content = zlib.compress(json.dumps([page.width, page.height, page.texts, page.boxes.tolist(), page.turns]).encode())
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         _forget_old(folder)
-        with tempfile.NamedTemporaryFile(dir=folder, suffix=".part", delete=False) as draft:  # only its owner's
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=entry.name, suffix=".part", delete=False) as draft:
             draft.write(salt + _masked(content, key, salt))
         os.replace(draft.name, entry)
     return page

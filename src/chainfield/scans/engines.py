@@ -44,6 +44,7 @@ _LEAST_TELLTALE_SHARE = 0.003
 class OcrChoice:
     engine: str
     language: str  # Tesseract's names, joined by +
+    threads: int | None = None  # by default, this process's share of the cores
 
 
 def choose_ocr(texts: Iterable[str], engine: str | None = None, language: str | None = None) -> OcrChoice:

@@ -55,8 +55,8 @@ def _numbers(cells: Sequence[str | None], count: int, name: str, line: int) -> l
     return numbers
 
 
-def read_tesseract_tsv(text: str, name: str) -> list[Page]:
-    """Tesseract quotes nothing, so a `"` is a character like any other."""
+def read_tesseract_tsv(text: str, name: str, least_confidence: float = 0) -> list[Page]:
+    """Confidences run from 0 to 100. Tesseract quotes nothing, so a `"` is a character like any other."""
     pages: dict[float, _Draft] = {}
     header: list[str] = []
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
@@ -71,7 +71,7 @@ def read_tesseract_tsv(text: str, name: str) -> list[Page]:
             draft = pages.setdefault(page, _Draft())
             if level == 1:
                 draft.width, draft.height = width, height
-            elif level == 5:
+            elif level == 5 and (not least_confidence or float(row["conf"]) >= least_confidence):
                 draft.add(row.get("text", ""), (left, top, left + width, top + height))
     if not pages:
         problem = f"this is not Tesseract's TSV, which has rows of {', '.join(_TSV_COLUMNS)}, unquoted, between tabs."

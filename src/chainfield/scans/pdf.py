@@ -1,25 +1,26 @@
-"""A PDF's pages, as their text layers or as pictures. Boxes are in points, on the page as a viewer shows it."""
+"""A PDF's pages, as their text layers or as pictures. Boxes are in points."""
 
 import os
 import threading
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.errors import InputError
-from chainfield.pages import Page
+from chainfield.pages import Page, turned
 from chainfield.scans.extra import load
 from chainfield.scans.images import WORKING_PIXELS, Picture, check_page_count, check_size, fitting
 
 _SCALE = 300 / 72
 # On a page that is mostly an image, so few visible words are a stamp or a page number, and not its text.
 _STAMP_WORDS = 30
-_LINE_END_HYPHENS = ("\x02", "\ufffe")  # as PDFium marks them
+_HYPHENS = ("\x02", "\ufffe", "\xad")  # PDFium's marks for one that ends a line; and a soft one, which is drawn here
 # PDFium corrupts its memory if two threads are in it, even with different files.
 _PDFIUM = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -28,7 +29,7 @@ if hasattr(os, "register_at_fork"):
 
 class _Sign(NamedTuple):
     text: str
-    box: tuple[float, ...]
+    box: tuple[float, ...]  # left, bottom, right and top, in the PDF's own coordinates
     is_mirrored: bool  # a letter of a right-to-left script, on a level line
 
 
@@ -37,6 +38,10 @@ def opened(name: str) -> Iterator[Any]:
     pdfium = load("pypdfium2")
     try:
         with _PDFIUM, open(name, "rb") as stream, closing(pdfium.PdfDocument(stream)) as document:
+            if document.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL:
+                # Its pages hold only a notice that asks for another viewer.
+                problem = "this is a dynamic XFA form. Print it to a PDF from Adobe Reader, and give that."
+                raise InputError.at(name, None, problem)
             document.init_forms()  # must come before the pages are counted
             check_page_count(len(document), name)
             yield document
@@ -76,21 +81,23 @@ def picture(page: Any, name: str, pixels: int = WORKING_PIXELS) -> Picture:
 def text_layer(page: Any) -> Page | None:
     """The page's words; or None if only OCR can tell what it says."""
     with closing(page.get_textpage()) as layer:
-        texts, corners = _words(layer)
+        words = _words(layer)
+    texts = list(map(_spelled, words))
     text = "".join(texts)
     # A font with no table of its characters gives codes that mean nothing.
     if sum(unicodedata.category(sign) in ("Cc", "Co", "Cn") or sign == "\ufffd" for sign in text) > len(text) / 4:
         return None
     if len(texts) < _STAMP_WORDS and _shows_more(page, bool(texts)):
         return None
-    width, height = page.get_size()
-    boxes = _as_shown(corners, page)
+    shown = page.get_rotation() // 90
+    upright = _turns_to_upright(words, shown)
+    width, height = page.get_size()[:: -1 if (upright - shown) % 2 else 1]
+    boxes = _boxes(words, page, upright)
     on_page = (boxes[:, 2] >= 0) & (boxes[:, 0] <= width) & (boxes[:, 3] >= 0) & (boxes[:, 1] <= height)
-    return Page(width, height, [word for word, kept in zip(texts, on_page, strict=True) if kept], boxes[on_page])
+    return Page(width, height, list(compress(texts, on_page)), boxes[on_page], (upright - shown) % 4)
 
 
-def _words(layer: Any) -> tuple[list[str], NDArray[np.float64]]:
-    """Each word, with its left, bottom, right and top in the PDF's own coordinates."""
+def _words(layer: Any) -> list[list[_Sign]]:
     raw = load("pypdfium2").raw
     words: list[list[_Sign]] = []
     is_open = False
@@ -100,12 +107,26 @@ def _words(layer: Any) -> tuple[list[str], NDArray[np.float64]]:
             box = layer.get_charbox(index, loose=True)
             if not is_open or not _touch(words[-1][-1].box, box):
                 words.append([])
-            is_mirrored = unicodedata.bidirectional(text) in ("R", "AL") and not raw.FPDFText_GetCharAngle(layer, index)
-            words[-1].append(_Sign("-" if text in _LINE_END_HYPHENS else text, box, is_mirrored))
+            is_mirrored = _is_right_to_left(text) and not raw.FPDFText_GetCharAngle(layer, index)
+            words[-1].append(_Sign("-" if text in _HYPHENS else text, box, is_mirrored))
         is_open = not text.isspace()
-    sides = (zip(*(sign.box for sign in word), strict=True) for word in words)
-    boxes = [(min(left), min(bottom), max(right), max(top)) for left, bottom, right, top in sides]
-    return list(map(_spelled, words)), np.nan_to_num(np.array(boxes, float).reshape(-1, 4), posinf=0, neginf=0)
+    return words
+
+
+def _turns_to_upright(words: list[list[_Sign]], shown: int) -> int:
+    """The clockwise quarter turns after which most of the text runs from left to right; or else those `shown`."""
+    votes = Counter({shown: 0})
+    for word in words:
+        first, last = word[0], word[-1]
+        across, up = (last.box[n] + last.box[n + 2] - first.box[n] - first.box[n + 2] for n in (0, 1))
+        if abs(across) != abs(up) and not any(map(_is_right_to_left, (first.text, last.text))):
+            votes[2 * (across < 0) if abs(across) > abs(up) else 1 + 2 * (up < 0)] += len(word)
+    best, count = votes.most_common(1)[0]
+    return best if 2 * count > sum(map(len, words)) else shown
+
+
+def _is_right_to_left(sign: str) -> bool:
+    return unicodedata.bidirectional(sign) in ("R", "AL")
 
 
 def _spelled(word: list[_Sign]) -> str:
@@ -129,18 +150,25 @@ def _shows_more(page: Any, has_words: bool) -> bool:
     covered = 0.0
     for part in page.get_objects([raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_IMAGE]):
         if part.type == raw.FPDF_PAGEOBJ_IMAGE:
-            left, bottom, right, top = part.get_bounds()
-            covered += (right - left) * (top - bottom)
+            covered += _area(part)
         elif raw.FPDFTextObj_GetTextRenderMode(part) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
             return False
     return covered > page.get_width() * page.get_height() / 4
 
 
-def _as_shown(corners: NDArray[np.float64], page: Any) -> NDArray[np.float64]:
-    """From the PDF's coordinates, which run upwards, to those of the cropped and turned page."""
+def _area(image: Any) -> float:
+    """An image is a unit square, scaled by its own matrix and by that of each form that it lies in."""
+    area, part = 1.0, image
+    while part is not None:
+        matrix, part = part.get_matrix(), part.container
+        area *= abs(matrix.a * matrix.d - matrix.b * matrix.c)
+    return area
+
+
+def _boxes(words: list[list[_Sign]], page: Any, turns: int) -> NDArray[np.float64]:
+    """(m, 4): from the PDF's coordinates, which run upwards, to those of the cropped and turned page."""
+    sides = (zip(*(sign.box for sign in word), strict=True) for word in words)
+    corners = np.array([(min(x0), min(y0), max(x1), max(y1)) for x0, y0, x1, y1 in sides], float).reshape(-1, 4)
     left, bottom, right, top = page.get_bbox()
-    across, down = corners[:, ::2] - left, top - corners[:, 1::2]
-    width, height = right - left, top - bottom
-    for _ in range(page.get_rotation() // 90):
-        across, down, width, height = height - down, across, height, width
-    return np.sort(np.stack([across, down], axis=2), axis=1).reshape(-1, 4)
+    boxes = (np.nan_to_num(corners, posinf=0, neginf=0) - [left, top] * 2) * ([1, -1] * 2)
+    return turned(boxes, right - left, top - bottom, turns)

@@ -66,7 +66,7 @@ def needs_ocr(path: PathLike) -> bool:
 
 
 def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None) -> list[Page]:
-    """Boxes are in pixels of the upright image, in points for a PDF, and in an OCR file's own unit."""
+    """Boxes are in pixels for an image, in points for a PDF, and in an OCR file's own unit."""
     name = os.fspath(path)
     if not _read_bytes(name, 1):
         raise InputError.at(name, None, "the file is empty. Copy or scan it again.")
