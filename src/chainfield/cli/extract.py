@@ -67,7 +67,7 @@ def command(
         raise click.UsageError("--report needs a file of its own, such as review.html.")
     from chainfield.distributed import joined, launched_size
     from chainfield.scans.extraction import csv_rows, json_lines
-    from chainfield.scans.sources import with_folders_opened
+    from chainfield.scans.folders import with_folders_opened
 
     if report is not None and launched_size() > 1:
         raise click.UsageError("--report is written by one process. Leave it out, or run without torchrun.")

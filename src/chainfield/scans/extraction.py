@@ -19,8 +19,9 @@ from chainfield.formats.spreadsheet import as_text, encode_rows
 from chainfield.linear.field_model import FieldModel, with_fields
 from chainfield.pages import Finding
 from chainfield.scans.engines import OcrChoice
+from chainfield.scans.folders import scans_in
 from chainfield.scans.results import Extraction
-from chainfield.scans.sources import ocr_of, read_document, scans_in
+from chainfield.scans.sources import ocr_of, read_document
 
 if TYPE_CHECKING:
     from chainfield.tagger import Tagger

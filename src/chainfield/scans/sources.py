@@ -4,34 +4,22 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from chainfield.corpus import Data, Origin, listed
 from chainfield.document import Document, joined_bounds, joined_labels
 from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError
 from chainfield.features.layout_tokens import in_reading_order
-from chainfield.files import PathLike, is_stream
+from chainfield.files import PathLike
 from chainfield.formats.scan_records import scan_document
 from chainfield.labels import Scheme
 from chainfield.options import Options
 from chainfield.progress import Progress
 from chainfield.scans.engines import TESSERACT, OcrChoice, choose_ocr
-from chainfield.scans.reading import is_scan, is_unreadable_scan, needs_ocr, read_scan
+from chainfield.scans.folders import scans_in
+from chainfield.scans.reading import is_scan, needs_ocr, read_scan
 from chainfield.scans.values import read_values
 
 _SAMPLE_DOCUMENTS = 200
-
-
-def scans_in(folder: PathLike) -> list[str]:
-    found = _scans_under(folder)
-    if not found:
-        raise InputError.at(os.fspath(folder), None, "there are no scans in it. Give images, PDFs or OCR files.")
-    return found
-
-
-def with_folders_opened(paths: Iterable[str]) -> list[str]:
-    """A folder with no scans stays, so that reading it can say so."""
-    return [scan for path in paths for scan in (os.path.isdir(path) and _scans_under(path)) or [path]]
 
 
 def read_document(path: str, ocr: OcrChoice | None, encoding: str | None = None) -> Document:
@@ -119,29 +107,6 @@ def read_for_scoring(values: dict[str, dict[str, str]], ocr: OcrChoice | None) -
     """The scans with their values. An unreadable one is a blank page, so that its values count as missed."""
     for path, own in values.items():
         yield next(_labelled([path], values, ocr, "Its values count as missed."), scan_document([], own))
-
-
-def _scans_under(folder: PathLike) -> list[str]:
-    """The scans in a folder and those below it, by name. Hidden files are passed over.
-
-    One that cannot be read is listed too, so that reading names it, unless it has a readable copy beside it.
-    """
-
-    def warn(error: OSError) -> None:
-        warnings.warn(f"{error.filename}: cannot open it ({error.strerror}), so it is left out.", DataWarning, 2)
-
-    found: list[Path] = []
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, onerror=warn, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        below = (name for name in sorted(folders) if name[0] != ".")
-        folders[:] = [name for name in below if os.path.realpath(Path(parent, name)) not in seen]
-        seen.update(os.path.realpath(Path(parent, name)) for name in folders)
-        paths = [Path(parent, name) for name in names if name[0] != "." and not is_stream(Path(parent, name))]
-        readable = [path for path in paths if is_scan(path)]
-        stems = {path.stem for path in readable}
-        found += readable + [path for path in paths if path.stem not in stems and is_unreadable_scan(path)]
-    return sorted(map(str, found))
 
 
 def _labelled(
