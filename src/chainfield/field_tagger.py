@@ -1,6 +1,7 @@
 """The tagger that gives one value for each field of a scan."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -9,9 +10,9 @@ from typing import cast
 from chainfield.checkpoint import Checkpoint
 from chainfield.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document, in_batches
-from chainfield.errors import ChainfieldError
+from chainfield.errors import ChainfieldError, DataWarning
 from chainfield.features.layout_clues import BATCH_TOKENS
-from chainfield.files import PathLike
+from chainfield.files import PathLike, display_name
 from chainfield.identity import run_identity
 from chainfield.labels import LabelSet, Scheme
 from chainfield.linear import field_fitting
@@ -48,19 +49,24 @@ class FieldTagger(Tagger):
         threads: int | None = None,
     ) -> FieldEvaluation:
         """Score it on records with "fields", or on scans with the table `fields`."""
-        evaluation = FieldEvaluation(ignore_case)
+        evaluation, scored = FieldEvaluation(ignore_case), self.fields
         if fields is None:
             sources.refuse_scans(data := listed(data))
             if ocr or lang:
                 raise ChainfieldError("--ocr and --lang apply only to scans, given with --fields. Leave them out.")
             documents = read_labelled(data, format, encoding, self.origin)
         else:
-            choice, values = sources.ocr_of(self.origin, ocr, lang), sources.with_values(data, fields, encoding, format)
-            documents = sources.read_for_scoring(values, choice)
-        for batch in in_batches(_with_values(documents), BATCH_TOKENS):
+            choice, table = sources.ocr_of(self.origin, ocr, lang), sources.with_values(data, fields, encoding, format)
+            documents = sources.read_for_scoring(table.rows, choice and replace(choice, threads=threads))
+            scored = [name for name in self.fields if name in table.fields]
+            if unknown := ", ".join(repr(name) for name in self.fields if name not in scored):
+                message = f"{display_name(fields)}: it has no column for {unknown}, so that is not scored."
+                warnings.warn(message, DataWarning, stacklevel=2)
+        for batch in in_batches(_having_values(documents), BATCH_TOKENS):
             for gold, tagged in zip(batch, self.tag_all(batch, threads=threads), strict=True):
                 confidences = {span.label: span.confidence or 0.0 for span in tagged.spans}
-                evaluation.add(gold.fields or {}, tagged.fields or {}, confidences)
+                predicted = {name: value for name, value in (tagged.fields or {}).items() if name in scored}
+                evaluation.add(gold.fields or {}, predicted, confidences)
         return evaluation
 
     def _tag_batch(
@@ -89,13 +95,13 @@ def fit_fields(
             sources.refuse_scans(
                 dev := listed(dev), "--dev takes records. Score on scans with `chainfield eval --fields`."
             )
-        dev_documents = list(_with_values(read_labelled(dev or [], options.format, options.encoding, origin)))
+        dev_documents = list(_having_values(read_labelled(dev or [], options.format, options.encoding, origin)))
         if options.fields is None:
-            documents = list(_with_values(read_labelled(data, None, None, origin)))
+            documents = list(_having_values(read_labelled(data, None, None, origin)))
             ocr = sources.ocr_for(documents, options.ocr, options.lang)
         else:
-            values = sources.with_values(data, options.fields, options.encoding, options.format)
-            documents, ocr = sources.read_for_training(values, options.ocr, options.lang, progress)
+            table = sources.with_values(data, options.fields, options.encoding, options.format)
+            documents, ocr = sources.read_for_training(table.rows, options, progress)
         progress.say(f"{len(documents):,} documents")
         checkpoint = None if path is None else FieldCheckpoint(path, run_identity(documents, options), seconds)
         if path is not None and os.path.exists(path):
@@ -109,7 +115,7 @@ def fit_fields(
         return tagger, checkpoint
 
 
-def _with_values(documents: Iterator[Document]) -> Iterator[Document]:
+def _having_values(documents: Iterator[Document]) -> Iterator[Document]:
     for document in documents:
         if document.fields is None:
             raise document.error('this has no "lines" with "fields", which a model of fields needs. Give them.')

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from chainfield import load, store
-from chainfield.errors import ModelFileError
+from chainfield.errors import DataWarning, ModelFileError
 
 
 def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
@@ -116,3 +116,22 @@ def test_a_scan_is_never_written_over(chainfield, folder, made, write):
     assert first.read_bytes() == second.read_bytes()
     done = chainfield("extract", folder / "invoices.model", first, "-o", "out", "--report", "./out", fails=True)
     assert "file of its own" in done.stderr
+
+
+def test_a_bad_record_does_not_end_its_file(folder, made, write):
+    first, last = (made.as_jsonl([made.invoice(seed)]) for seed in (101, 102))
+    path = write("new.jsonl", first + '{"lines": [\n{"lines": [{"text": "a"}]}\n{"text": "no boxes"}\n' + last)
+    results = list(load(folder / "invoices.model").extract(path))
+    assert [result.id for result in results] == ["101", None, None, None, "102"]
+    assert all(f"new.jsonl, line {line}: " in results[line - 1].error for line in (2, 3, 4))
+
+
+def test_a_field_with_no_column_is_not_scored_but_an_empty_column_is(folder, made, write):
+    record = made.invoice(102)
+    scan, table = (
+        write("a.tsv", made.as_tsv(record)),
+        write("a.csv", f"file,total,date\na,{record['fields']['total']},"),
+    )
+    with pytest.warns(DataWarning, match="no column for 'seller', 'order'"):
+        scores = load(folder / "invoices.model").evaluate(scan, fields=table)
+    assert {name: (own.predicted, own.gold) for name, own in scores.fields.items()} == {"total": (1, 1), "date": (1, 0)}

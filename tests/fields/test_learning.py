@@ -133,6 +133,12 @@ def test_a_value_in_a_column_beside_other_text(made, write):
     assert extracted(tagger, record(20)["lines"]).fields["address"].value == "Quay 20 Port 27"
 
 
+def test_a_scan_with_no_text_is_named(made, write):
+    records = [made.invoice(1), {**made.invoice(2), "lines": []}]
+    with pytest.warns(DataWarning, match="line 2: this has no text"):
+        train(write("train.jsonl", made.as_jsonl(records)))
+
+
 def test_nothing_found_is_an_error(made, write):
     with pytest.raises(InputError, match="no value was found"):
         train(write("train.jsonl", made.as_jsonl([{**made.invoice(1), "fields": {"total": "0.01"}}])))

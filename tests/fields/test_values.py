@@ -18,18 +18,18 @@ VALUES = {SCANS[0]: {"name": "Ash, Ltd", "total": "9,90"}, SCANS[1]: {"total": "
     ],
 )
 def test_tables_as_people_save_them(write, table, recwarn):
-    assert read_values(write("values.csv", table), SCANS, None) == VALUES
+    assert read_values(write("values.csv", table), SCANS, None).rows == VALUES
     assert not recwarn.list
 
 
 def test_a_field_that_looks_like_a_file_name_stays_a_field(write):
     table = write("values.csv", "number,file\n1,1.png\n2,2.png\n")
-    assert read_values(table, ["1.png", "2.png"], None) == {"1.png": {"number": "1"}, "2.png": {"number": "2"}}
+    assert read_values(table, ["1.png", "2.png"], None).rows == {"1.png": {"number": "1"}, "2.png": {"number": "2"}}
 
 
 def test_rows_and_scans_without_a_partner_are_named(write):
     with pytest.warns(DataWarning) as caught:
-        assert read_values(write("values.csv", "file,x\nlost.png,1\n007.png,2\n"), SCANS, None) == {
+        assert read_values(write("values.csv", "file,x\nlost.png,1\n007.png,2\n"), SCANS, None).rows == {
             SCANS[0]: {"x": "2"}
         }
     assert "'lost.png' on line 2" in str(caught[0].message) and SCANS[1] in str(caught[1].message)
@@ -65,7 +65,7 @@ def test_an_unclear_table_is_refused(write, table, message):
 )
 @pytest.mark.filterwarnings("ignore:.*rows name no scan")
 def test_each_scan_gets_its_own_row_under_the_real_header(write, table):
-    values = read_values(write("values.csv", table), ["1.png", "2.png"], None)
+    values = read_values(write("values.csv", table), ["1.png", "2.png"], None).rows
     assert [values["1.png"]["x"], values["2.png"]["x"]] == ["a", "b"]
     assert values["1.png"].keys() <= {"id", "x"}
 

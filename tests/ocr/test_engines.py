@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
+from chainfield import train
 from chainfield.errors import MissingExtraError
 from chainfield.pages import Page
 from chainfield.scans import cache, recognition
@@ -96,6 +97,8 @@ def test_what_is_missing_is_named(tesseract, tmp_path, printed, monkeypatch):
     printed("Total").save(tmp_path / "a.png")
     with pytest.raises(MissingExtraError, match=r"apt-get install tesseract-ocr-zzz-old \("):
         read_scan(tmp_path / "a.png", OcrChoice("tesseract", "rus+zzz_old"))
+    with pytest.raises(MissingExtraError, match="apt-get install tesseract-ocr-all"):
+        read_scan(tmp_path / "a.png", OcrChoice("tesseract", "script/Zzzz"))
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(MissingExtraError, match="apt-get install tesseract-ocr tesseract-ocr-ukr"):
         read_scan(tmp_path / "a.png", OcrChoice("tesseract", "ukr"))
@@ -158,3 +161,12 @@ def test_the_english_example_from_images_to_fields(chainfield, repository, tmp_p
     records = map(json.loads, chainfield("extract", "m.model", "new").stdout.splitlines())
     with open(tmp_path / "new.csv", encoding="utf-8") as stream:
         assert [{"file": os.path.basename(r["file"]), **r["fields"]} for r in records] == list(csv.DictReader(stream))
+
+
+def test_rapidocr_keeps_to_the_limit_on_threads(tmp_path, printed, write, monkeypatch):
+    asked, engine = set(), recognition._rapidocr
+    monkeypatch.setattr(recognition, "_rapidocr", lambda threads: asked.add(threads) or engine(1))
+    printed("Total 17", (240, 160)).save(scan := tmp_path / "a.png")
+    table = write("values.csv", "file,total\na.png,17")
+    train(scan, fields=table, lang="eng", threads=3).evaluate(scan, fields=table, threads=5)
+    assert asked == {3, 5}

@@ -52,7 +52,7 @@ def command(
 ) -> None:
     """Extract fields or entities from images, PDFs, OCR files, folders of them, or scan records.
 
-    A file that cannot be read is named, the others are done, and the exit status is 1.
+    A file or record that cannot be read is named, the others are done, and the exit status is 1.
     """
     from chainfield.scans.reading import is_scan
 
@@ -91,11 +91,11 @@ def command(
             stream.flush()
         total = sum(map(Counter, ranks.gather(counts)), Counter[str]())
         if total["failed"] and not total["read"]:
-            raise InputError("no file could be read, so nothing was written.")
+            raise InputError("nothing could be read, so nothing was written.")
     if report is not None:
         from chainfield.report.review import review_page
 
         with write_atomically(report) as stream:
             stream.write(review_page(kept).encode(errors="backslashreplace"))
     if total["failed"] and ranks.leads:
-        sys.exit(f"chainfield: {total['failed']:,} of the files could not be read.")
+        sys.exit(f"chainfield: {total['failed']:,} of the files or records could not be read.")

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,30 +55,45 @@ _ROLE_SETS[0] = True
 Places = list[tuple[int, int]] | None
 
 
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """The documents in one reading order, with each field's places in them and how many have typos."""
+
+    by_blocks: bool
+    documents: list[Document]
+    places: dict[str, list[Places]]
+    typos: Counter[str]
+
+    @property
+    def found_count(self) -> int:
+        return sum(bool(own) for field in self.places.values() for own in field)
+
+
 def fit(
     given: Sequence[Document], options: Options, progress: Progress, checkpoint: FieldCheckpoint | None
 ) -> FieldModel:
     names = list(dict.fromkeys(name for document in given for name in document.fields or ()))
     if not names:
         raise given[0].error("no document has a value, so there is nothing to learn. Fill in the fields.")
-    by_blocks, documents, places, typos = max(
-        (_read(given, names, by_blocks) for by_blocks in (False, True)),
-        key=lambda reading: sum(bool(own) for field in reading[2].values() for own in field),
-    )
-    learnable = _report_found(places, typos, progress)
+    if blank := [document for document in given if not document.text.strip()]:
+        problem = f"this has no text, and is left out ({len(blank):,} such in all). Check the scan, and --lang."
+        warnings.warn(str(blank[0].error(problem)), DataWarning, stacklevel=3)
+    reading = max((_read(given, names, by_blocks) for by_blocks in (False, True)), key=lambda own: own.found_count)
+    learnable = _report_found(reading.places, reading.typos, progress)
 
     settings, threads, index = chosen_settings(_SETTINGS, options), thread_count(options.threads), FingerprintIndex()
-    _, copies, their_places, _ = _read(list(_run_together(given)), learnable, by_blocks)
-    features = features_of(documents + copies, field_clues, index, learn=True)
+    copies = _read(list(_run_together(given)), learnable, reading.by_blocks)
+    features = features_of(reading.documents + copies.documents, field_clues, index, learn=True)
     uses = np.bincount(features.attributes, minlength=len(index))
     weights = {} if checkpoint is None else checkpoint.finished(learnable, len(index))
     for name in learnable[len(weights) :]:
-        examples = _examples(features, len(index), places[name] + their_places[name])
+        examples = _examples(features, len(index), reading.places[name] + copies.places[name])
         pairs, free = _pairs(examples, uses), np.isfinite(ONE_SPAN.transitions)
         result = fit_weights(examples, pairs, free, settings, threads, constraints=ONE_SPAN, checkpoint=checkpoint)
         weights[name], last = result.weights, result.minimum.iterations[-1]
         progress.say(f"{name}: {last.number} iterations, objective {last.objective:,.2f} ({result.minimum.reason})")
-    return _compact(FieldModel(index, weights, by_blocks, {name: _known(documents, name) for name in weights}))
+    known = {name: _known(reading.documents, name) for name in weights}
+    return _compact(FieldModel(index, weights, reading.by_blocks, known))
 
 
 def _report_found(places: dict[str, list[Places]], typos: Counter[str], progress: Progress) -> list[str]:
@@ -101,10 +116,7 @@ def _report_found(places: dict[str, list[Places]], typos: Counter[str], progress
     return learnable
 
 
-def _read(
-    given: Sequence[Document], names: list[str], by_blocks: bool
-) -> tuple[bool, list[Document], dict[str, list[Places]], Counter[str]]:
-    """The documents in one reading order, with each field's places in them and how many have typos."""
+def _read(given: Sequence[Document], names: list[str], by_blocks: bool) -> _Reading:
     documents = [document for document in (as_one_sequence(scan, by_blocks) for scan in given) if len(document)]
     places: dict[str, list[Places]] = {name: [] for name in names}
     typos: Counter[str] = Counter()
@@ -114,7 +126,7 @@ def _read(
             found, has_typos = finder.find(values[name]) if name in values else ([], False)
             places[name].append(found or (None if name in values else []))
             typos[name] += bool(found) and has_typos
-    return by_blocks, documents, places, typos
+    return _Reading(by_blocks, documents, places, typos)
 
 
 def _examples(features: FeatureMatrix, attribute_count: int, places: list[Places]) -> Examples:

@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from chainfield import formats
 from chainfield.alignment import token_spans
 from chainfield.corpus import Data, listed
 from chainfield.document import Document
-from chainfield.errors import ChainfieldError, MissingExtraError
+from chainfield.errors import ChainfieldError, InputError, MissingExtraError
 from chainfield.features.layout_tokens import require_boxes
 from chainfield.files import STANDARD_INPUT, PathLike, display_name
 from chainfield.formats.jsonl import encode
-from chainfield.formats.records import Record
+from chainfield.formats.records import Record, read_each
+from chainfield.formats.request import Request
 from chainfield.formats.spreadsheet import as_text, encode_rows
 from chainfield.linear.field_model import FieldModel, with_fields
 from chainfield.pages import Finding
@@ -33,7 +33,7 @@ _DETAILS = ("confidence", "page", "bbox")
 def extract(
     tagger: "Tagger", scans: Data, ocr: str | None = None, lang: str | None = None, encoding: str | None = None
 ) -> Iterator[Extraction]:
-    """One result for each document, as it is read. A file that cannot be read gives a result with an `error`."""
+    """One result for each document, as it is read. A bad file or record gives a result with an `error`."""
     choice = ocr_of(tagger.origin, ocr, lang)
     for item in listed(scans):
         if isinstance(item, Document):
@@ -87,14 +87,23 @@ def _from_path(tagger: "Tagger", path: PathLike, ocr: OcrChoice | None, encoding
             for scan in scans_in(path):
                 yield from _from_path(tagger, scan, ocr, encoding)
         elif path == STANDARD_INPUT or Path(path).suffix.lower() in _RECORD_EXTENSIONS:
-            for document in formats.read(path, "jsonl", formats.Request(labelled=False, encoding=encoding)):
-                yield _extraction(tagger, document)
+            for record in read_each(path, Request(labelled=False, encoding=encoding)):
+                yield _from_record(tagger, record, display_name(path))
         else:
             yield _extraction(tagger, read_document(os.fspath(path), ocr, encoding))
     except MissingExtraError:
         raise  # every other image would fail in the same way
     except ChainfieldError as error:
         yield Extraction(display_name(path), error=str(error))
+
+
+def _from_record(tagger: "Tagger", record: Document | InputError, file: str) -> Extraction:
+    if isinstance(record, InputError):
+        return Extraction(file, error=str(record))
+    try:
+        return _extraction(tagger, record)
+    except InputError as error:
+        return Extraction(file, error=str(error))
 
 
 def _extraction(tagger: "Tagger", document: Document) -> Extraction:

@@ -146,7 +146,9 @@ def _tesseract_version(language: str) -> str:
 
 
 def _installing(languages: list[str], *packages: str) -> str:
-    names = " ".join([*packages, *(f"tesseract-ocr-{name.lower().replace('_', '-')}" for name in languages)])
+    # The package of a script, such as script/Cyrillic, has another name.
+    own = (name.replace("_", "-") if name.islower() else "all" for name in languages)
+    names = " ".join([*packages, *(f"tesseract-ocr-{name}" for name in own)])
     return f"Run: apt-get install {names} (on macOS: brew install tesseract tesseract-lang)"
 
 

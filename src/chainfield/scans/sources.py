@@ -17,7 +17,7 @@ from chainfield.progress import Progress
 from chainfield.scans.engines import TESSERACT, OcrChoice, choose_ocr
 from chainfield.scans.folders import scans_in
 from chainfield.scans.reading import is_scan, needs_ocr, read_scan
-from chainfield.scans.values import read_values
+from chainfield.scans.values import ValueTable, read_values
 
 _SAMPLE_DOCUMENTS = 200
 
@@ -67,7 +67,7 @@ def refuse_scans(data: Data, remedy: str = "Name the table of their values with 
             raise InputError.at(os.fspath(path), None, f"scans have no labels of their own. {remedy}")
 
 
-def with_values(data: Data, table: PathLike, encoding: str | None, format: str | None) -> dict[str, dict[str, str]]:
+def with_values(data: Data, table: PathLike, encoding: str | None, format: str | None) -> ValueTable:
     """The scans that `data` names, each with its row of the table."""
     if format is not None:
         raise ChainfieldError("--format does not apply to scans. Leave it out.")
@@ -84,15 +84,16 @@ def with_values(data: Data, table: PathLike, encoding: str | None, format: str |
 
 
 def read_for_training(
-    values: dict[str, dict[str, str]], engine: str | None, language: str | None, progress: Progress
+    values: dict[str, dict[str, str]], options: Options, progress: Progress
 ) -> tuple[list[Document], OcrChoice | None]:
     """The scans with their values, and the OCR that their script calls for. An unreadable one is left out."""
     images = dict.fromkeys(path for path in values if _needs_ocr(path))
     documents = list(_labelled((path for path in values if path not in images), values, None))
     if not images:
-        ocr = ocr_for(documents, engine, language)
+        ocr = ocr_for(documents, options.ocr, options.lang)
     else:
-        ocr = choose_ocr([*_texts(documents), *(v for path in images for v in values[path].values())], engine, language)
+        texts = [*_texts(documents), *(value for path in images for value in values[path].values())]
+        ocr = replace(choose_ocr(texts, options.ocr, options.lang), threads=options.threads)
         progress.say(f"reading {len(images):,} scans with {ocr.engine} ({ocr.language})")
         for number, document in enumerate(_labelled(images, values, ocr), 1):
             documents.append(document)

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -20,8 +21,14 @@ Row = tuple[int, list[str]]
 Matcher = Callable[[str], list[str]]
 
 
-def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> dict[str, dict[str, str]]:
-    """The values of each of `scans` that has a row. An empty cell, or a dash, says that the field is absent.
+@dataclass(frozen=True)
+class ValueTable:
+    fields: list[str]  # its headings
+    rows: dict[str, dict[str, str]]  # for each scan that has one, the values that are not absent
+
+
+def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> ValueTable:
+    """The rows of `scans`. An empty cell, or a dash, says that the field is absent.
 
     The column of files is the one whose cells name the scans, so its heading may be in any language.
     """
@@ -64,7 +71,7 @@ def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> 
     _warn(source, filled, "columns have no heading")
     _warn(source, strays, "rows name no scan")
     _warn(source, [scan for scan in scans if scan not in values], "scans have no row")
-    return {scan: values[scan] for scan in scans if scan in values}
+    return ValueTable(list(names.values()), {scan: values[scan] for scan in scans if scan in values})
 
 
 def _header(rows: list[Row], hits: Counter[int], named: Matcher, scans: Sequence[str], source: str) -> int:
