@@ -8,6 +8,7 @@ import conllu
 import pytest
 
 from chainfield import ChainfieldError, Document, train
+from chainfield.errors import DataWarning
 from chainfield.tagging import tag_files
 
 TEXT, SPAN = "go to New York", {"start": 6, "end": 14, "label": "LOC"}
@@ -103,7 +104,9 @@ def test_every_format_gives_the_same_probabilities(tag, places):
         assert list(map(float, [*cells[:2], chance])) == pytest.approx([token, span, second.probability], rel=1e-5)
 
     [sentence] = conllu.parse(tag(places, "a.txt", TEXT, to="conllu", **choices))
-    assert list(map(float, sentence[2]["misc"].values())) == pytest.approx([token, span], rel=1e-5)
+    assert [float(sentence[2]["misc"][name]) for name in ("Confidence", "SpanConfidence")] == pytest.approx(
+        [token, span], rel=1e-5
+    )
     assert sentence.metadata["nbest_2"].split()[1:] == second.tags
 
     with pytest.raises(ChainfieldError, match="inline has no place"):
@@ -156,3 +159,68 @@ def test_an_option_that_means_nothing_to_the_model_is_refused():
 def test_eval_lists_the_commonest_confusions(parts_of_speech):
     gold = Document.from_sentences([TEXT.split()], [["N", "P", "X", "X"]])
     assert parts_of_speech.evaluate(gold).confusions() == [("X", "N", 2), ("N", "V", 1)]
+
+
+def treebank(upos="VERB ADP PROPN PROPN", misc="_ _ _ _"):
+    rows = enumerate(zip(TEXT.split(), upos.split(), misc.split(), strict=True), 1)
+    return "".join(f"{n}\t{word}\t_\t{tag}\t_\t_\t0\troot\t_\t{notes}\n" for n, (word, tag, notes) in rows) + "\n"
+
+
+def test_span_tags_go_in_misc_and_are_scored_there(tag, places, tmp_path):
+    tagged = tag(places, "a.conllu", treebank(misc="_ NE=B-OLD|Lang=en _ SpaceAfter=No"))
+    assert tagged == treebank(misc="NE=O Lang=en|NE=O NE=B-LOC SpaceAfter=No|NE=I-LOC")
+    assert places.evaluate(tmp_path / "out", format="conllu").overall.f1 == 1
+
+
+@pytest.mark.parametrize(
+    ("label", "training", "tagged"),
+    [
+        ("name", {"misc": "_ _ name=B-x name=I-x"}, {"misc": "name=O name=O name=B-x name=I-x"}),
+        (None, {"upos": "_ _ _ _", "misc": "_ _ NER=B-x NER=I-x"}, {"misc": "NER=O NER=O NER=B-x NER=I-x"}),
+        (None, {"upos": "O O B-x I-x"}, {"upos": "O O B-x I-x"}),
+    ],
+)
+def test_a_model_of_a_treebank_writes_where_it_learned(tag, write, label, training, tagged):
+    tagger = train(write("train.conllu", treebank(**training) * 5), label=label)
+    assert tag(tagger, "a.conllu", treebank()) == treebank(**tagged)
+
+
+def test_a_treebank_without_the_named_attribute_is_refused(write):
+    with pytest.raises(ChainfieldError, match=r"a\.conllu: no word has NE= in MISC"):
+        train(write("a.conllu", treebank()), label="ne")
+
+
+def test_gold_labels_of_another_kind_are_refused(write, places, parts_of_speech):
+    entities, words = write("a.conll", "to O\nYork B-LOC\n"), write("b.conllu", treebank())
+    with pytest.raises(ChainfieldError, match=r"a\.conll: none of its tags \(O, B-LOC\) .* tags \(N, P, V\)"):
+        parts_of_speech.evaluate(entities)
+    with pytest.raises(ChainfieldError, match=r"b\.conllu: none of its tags \(PROPN, .* span types \(LOC\)"):
+        places.evaluate(words)
+    with pytest.raises(ChainfieldError, match=r"b\.conllu: none of its tags"):
+        train(entities, dev=words)
+
+
+@pytest.mark.parametrize(
+    ("name", "gold"), [("a.conll", "to O\nYork B-NP\n"), ("a.jsonl", '{"text": "York", "spans": [[0, 4, "NP"]]}')]
+)
+def test_gold_spans_of_other_types_are_pointed_out(write, places, name, gold):
+    with pytest.warns(DataWarning, match=r"most of its labels \(NP\) are not among the model's span types \(LOC\)"):
+        assert places.evaluate(write(name, gold)).overall.f1 == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_gold_in_another_scheme_is_of_the_same_kind(write, places):
+    assert places.evaluate(write("a.conll", "New b_LOC\nYork l_LOC\n")).overall.f1 == 1
+
+
+def test_tag_all_takes_what_tag_takes(places):
+    assert [document.tokens for document in places.tag_all([["New York"], "go to"])] == [["New York"], ["go", "to"]]
+    assert [document.text for document in places.tag_all(TEXT)] == [TEXT]
+
+
+def test_lines_before_a_bad_one_are_answered(places, tmp_path, monkeypatch, capsysbinary):
+    (tmp_path / "in").write_text(json.dumps({"text": TEXT}) + "\n{x\n")
+    with open(tmp_path / "in") as stream, pytest.raises(ChainfieldError, match="standard input, line 2"):
+        monkeypatch.setattr(sys, "stdin", stream)
+        tag_files(places, ["-"], format="jsonl")
+    assert json.loads(capsysbinary.readouterr().out)["spans"] == [SPAN]

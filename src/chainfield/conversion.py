@@ -50,17 +50,13 @@ def convert(
 
 def _read(path: PathLike, format: str, request: formats.Request, target: str) -> list[Document]:
     """A record with no text is kept where the output has records, for the sake of its other fields."""
-
-    def has_content(document: Document) -> bool:
-        return bool(document.fields or (document.text.strip() if document.is_raw else len(document)))
-
     documents, keeps_records = list(formats.read(path, format, request)), target in _RECORD_FORMATS
-    if not any(map(has_content, documents)):
+    if all(document.is_blank for document in documents):
         raise EmptyInputError.at(display_name(path), None, "there are no tokens in it. Give a file of labelled text.")
     for document in documents:
         if document.fields is not None and target != "jsonl":
             raise document.error(f"{target} has no place for a scan's field values. Pass --to jsonl.")
-    return [d for d in documents if has_content(d) or (keeps_records and isinstance(d.original, Record))]
+    return [d for d in documents if not d.is_blank or (keeps_records and isinstance(d.original, Record))]
 
 
 def _with_spans(document: Document, has_spans: bool, scheme: str | None) -> Document:

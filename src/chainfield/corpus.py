@@ -1,14 +1,17 @@
 """Labelled data for training or scoring, and what a tagger remembers of its shape."""
 
 import os
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from chainfield import formats
 from chainfield.distributed import Ranks
 from chainfield.document import WORD, Document, joined_labels
-from chainfield.errors import EmptyInputError, InputError
+from chainfield.errors import DataWarning, EmptyInputError, InputError
 from chainfield.files import PathLike, display_name
+from chainfield.labels import OUTSIDE, is_span_tag, parse_tag
 
 Data = PathLike | Document | Iterable[PathLike | Document]
 _ONE_READER = ({"csv", "tsv"}, {"jsonl", "doccano", "labelstudio"})
@@ -30,6 +33,10 @@ class Origin:
     ocr: str | None = None  # the engine that reads images for this model,
     lang: str | None = None  # and its language
 
+    @property
+    def has_span_tags(self) -> bool:
+        return bool(self.tags) and all(map(is_span_tag, self.tags))
+
     def describing(self, documents: Sequence[Document], ranks: Ranks) -> "Origin":
         """This, with what the tagged `documents` of all ranks show."""
         first, tags = documents[0], ranks.union(joined_labels(documents).used_values())
@@ -41,6 +48,7 @@ class Origin:
         has_texts = any(document.is_one_text and len(document.sentence_bounds) > 2 for document in documents)
         return replace(
             self,
+            label=self.label or first.label_name,
             column_count=len(first.columns),
             column_names=first.column_names,
             tags=tuple(tags),
@@ -51,13 +59,17 @@ class Origin:
     def request(self, format: str, encoding: str | None, labelled: bool = True) -> formats.Request:
         """How to read or write a file for a model with this origin."""
         reads_alike = self.format in (format, None) or any({self.format, format} <= kin for kin in _ONE_READER)
+        label = self.label if reads_alike else None
+        if self.tags and self.format == format == "conllu":
+            label = label or "upos"  # whatever the tags are
         return formats.Request(
             labelled=labelled,
-            label=self.label if reads_alike else None,
+            label=label,
             encoding=encoding,
             column_names=self.column_names,
             prefers_text=self.raw_text,
             by_line=self.whole_texts,
+            has_spans=self.has_span_tags,
         )
 
     def check_columns(self, document: Document, needed: Sequence[str]) -> None:
@@ -76,6 +88,24 @@ class Origin:
                 "on the words alone."
             )
 
+    def check_gold(self, tags: Counter[str], span_types: Counter[str], source: str) -> None:
+        """Refuse a file whose labels are of another kind than the model's, and warn where most are."""
+        known, kind, counts = set(self.tags), "tags", tags
+        shares_none = bool(tags) and known.isdisjoint(tags)
+        if self.has_span_tags:
+            # By type, since the file may spell its spans in another scheme.
+            known, kind, counts = set(_span_types(Counter(self.tags))), "span types", span_types + _span_types(tags)
+            shares_none = shares_none and known.isdisjoint(counts)
+        unknown = Counter({name: count for name, count in counts.items() if name not in known})
+        own = f"the model's {kind} ({_some(sorted(known))})"
+        strange = _some([name for name, _ in (tags if shares_none else unknown).most_common()])
+        if shares_none:
+            problem = f"none of its tags ({strange}) is among {own}. Give a file labelled as the training data was."
+            raise InputError.at(source, None, problem)
+        if 2 * unknown.total() > counts.total():
+            problem = f"most of its labels ({strange}) are not among {own}, and count as misses."
+            warnings.warn(f"{source}: {problem}", DataWarning, stacklevel=4)
+
 
 def read_labelled(data: Data, format: str | None, encoding: str | None, origin: Origin) -> Iterator[Document]:
     """The documents of files that should be like the training data. A file with no text is an error."""
@@ -84,13 +114,19 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
             yield item
             continue
         own_format, is_empty = formats.format_of(item, format, encoding), True
+        tags, span_types = Counter[str](), Counter[str]()
         for document in formats.read(item, own_format, origin.request(own_format, encoding)):
-            if document.fields or (document.text.strip() if document.is_raw else len(document)):
-                is_empty = False
-                yield document
+            if document.is_blank:
+                continue
+            is_empty = False
+            if origin.tags:
+                tags.update(document.labels.counts() if document.labels else ())
+                span_types.update(span.label for span in document.spans)
+            yield document
         if is_empty:
             remedy = "Give a file of labelled text" + ", or scans with --fields" * os.path.isdir(item)
             raise EmptyInputError.at(display_name(item), None, f"there are no tokens in it. {remedy}.")
+        origin.check_gold(tags, span_types, display_name(item))
 
 
 def listed(data: Data) -> list[PathLike | Document]:
@@ -101,3 +137,16 @@ def listed(data: Data) -> list[PathLike | Document]:
                 f"{item!r:.60} is no path and no Document. Use Document.from_text or Document.from_sentences."
             )
     return items
+
+
+def _span_types(tags: Counter[str]) -> Counter[str]:
+    types = Counter[str]()
+    for tag, count in tags.items():
+        role, name = parse_tag(tag)
+        if role != OUTSIDE:
+            types[name] += count
+    return types
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join([*(name[:40] or "no type" for name in names[:5]), *"…" * (len(names) > 5)])

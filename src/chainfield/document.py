@@ -68,6 +68,11 @@ class Column(Sequence[str]):
     def used_values(self) -> list[str]:
         return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes))]
 
+    def counts(self) -> dict[str, int]:
+        """How often each string occurs, if it does."""
+        counts = np.bincount(self.codes)
+        return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -99,6 +104,7 @@ class Document:
     unit: str = "word"  # or "char"
     is_one_text: bool = False  # False where its sentences merely stand side by side in a file
     column_names: tuple[str, ...] = ()  # where the input has a header
+    label_name: str | None = None  # where the reader chose another column than its usual one
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source; or one line for all
     layout: Any = None  # of a scan: where each token stands on its page
@@ -144,6 +150,11 @@ class Document:
     def is_raw(self) -> bool:
         """Whether it is text that is yet to be cut into tokens."""
         return not self.columns
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether there is nothing in it to learn from or to score."""
+        return not (self.fields or (self.text.strip() if self.is_raw else len(self)))
 
     @property
     def size(self) -> int:
@@ -202,6 +213,13 @@ class Document:
         if self.lines is None or not len(self.lines):
             return InputError.at(self.source, None, problem)
         return InputError.at(self.source, int(self.lines[min(token, len(self.lines) - 1)]), problem)
+
+
+def as_document(text: str | Sequence[str] | Document) -> Document:
+    """Raw text, or one sentence given as a list of tokens."""
+    if isinstance(text, Document):
+        return text
+    return Document.from_text(text) if isinstance(text, str) else Document.from_sentences([text])
 
 
 def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:

@@ -80,7 +80,7 @@ class Scheme:
     def of(cls, tags: Column, sentence_bounds: NDArray[np.int64], ranks: Ranks = ALONE) -> "Scheme | None":
         """The scheme that the tags follow; None for plain tags, such as parts of speech."""
         values = ranks.union(tags.used_values())
-        if not all(_SPAN_TAG.fullmatch(value) for value in values):
+        if not all(map(is_span_tag, values)):
             return None
         letters = {value[0].upper() for value in values} - {"O"}
         typed = [value for value in values if len(value) > 1]
@@ -191,9 +191,13 @@ class LabelSet:
         return None if self.inner_scheme is None else constraints_for(self.names, self.inner_scheme.name)
 
 
+def is_span_tag(tag: str) -> bool:
+    return _SPAN_TAG.fullmatch(tag) is not None
+
+
 def parse_tag(tag: str) -> tuple[int, str]:
     """A tag's role and its span's type. A tag of no scheme reads as INSIDE a span of its own name."""
-    return (_ROLES[tag[0].upper()], tag[2:]) if _SPAN_TAG.fullmatch(tag) else (INSIDE, tag)
+    return (_ROLES[tag[0].upper()], tag[2:]) if is_span_tag(tag) else (INSIDE, tag)
 
 
 def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
@@ -233,14 +237,12 @@ def _warn_of_twins(tags: Column) -> None:
 
 
 def _refuse_mixed_files(documents: Sequence[Document]) -> None:
-    """Nor must a file of plain tags that is given beside one of spans."""
+    """A file of plain tags must not silently turn the span tags of another into plain ones."""
     tags_of: dict[str, set[str]] = {}
     for document in documents:
         tags_of.setdefault(document.source, set()).update(joined_labels([document]).used_values())
-    typed = [
-        source for source, tags in tags_of.items() if any(len(tag) > 1 and _SPAN_TAG.fullmatch(tag) for tag in tags)
-    ]
-    spanned = [source for source in typed if all(map(_SPAN_TAG.fullmatch, tags_of[source])) and "O" in tags_of[source]]
+    typed = [source for source, tags in tags_of.items() if any(len(tag) > 1 and is_span_tag(tag) for tag in tags)]
+    spanned = [source for source in typed if all(map(is_span_tag, tags_of[source])) and "O" in tags_of[source]]
     plain = [source for source, tags in tags_of.items() if source not in typed and tags - {"O"}]
     if spanned and plain:
         problem = f"its tags are plain, but {spanned[0]} has spans. Train on one kind, or choose a column with --label."
@@ -249,8 +251,8 @@ def _refuse_mixed_files(documents: Sequence[Document]) -> None:
 
 def _refuse_slips(tags: Column, documents: Sequence[Document]) -> None:
     """One mistyped tag must not silently turn span tags into plain ones."""
-    stray = np.array([not _SPAN_TAG.fullmatch(value) for value in tags.values], bool)[tags.codes]
-    has_spans = any(len(value) > 1 and _SPAN_TAG.fullmatch(value) for value in tags.used_values())
+    stray = np.array([not is_span_tag(value) for value in tags.values], bool)[tags.codes]
+    has_spans = any(len(value) > 1 and is_span_tag(value) for value in tags.used_values())
     if has_spans and 0 < stray.sum() <= max(1, _SLIP_SHARE * len(tags)):
         token = int(stray.argmax())
         problem = f"the tag {tags[token]!r} is no span tag, but nearly all others are. Write O, B-TYPE or I-TYPE."

@@ -16,7 +16,16 @@ from chainfield.alignment import with_tags
 from chainfield.chain import ChainBatch
 from chainfield.confidence import ranked_tags, span_probabilities, tag_probabilities
 from chainfield.corpus import Data, Origin, read_labelled
-from chainfield.document import Alternative, Column, Document, Span, in_batches, joined_bounds, joined_labels
+from chainfield.document import (
+    Alternative,
+    Column,
+    Document,
+    Span,
+    as_document,
+    in_batches,
+    joined_bounds,
+    joined_labels,
+)
 from chainfield.errors import ChainfieldError, InputError
 from chainfield.files import PathLike, display_name
 from chainfield.labels import LabelSet, Scheme, TokenSpans
@@ -63,15 +72,11 @@ class Tagger:
 
         `confidence` fills `confidences` and each span's own; `nbest` fills `alternatives`.
         """
-        if isinstance(text, str):
-            text = Document.from_text(text)
-        elif not isinstance(text, Document):
-            text = Document.from_sentences([text])
-        return self._tag_batch([text], True, confidence, nbest)[0]
+        return self._tag_batch([as_document(text)], True, confidence, nbest)[0]
 
     def tag_all(
         self,
-        texts: Iterable[str | Document],
+        texts: Iterable[str | Sequence[str] | Document],
         *,
         spans: bool = True,
         confidence: bool = False,
@@ -79,7 +84,7 @@ class Tagger:
         threads: int | None = None,
     ) -> Iterator[Document]:
         """Tag many texts on threads, in order, as they come. With `spans=False` no Span objects are made."""
-        documents = (Document.from_text(text) if isinstance(text, str) else text for text in texts)
+        documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
         work = partial(self._with_threads(threads)._tag_batch, spans=spans, confidence=confidence, nbest=nbest)
         for batch in map_ahead(work, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
             yield from batch
@@ -90,9 +95,19 @@ class Tagger:
 
         return extract(self, scans, **choices)
 
+    def tokenized(self, document: Document) -> Document:
+        """The document in the tokens that the model reads."""
+        if document.layout is not None and document.is_raw:
+            from chainfield.features.layout_tokens import WORDS, cut_by, read_pages
+
+            return read_pages(document, cut_by(WORDS) if self.kind == "layout" else self.tokenizer, by_blocks=True)
+        if document.is_raw:
+            return self.tokenizer(document)
+        return document if document.unit == self.tokenizer.unit else replace(document, unit=self.tokenizer.unit)
+
     def chain(self, documents: Sequence[Document]) -> ChainBatch:
         """The scores of the documents' sentences over `labels.names`, with ill-formed spans forbidden."""
-        documents = [document for document in map(self._tokenized, documents) if len(document)]
+        documents = [document for document in map(self.tokenized, documents) if len(document)]
         if not documents:
             return ChainBatch.from_sequences([], np.zeros((len(self.labels),) * 2))
         for document in documents:
@@ -137,15 +152,6 @@ class Tagger:
             return self
         return replace(self, model=self.model.with_threads(thread_count(threads)))
 
-    def _tokenized(self, document: Document) -> Document:
-        if document.layout is not None and document.is_raw:
-            from chainfield.features.layout_tokens import WORDS, cut_by, read_pages
-
-            return read_pages(document, cut_by(WORDS) if self.kind == "layout" else self.tokenizer, by_blocks=True)
-        if document.is_raw:
-            return self.tokenizer(document)
-        return document if document.unit == self.tokenizer.unit else replace(document, unit=self.tokenizer.unit)
-
     def _tag_batch(
         self, documents: list[Document], spans: bool = False, confidence: bool = False, nbest: int = 0
     ) -> list[Document]:
@@ -157,7 +163,7 @@ class Tagger:
             plain = replace(self, origin=replace(self.origin, reading_order=False))
             done = plain._tag_batch([in_reading_order(doc, None) for doc in documents], spans, confidence, nbest)
             return [in_given_order(*pair, self.labels.scheme) for pair in zip(done, documents, strict=True)]
-        documents = list(map(self._tokenized, documents))
+        documents = list(map(self.tokenized, documents))
         chain, has_spans = self.chain(documents), self.labels.scheme is not None
         tags = self.labels.decode(chain.viterbi()[0], chain.offsets)
         marginals = tag_probabilities(chain, self.labels, tags) if confidence and len(tags) else np.empty(0)

@@ -4,7 +4,9 @@ import queue
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
+from typing import cast
 
 from chainfield import formats
 from chainfield.alignment import token_spans
@@ -35,30 +37,37 @@ def tag_files(
 ) -> None:
     """Tag files into one, or onto standard output. It has the first file's format unless `to` names another."""
     paths = ranks.share(paths)
-    sources = [input_format(tagger, path, format, encoding) for path in paths]
+    sources = [_input_format(tagger, path, format, encoding) for path in paths]
     target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
     has_spans, needs_spans = tagger.labels.scheme is not None, target in formats.SPAN_FORMATS
-    types = tuple({parse_tag(tag)[1] if has_spans else tag for tag in tagger.origin.tags})
-
-    def request(format: str) -> formats.Request:
-        plain = tagger.origin.request(format, encoding, labelled=False)
-        return replace(
-            plain, confidence=confidence, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans, nbest=nbest
-        )
 
     def tagged() -> Iterator[Document]:
         for path, source in zip(paths, sources, strict=True):
-            documents = formats.read(path, source, request(source))
+            documents = read_to_tag(tagger, path, source, encoding)
             for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
                 for done in tagger.tag_all(
                     burst, spans=needs_spans, confidence=confidence, nbest=nbest, threads=threads
                 ):
                     yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
 
-    write_output(tagged(), target, request(target), output, ranks)
+    request = replace(_request(tagger, target, encoding), confidence=confidence, nbest=nbest)
+    write_output(tagged(), target, request, output, ranks)
 
 
-def input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None) -> str:
+def read_to_tag(tagger: Tagger, path: PathLike, format: str | None, encoding: str | None) -> Iterator[Document]:
+    """A file's documents, without any labels that it has."""
+    format = _input_format(tagger, path, format, encoding)
+    return formats.read(path, format, _request(tagger, format, encoding))
+
+
+def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.Request:
+    has_spans = tagger.labels.scheme is not None
+    types = tuple({parse_tag(tag)[1] if has_spans else tag for tag in tagger.origin.tags})
+    plain = tagger.origin.request(format, encoding, labelled=False)
+    return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans)
+
+
+def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None) -> str:
     """Standard input and .txt are raw text, but for a .txt that has the shape of the training columns."""
     if named is not None or (path != STANDARD_INPUT and Path(path).suffix.lower() != ".txt"):
         return formats.format_of(path, named, encoding)
@@ -91,8 +100,13 @@ def _output_format(tagger: Tagger, source: str, named: str | None, confidence: b
 
 def _bursts(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
     """Cut a stream where it pauses, so that whoever writes a line and waits gets its answer."""
-    waiting: queue.Queue[Document | Exception | None] = queue.Queue(8)
-    item: Document | Exception | None
+    runs = groupby(_with_pauses(documents), lambda item: item is not None)
+    return (cast(Iterator[Document], run) for has_documents, run in runs if has_documents)
+
+
+def _with_pauses(documents: Iterable[Document]) -> Iterator[Document | None]:
+    """The documents, with None wherever the next is slow to come."""
+    waiting: queue.Queue[Document | Exception | None] = queue.Queue(8)  # None after the last
 
     def read_ahead() -> None:
         try:
@@ -102,19 +116,16 @@ def _bursts(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
         except Exception as error:
             waiting.put(error)
 
-    def burst() -> Iterator[Document]:
-        nonlocal item
-        while isinstance(item, Document):
-            yield item
-            try:
-                item = waiting.get(timeout=_PAUSE_SECONDS)
-            except queue.Empty:
-                return
-
     threading.Thread(target=read_ahead, daemon=True).start()
-    while isinstance(item := waiting.get(), Document):
-        yield burst()
-        if not isinstance(item, Document):
-            break
-    if item is not None:
-        raise item
+    while True:
+        try:
+            item = waiting.get(timeout=_PAUSE_SECONDS)
+        except queue.Empty:
+            yield None
+            item = waiting.get()
+        if item is None:
+            return
+        if isinstance(item, Exception):
+            yield None  # what came before the error still gets its answer
+            raise item
+        yield item

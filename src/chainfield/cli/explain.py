@@ -2,7 +2,6 @@ import os
 import re
 import sys
 import warnings
-from dataclasses import replace
 
 import click
 
@@ -53,19 +52,13 @@ def command(
     if text and os.path.isfile(text):
         warnings.warn(f"explaining the words {text!r}. For the file of that name, pass --file.", stacklevel=1)
     refuse_overwriting(output, [model, file, text])
-    from chainfield import formats
-    from chainfield.labels import parse_tag
     from chainfield.report import explain_html
     from chainfield.tagger import load
-    from chainfield.tagging import input_format
+    from chainfield.tagging import read_to_tag
 
-    tagger, documents = load(model), None
-    if file is not None:
-        format = input_format(tagger, file, format, encoding)
-        types = tuple(parse_tag(tag)[1] if tagger.labels.scheme else tag for tag in tagger.origin.tags)
-        request = tagger.origin.request(format, encoding, labelled=False)
-        documents = formats.read(file, format, replace(request, unit=tagger.tokenizer.unit, span_types=types))
+    tagger = load(model)
+    given = text if file is None else read_to_tag(tagger, file, format, encoding)
     source = "the text" if file is None else display_name(file)
-    page = explain_html(tagger, documents or text, sentences=sentences, title=os.path.basename(model), source=source)
+    page = explain_html(tagger, given, sentences=sentences, title=os.path.basename(model), source=source)
     with open_output(output) as stream:
         stream.write(page.encode())

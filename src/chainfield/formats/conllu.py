@@ -1,4 +1,7 @@
-"""CoNLL-U. Only FORM and the label's column are read; ranges (1-2) and empty nodes (8.1) are no tokens."""
+"""CoNLL-U. Only FORM and the label are read; ranges (1-2) and empty nodes (8.1) are no tokens.
+
+The format has no column for span tags, so they stand in MISC, as NE=B-PER.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +17,8 @@ from chainfield.formats.request import Request
 from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
 
-LABEL_POSITIONS = {"upos": 3, "xpos": 4, "feats": 5}
+_POSITIONS = {"upos": 3, "xpos": 4, "feats": 5}
+_SPAN_ATTRIBUTES = ("NE", "NER", "name")  # as treebanks spell it; the first is ours
 _WIDTH = 10
 _MISC = 9
 _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")
@@ -24,9 +28,12 @@ _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")
 class _Block:
     rows: Rows
     token_lines: Array
+    label: str | None = None  # where its labels were read
 
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
+    label = _named_label(request) if request.labelled else None
+    lacks_attribute = label in _SPAN_ATTRIBUTES
     for text, first_line in read_blocks(path, request.encoding):
         rows = Rows.scan(text, True, display_name(path), first_line)
         lines = np.flatnonzero(rows.field_counts)
@@ -46,20 +53,27 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         breaks = rows.field_counts == 0
         breaks[lines[ids.numbered_by(["1"]) == 0]] = True  # even where the blank line is lost
         lines = lines[is_word]
+        if request.labelled and label is None and len(lines):
+            label = _usual_label(rows, lines, request)
+        lacks_attribute = lacks_attribute and label not in _attributes(rows, lines)
         yield Document(
             {WORD: rows.column(lines, 1)},
             sentence_bounds(lines, breaks),
-            _labels(rows, lines, request) if request.labelled else None,
+            _labels(rows, lines, label or "upos") if request.labelled else None,
+            label_name=label if label in _SPAN_ATTRIBUTES else None,
             source=rows.source,
             lines=lines + first_line,
-            original=_Block(rows, lines),
+            original=_Block(rows, lines, label),
         )
+    if lacks_attribute:
+        problem = f"no word has {label}= in MISC. Give a file that has span tags there, such as {label}=B-PER."
+        raise InputError.at(display_name(path), None, problem)
 
 
 def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes]:
     """The lines that were read, or new ones, with the label's column filled.
 
-    Confidences go in MISC, and alternatives in comments.
+    Span tags and confidences go in MISC, and alternatives in comments.
     """
     return keeping_apart(documents, lambda document: _write(document, request))
 
@@ -69,18 +83,28 @@ def _write(document: Document, request: Request) -> bytes:
         return b""
     block = document.original if isinstance(document.original, _Block) else _blank_block(document)
     rows, fields, added = block.rows, block.rows.first_fields[block.token_lines], predicted_columns(document, request)
-    tags, label = added.pop("Tag"), fields + _label_position(request)
-    edits = [(rows.starts[label], rows.ends[label], Column(list(map(as_field, tags.values)), tags.codes))]
-    if added:
-        notes = Column.of(map(_misc, rows.column(block.token_lines, _MISC), *added.values()))
-        edits.append((rows.starts[fields + _MISC], rows.ends[fields + _MISC], notes))
+    label = block.label or _named_label(request) or (_SPAN_ATTRIBUTES[0] if request.has_spans else "upos")
+    tags, edits = added.pop("Tag"), []
+    noted = {name.title().replace(" ", ""): column for name, column in added.items()}  # such as SpanConfidence
+    if label in _POSITIONS:
+        own = fields + _POSITIONS[label]
+        # Only FORM, LEMMA and MISC may hold a space.
+        cells = [as_field(tag).replace(" ", "_") for tag in tags.values]
+        edits.append((rows.starts[own], rows.ends[own], Column(cells, tags.codes)))
+    else:
+        noted = {label: Column([as_field(tag).replace("|", "\\p") for tag in tags.values], tags.codes), **noted}
+    if noted:
+        misc = rows.column(block.token_lines, _MISC)
+        for name, values in noted.items():
+            misc = _with_attribute(misc, name, values)
+        edits.append((rows.starts[fields + _MISC], rows.ends[fields + _MISC], misc))
     if document.alternatives:
         # Comments go before a sentence's first line, which may be a range.
         firsts = block.token_lines[document.sentence_bounds[:-1]].tolist()
         starts = rows.starts[rows.first_fields[[_opening_line(rows, line) for line in firsts]]]
         edits.append((starts, starts, Column.of(map(_comments, document.alternatives))))
-    starts, ends, cells = zip(*edits, strict=True)
-    return rows.splice(np.concatenate(starts), np.concatenate(ends), Column.concatenate(cells))
+    starts, ends, texts = zip(*edits, strict=True)
+    return rows.splice(np.concatenate(starts), np.concatenate(ends), Column.concatenate(texts))
 
 
 def _blank_block(document: Document) -> _Block:
@@ -96,10 +120,22 @@ def _blank_block(document: Document) -> _Block:
     return _Block(Rows.scan("\n".join(lines) + "\n", True, document.source, 1), np.array(token_lines))
 
 
-def _misc(given: str, confidence: str, span_confidence: str = "_") -> str:
-    notes = [note for note in given.split("|") if note.split("=")[0] not in ("_", "Confidence", "SpanConfidence")]
-    notes += [f"Confidence={confidence}", *[f"SpanConfidence={span_confidence}"] * (span_confidence != "_")]
-    return "|".join(notes)
+def _with_attribute(misc: Column, name: str, values: Column) -> Column:
+    """MISC with one attribute set, or removed where its value is _."""
+
+    def spelled(given: str, value: str) -> str:
+        others = [note for note in given.split("|") if note.partition("=")[0] not in ("", "_", name)]
+        return "|".join([*others, f"{name}={value}"] if value != "_" else others) or "_"
+
+    width = len(values.values)
+    pairs, codes = np.unique(misc.codes.astype(np.int64) * width + values.codes, return_inverse=True)
+    cells = Column.of(spelled(misc.values[pair // width], values.values[pair % width]) for pair in pairs.tolist())
+    return Column(cells.values, cells.codes[codes])
+
+
+def _attributes(rows: Rows, lines: Array) -> set[str]:
+    """The names in MISC."""
+    return {note.partition("=")[0] for misc in rows.column(lines, _MISC).values for note in misc.split("|")} - {"_"}
 
 
 def _opening_line(rows: Rows, line: int) -> int:
@@ -115,8 +151,12 @@ def _comments(ranked: list[Alternative]) -> str:
     return "".join(f"# nbest_{rank} = {text}\n" for rank, text in enumerate(spelled, 1))
 
 
-def _labels(rows: Rows, lines: Array, request: Request) -> Column:
-    labels = rows.column(lines, _label_position(request))
+def _labels(rows: Rows, lines: Array, label: str) -> Column:
+    if label in _SPAN_ATTRIBUTES:
+        misc, attribute = rows.column(lines, _MISC), re.compile(rf"(?:^|\|){label}=([^|]+)")
+        tags = Column.of(found[1].replace("\\p", "|") if found else "O" for found in map(attribute.search, misc.values))
+        return Column(tags.values, tags.codes[misc.codes])
+    labels = rows.column(lines, _POSITIONS[label])
     for code, value in enumerate(labels.values):
         if not value.strip():
             raise rows.error(lines[np.argmax(labels.codes == code)], "the label's field is empty. Fill it in.")
@@ -127,8 +167,18 @@ def _sentence_text(document: Document, rows: slice) -> str:
     return document.text[document.offsets[rows.start, 0] : document.offsets[rows.stop - 1, 1]]
 
 
-def _label_position(request: Request) -> int:
-    label = (request.label or "upos").lower()
-    if label not in LABEL_POSITIONS:
-        raise InputError(f"--label {request.label} is not a CoNLL-U label. Choose from {', '.join(LABEL_POSITIONS)}.")
-    return LABEL_POSITIONS[label]
+def _named_label(request: Request) -> str | None:
+    if request.label is None:
+        return None
+    names = {name.lower(): name for name in (*_POSITIONS, *_SPAN_ATTRIBUTES)}
+    if request.label.lower() not in names:
+        raise InputError(f"--label {request.label} is not a CoNLL-U label. Choose from {', '.join(names.values())}.")
+    return names[request.label.lower()]
+
+
+def _usual_label(rows: Rows, lines: Array, request: Request) -> str:
+    """UPOS; but span tags, if there are any, for a model of spans or where UPOS is blank."""
+    if not request.has_spans and rows.column(lines, _POSITIONS["upos"]).values != ["_"]:
+        return "upos"
+    present = _attributes(rows, lines)
+    return next((name for name in _SPAN_ATTRIBUTES if name in present), "upos")

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from chainfield.document import WORD, Column, Document
-from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
 from chainfield.formats.request import Request
 from chainfield.formats.rows import Rows, read_blocks, sentence_bounds
@@ -41,8 +40,6 @@ class _Block:
 
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
-    if request.label is not None:
-        raise InputError.at(display_name(path), None, "its label is always the first field. Leave --label out.")
     has_attributes = False
     for text, first_line in read_blocks(path, request.encoding):
         rows = Rows.scan(text, True, display_name(path), first_line)

@@ -13,6 +13,6 @@ class Request:
     by_line: bool = False  # each line of raw text is a text of its own
     unit: str = "char"  # what the tokens of segmented text are
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
-    has_spans: bool = False  # for writers: the tags spell spans. If not, `spans` has one for each token
+    has_spans: bool = False  # the tags spell spans. If not, a writer gets a span for each token
     confidence: bool = False  # for writers: probabilities were asked for
     nbest: int = 0  # for writers: how many alternatives were asked for

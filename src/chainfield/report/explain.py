@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chainfield.document import Document
+from chainfield.document import Document, as_document
 from chainfield.errors import InputError, LimitError
 from chainfield.features.layout_tokens import in_reading_order
 from chainfield.linear.crf_model import LinearModel
@@ -84,14 +84,14 @@ def explain_html(
 
 def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[Document]) -> Iterator[Document]:
     """The text in tokens, a document at a time."""
-    if isinstance(text, str | Document):
-        text = [Document.from_text(text) if isinstance(text, str) else text]
-    elif isinstance(text, Sequence) and not any(isinstance(item, Document) for item in text):
-        text = [Document.from_sentences([text])]
+    if isinstance(text, str | Document) or (
+        isinstance(text, Sequence) and not any(isinstance(item, Document) for item in text)
+    ):
+        text = [as_document(text)]
     for document in text:
         if not isinstance(document, Document):
             raise InputError(f"{document!r:.60} is no Document. Give a text, a list of tokens, or documents.")
-        yield tagger._tokenized(in_reading_order(document, None) if tagger.origin.reading_order else document)
+        yield tagger.tokenized(in_reading_order(document, None) if tagger.origin.reading_order else document)
 
 
 def _passages(documents: Iterable[Document], sentences: tuple[int, int] | None, source: str) -> list[_Passage]:
