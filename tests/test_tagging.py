@@ -224,3 +224,16 @@ def test_lines_before_a_bad_one_are_answered(places, tmp_path, monkeypatch, caps
         monkeypatch.setattr(sys, "stdin", stream)
         tag_files(places, ["-"], format="jsonl")
     assert json.loads(capsysbinary.readouterr().out)["spans"] == [SPAN]
+
+
+def test_no_relation_points_at_an_entity_that_is_gone(tag, places):
+    kept, gone = ({"id": n, "start_offset": start, "end_offset": 14, "label": "LOC"} for n, start in [(7, 6), (8, 10)])
+    relations = [{"from_id": 7, "to_id": 7}, {"from_id": 7, "to_id": 8}]
+    record = {"text": TEXT, "entities": [kept, gone], "relations": relations}
+    with pytest.warns(DataWarning, match="1 relations point at entities that were not predicted"):
+        tagged = json.loads(tag(places, "a.jsonl", record, format="doccano"))
+    assert tagged == record | {"entities": [kept], "relations": relations[:1]}
+
+
+def test_a_repeated_header_still_parts_sentences(tag, places):
+    assert tag(places, "a.csv", "Word\ngo\nWord\nto\n") == "Word,Tag\ngo,O\nWord,Tag\nto,O\n"

@@ -14,7 +14,7 @@ from chainfield.files import PathLike, display_name
 from chainfield.labels import OUTSIDE, is_span_tag, parse_tag
 
 Data = PathLike | Document | Iterable[PathLike | Document]
-_ONE_READER = ({"csv", "tsv"}, {"jsonl", "doccano", "labelstudio"})
+_ONE_READER = (set(formats.TABLE_FORMATS), set(formats.RECORD_FORMATS))
 
 
 @dataclass(frozen=True)

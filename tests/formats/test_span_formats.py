@@ -37,6 +37,7 @@ def task(shift=0, **annotation):
         {"text": TEXT, "entities": [{"start_offset": s, "end_offset": e, "label": label} for s, e, label in SPANS]},
         {"text": TEXT, "label": [{"start": s, "end": e, "labels": [label]} for s, e, label in SPANS]},
         task(),
+        {"data": {"body": TEXT}, "completions": [*task()["annotations"], {"skipped": True, "result": []}]},
         task(shift=1),  # counted in UTF-16
     ],
 )
@@ -138,6 +139,7 @@ def test_brat_output_never_replaces_a_file(write, tmp_path):
     assert gold.read_text() == "gold"
 
 
+@pytest.mark.filterwarnings("ignore:.*no place for them. comments")
 @pytest.mark.parametrize(
     "target", ["columns", "conllu", "csv", "tsv", "jsonl", "inline", "doccano", "labelstudio", "brat"]
 )
@@ -183,3 +185,50 @@ def test_reading_can_go_on_after_a_bad_record(write):
     first, not_json, no_text, last = records.read_each(path, formats.Request(labelled=False))
     assert (first.text, last.text) == ("a", "c")
     assert "line 2: this is not JSON" in str(not_json) and "line 3: the record has no" in str(no_text)
+
+
+def test_an_unannotated_task_of_a_short_export_is_no_text_without_spans(write):
+    tasks = [{"text": "Ada", "annotation_id": None}, {"text": "so", "annotation_id": 1}]
+    with pytest.warns(DataWarning, match="1 tasks have no annotation"):
+        assert read(write("a.json", json.dumps(tasks))) == [("so", [])]
+
+
+@pytest.mark.parametrize(
+    ("record", "format"),
+    [
+        ({"label": [[3, 5, "X"]], "Comments": []}, None),
+        ({"label": [[3, 5, "X"]]}, "doccano"),
+        ({"entities": [{"start_offset": 3, "end_offset": 5, "label": "X"}]}, None),
+        ({"label": [[2, 4, "X"]]}, None),
+        ({"spans": [[2, 4, "X"]]}, "doccano"),
+    ],
+)
+def test_where_words_cannot_tell_how_offsets_count_the_tool_does(write, record, format):
+    path = write("a.jsonl", json.dumps({"text": "😀去北京玩了", **record}))
+    assert read(path, format) == [("😀去北京玩了", [(2, 4, "X")])]
+
+
+def test_each_tool_gets_offsets_as_it_counts_them(write, tmp_path):
+    text, out = "😀去北京😀玩了", tmp_path / "out.jsonl"
+    path = write("a.jsonl", json.dumps({"text": text, "spans": [[2, 5, "X"]]}))
+    convert(path, out, to="doccano")
+    [[start, end, _]] = json.loads(out.read_text("utf-8"))["label"]
+    assert text.encode("utf-16-le")[2 * start : 2 * end].decode("utf-16-le") == "北京😀"
+    assert read(out) == read(path)
+    convert(path, out, to="labelstudio")
+    value = json.loads(out.read_text("utf-8"))[0]["annotations"][0]["result"][0]["value"]
+    assert text[value["start"] : value["end"]] == "北京😀"
+
+
+@pytest.mark.parametrize(
+    ("line", "bounds"),
+    [
+        ("T1\tX 2 5\tAda\tseen twice", [(2, 5)]),
+        ("T1\tX 2 5;6 10\tAdawent", [(2, 5), (6, 10)]),
+        ("T1-a\tX 3 6\tAda", [(2, 5)]),  # counted in UTF-16
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*in pieces")
+def test_other_lines_that_brat_writes(write, line, bounds):
+    write("a.txt", TEXT)
+    assert read(write("a.ann", line)) == [(TEXT, [(*pair, "X") for pair in bounds])]

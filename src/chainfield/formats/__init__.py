@@ -1,7 +1,8 @@
 """File formats, one module each.
 
 A module has `read(path, request)`. To be written it has `write(document, request)`, or `write_all` where
-the file is more than its documents end to end.
+the file is more than its documents end to end. If its files hold more than tokens and labels, it has
+`extras(document, request)`, so that conversion can keep that or report it.
 """
 
 import os
@@ -13,12 +14,24 @@ from types import ModuleType
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
+from chainfield.formats.extras import Extras
 from chainfield.formats.request import Request
 
-__all__ = ["FORMATS", "SPAN_FORMATS", "Request", "format_of", "read", "write"]
+__all__ = [
+    "FORMATS",
+    "RECORD_FORMATS",
+    "SPAN_FORMATS",
+    "TABLE_FORMATS",
+    "Request",
+    "extras_of",
+    "format_of",
+    "read",
+    "write",
+]
 
+RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "tsv")  # each group has one reader
 SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
-FORMATS = ("columns", "conllu", "csv", "tsv", *SPAN_FORMATS, "crfsuite", "text")
+FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "crfsuite", "text")
 _EXTENSIONS = {
     **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
@@ -58,6 +71,12 @@ def read(path: PathLike, format: str | None, request: Request) -> Iterator[Docum
     if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
         raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
     return _module(format).read(path, request)
+
+
+def extras_of(document: Document, format: str, request: Request) -> Extras:
+    """What else the file has, for a labelled document just as `read` gave it."""
+    module = _module(format)
+    return module.extras(document, request) if hasattr(module, "extras") else Extras()
 
 
 def write(documents: Iterable[Document], format: str, request: Request) -> Iterator[bytes]:

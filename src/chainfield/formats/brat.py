@@ -4,16 +4,29 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chainfield.document import Document, Span
 from chainfield.errors import DataWarning, InputError, OutputError
 from chainfield.files import STANDARD_INPUT, PathLike, read_text, write_atomically
+from chainfield.formats.extras import Extras, Relation
+from chainfield.formats.offsets import from_utf16
 from chainfield.formats.request import Request
 
-_ENTITY = re.compile(r"T\w*[ \t]+(\S+) (\d{1,18} \d{1,18}(?:;\d{1,18} \d{1,18})*)(?:[ \t](.*))?")
-_OTHER_LINE = re.compile(r"\s*$|[REAMN#*]\w*\t")
+_ENTITY = re.compile(r"(T\S*)[ \t]+(\S+) (\d{1,18} \d{1,18}(?:;\d{1,18} \d{1,18})*)(?:[ \t](.*))?")
+_RELATION = re.compile(r"R\S*\t(\S+) [^\s:]+:(\S+) [^\s:]+:(\S+)\s*")
+_OTHER_LINE = re.compile(r"\s*$|[REAMN#*]\S*\t")
+# By the letter that their ids start with.
+_KINDS = {"R": "relations", "E": "events", "A": "attributes", "M": "attributes"}
+_KINDS |= {"N": "normalisations", "#": "notes", "*": "equivalences"}
+
+
+@dataclass(frozen=True)
+class _Pair:
+    stem: str
+    lines: list[str]  # of the .ann file; none where it was not read
+    entities: dict[str, int]  # by id, the place in `spans` of the first piece
 
 
 def read(path: PathLike, request: Request) -> Iterator[Document]:
@@ -29,14 +42,28 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
     broken = 0
     for file in files:
         text_file = _beside(file, ".txt")
-        text, spans = read_text(text_file, request.encoding), []
-        if request.labelled:
-            text, entities = _read_entities(_beside(file, ".ann"), text, request)
-            spans = [span for fragments in entities for span in fragments]
-            broken += sum(len(fragments) > 1 for fragments in entities)
-        yield replace(Document.from_text(text, spans), source=str(text_file), original=text_file)
+        text, ann_file = read_text(text_file, request.encoding), _beside(file, ".ann")
+        lines = re.split(r"\r\n|\r|\n", read_text(ann_file, request.encoding)) if request.labelled else []
+        text, entities = _read_entities(lines, text, str(ann_file))
+        pair, spans = _Pair(text_file.stem, lines, {}), list[Span]()
+        for name, fragments in entities:
+            pair.entities[name] = len(spans)
+            spans += fragments
+            broken += len(fragments) > 1
+        yield replace(Document.from_text(text, spans), source=str(text_file), original=pair)
     if broken:
         warnings.warn(f"{path}: {broken:,} entities are in pieces; each piece is a span.", DataWarning, stacklevel=2)
+
+
+def extras(document: Document, request: Request) -> Extras:
+    pair: _Pair = document.original
+    found = Extras()
+    for line in pair.lines:
+        if (match := _RELATION.fullmatch(line)) and match[2] in pair.entities and match[3] in pair.entities:
+            found.relations.append(Relation(pair.entities[match[2]], pair.entities[match[3]], match[1]))
+        elif line[:1] in _KINDS:
+            found.others[_KINDS[line[0]]] += 1
+    return found
 
 
 def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes]:
@@ -59,8 +86,8 @@ def write_files(documents: Iterable[Document], output: PathLike) -> None:
     for number, document in enumerate(documents, 1):
         if is_pair and stems:
             raise OutputError(f"{output}: there are several texts, and it holds only the first. Name a folder with -o.")
-        own = Path(output) if is_pair else document.original
-        stem = own.stem if isinstance(own, Path) and own.stem not in stems else f"text-{number:06}"
+        own = document.original.stem if isinstance(document.original, _Pair) else None
+        stem = Path(output).stem if is_pair else f"text-{number:06}" if own is None or own in stems else own
         stems.add(stem)
         pair = {folder / f"{stem}.txt": document.text.encode(), folder / f"{stem}.ann": _annotations(document)}
         for file, content in pair.items():
@@ -76,41 +103,63 @@ def _beside(file: Path, suffix: str) -> Path:
     return file if file.suffix.lower() == suffix else next(filter(Path.exists, spellings), spellings[0])
 
 
-def _read_entities(file: Path, text: str, request: Request) -> tuple[str, list[list[Span]]]:
-    """The text that the offsets fit, and each entity's fragments."""
+def _read_entities(lines: list[str], text: str, source: str) -> tuple[str, list[tuple[str, list[Span]]]]:
+    """The text that the offsets fit, and each entity's id and fragments."""
     entities = []
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", read_text(file, request.encoding)), 1):
+    for number, line in enumerate(lines, 1):
         if match := _ENTITY.fullmatch(line):
-            bounds = (piece.split() for piece in match[2].split(";"))
-            entities.append((number, [Span(int(start), int(end), match[1]) for start, end in bounds], match[3]))
+            entities.append((number, match))
         elif not _OTHER_LINE.match(line):
-            raise InputError.at(str(file), number, "this is no brat line. Write it as T1<tab>TYPE START END<tab>text.")
+            raise InputError.at(source, number, "this is no brat line. Write it as T1<tab>TYPE START END<tab>text.")
+    pieces = [piece.split() for _, match in entities for piece in match[3].split(";")]
+    given = [(int(start), int(end)) for start, end in pieces]
 
-    def first_misfit(text: str) -> tuple[int, str] | None:
-        for number, fragments, quoted in entities:
-            found = " ".join(text[span.start : span.end] for span in fragments)
-            if any(not s.start <= s.end <= len(text) for s in fragments) or (
-                quoted and found.split() != quoted.split()
-            ):
-                return number, f"the offsets give {found[:40]!r}, not {quoted!r:.40}. Mend them, or restore the text."
-        return None
+    def fitted(text: str, bounds: list[tuple[int, int]]) -> list[tuple[str, list[Span]]] | InputError:
+        found, rest = [], iter(bounds)
+        for number, match in entities:
+            fragments = [Span(*next(rest), match[2]) for _ in match[3].split(";")]
+            own = " ".join(text[span.start : span.end] for span in fragments)
+            if not (all(span.start <= span.end <= len(text) for span in fragments) and _quotes(match[4], own)):
+                problem = f"the offsets give {own[:40]!r}, not {match[4]!r:.40}. Mend them, or restore the text."
+                return InputError.at(source, number, problem)
+            found.append((match[1], fragments))
+        return found
 
-    # Saving the text again on another system changes its line ends, but not the offsets. brat counts a BOM.
+    if isinstance(first := fitted(text, given), list):
+        return text, first
+    # Saving the text again on another system changes its line ends, but not the offsets. brat counts a BOM,
+    # and its browser may count an emoji as two.
     unix = re.sub(r"\r\n?", "\n", text)
-    for candidate in (text, unix, unix.replace("\n", "\r\n"), "\ufeff" + text):
-        if first_misfit(candidate) is None:
-            return candidate, [fragments for _, fragments, _ in entities]
-    raise InputError.at(str(file), *first_misfit(text) or (None, ""))
+    readings = [(unix, given), (unix.replace("\n", "\r\n"), given), (text, from_utf16(text, given) or given)]
+    for candidate, bounds in [*readings, ("\ufeff" + text, given)]:
+        if isinstance(found := fitted(candidate, bounds), list):
+            return candidate, found
+    raise first
+
+
+def _quotes(quoted: str | None, text: str) -> bool:
+    """Old files put no space between fragments, and anything may follow the quotation after a tab."""
+    return not quoted or "".join(text.split()) in ("".join(own.split()) for own in (quoted, quoted.split("\t")[0]))
 
 
 def _annotations(document: Document) -> bytes:
-    lines = []
-    for number, span in enumerate(document.spans, 1):
+    if isinstance(document.original, _Pair) and document.original.lines:
+        return "".join(f"{line}\n" for line in document.original.lines if line).encode()
+    lines, written = [], set()
+    for place, span in enumerate(document.spans):
         # A line of the file cannot hold a line break, so a span that has one is written in pieces.
-        pieces = list(re.compile(r"[^\r\n]+").finditer(document.text, span.start, span.end))
-        bounds, label = ";".join(f"{piece.start()} {piece.end()}" for piece in pieces), "_".join(span.label.split())
-        if pieces:
-            lines.append(f"T{number}\t{label or 'span'} {bounds}\t{' '.join(piece[0] for piece in pieces)}\n")
-        if pieces and span.confidence is not None:
+        if not (pieces := list(re.compile(r"[^\r\n]+").finditer(document.text, span.start, span.end))):
+            continue
+        written.add(place)
+        number, bounds = place + 1, ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
+        lines.append(f"T{number}\t{_type(span.label or 'span')} {bounds}\t{' '.join(piece[0] for piece in pieces)}\n")
+        if span.confidence is not None:
             lines.append(f"#{number}\tAnnotatorNotes T{number}\tconfidence {span.confidence:.6f}\n")
-    return "".join(lines).encode()
+    for number, (source, target, name) in enumerate(Extras.of(document).relations, 1):
+        if {source, target} <= written:
+            lines.append(f"R{number}\t{_type(name)} Arg1:T{source + 1} Arg2:T{target + 1}\n")
+    return "".join(lines).encode(errors="backslashreplace")
+
+
+def _type(name: str) -> str:
+    return "_".join(name.split()) or "_"

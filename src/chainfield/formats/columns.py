@@ -10,7 +10,8 @@ import numpy as np
 from chainfield.document import WORD, Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name, read_pieces
-from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.formats.extras import Extras
+from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
 from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
 from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
@@ -28,6 +29,7 @@ class _Block:
     rows: Rows
     token_lines: Array
     document_starts: Array  # lines
+    comments: Array  # lines
     header: int | None  # line
 
     @property
@@ -59,6 +61,19 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         )
 
 
+def extras(document: Document, request: Request) -> Extras:
+    block: _Block = document.original
+    last_lines = block.token_lines[document.sentence_bounds[1:] - 1]
+    found = Extras(set(np.searchsorted(last_lines, block.document_starts).tolist()))
+    for line, sentence in zip(block.comments, np.searchsorted(last_lines, block.comments).tolist(), strict=True):
+        found.comments.setdefault(sentence, []).append(" ".join(block.rows.fields(line)))
+    for position in range(len(document.columns) + 1, block.widths.max(initial=0)):
+        found.other_columns[f"Column {position}"] = block.rows.column(block.token_lines, position)
+    if block.header is not None:
+        found.others["the header"] = 0
+    return found
+
+
 def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes]:
     """The lines that were read, each with its tag as one more column; else new lines."""
     return keeping_apart(documents, lambda document: _write(document, request))
@@ -67,11 +82,7 @@ def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes
 def _write(document: Document, request: Request) -> bytes:
     added, block = predicted_columns(document, request) | alternative_columns(document, request), document.original
     if not isinstance(block, _Block):
-        columns = (
-            Column(list(map(as_field, c.values)), c.codes) for c in [*document.columns.values(), *added.values()]
-        )
-        lines = list(map("\t".join, zip(*columns, strict=True)))
-        return "".join("\n".join(lines[rows]) + "\n\n" for rows in document.sentences).encode()
+        return _new_lines(document, [*document.columns.values(), *added.values()])
     rows, tokens = block.rows, block.token_lines
     spaced = len(tokens) and block.widths[0] > 1 and rows.data[rows.ends[rows.first_fields[tokens[0]]]] == ord(" ")
     separator = " " if spaced and not any(" " in tag for tag in added["Tag"].values) else "\t"
@@ -83,6 +94,17 @@ def _write(document: Document, request: Request) -> bytes:
     lines_written = np.concatenate([tokens, block.document_starts, np.array(headers, np.int64)])
     ends, cells = rows.ends[rows.first_fields[lines_written + 1] - 1], Column.concatenate([cells, others])
     return rows.splice(ends, ends, Column([separator + cell for cell in cells.values], cells.codes))
+
+
+def _new_lines(document: Document, columns: list[Column]) -> bytes:
+    fields = (Column(list(map(as_field, column.values)), column.codes) for column in columns)
+    lines, kept = list(map("\t".join, zip(*fields, strict=True))), Extras.of(document)
+    sentences = ["\n".join(lines[rows]) + "\n\n" for rows in document.sentences]
+    for number, comments in kept.comments.items():
+        sentences[number] = "\n".join([*comments, sentences[number]])
+    for number in kept.document_starts:
+        sentences[number] = "\t".join(document_start(len(columns))) + "\n\n" + sentences[number]
+    return "".join(sentences).encode()
 
 
 def has_shape(
@@ -145,7 +167,7 @@ def _find_tokens(rows: Rows, at_top: bool) -> _Block:
     comments = np.array([line for line in hashed if _COMMENT.match(" ".join(rows.fields(line)))], np.int64)
     if len(starts) or len(comments):
         lines = lines[~np.isin(lines, np.concatenate([starts, comments]))]
-    return _Block(rows, lines, starts, header)
+    return _Block(rows, lines, starts, comments, header)
 
 
 def _is_header(rows: Rows, line: int, lines: Array) -> bool:

@@ -4,6 +4,7 @@ The format has no column for span tags, so they stand in MISC, as NE=B-PER.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -12,15 +13,16 @@ import numpy as np
 from chainfield.document import WORD, Alternative, Column, Document
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
+from chainfield.formats.extras import Extras
 from chainfield.formats.predictions import predicted_columns, spell_probability
 from chainfield.formats.request import Request
 from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
 
-_POSITIONS = {"upos": 3, "xpos": 4, "feats": 5}
+_FIELDS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_POSITIONS = {name.lower(): _FIELDS.index(name) for name in ("UPOS", "XPOS", "FEATS")}
 _SPAN_ATTRIBUTES = ("NE", "NER", "name")  # as treebanks spell it; the first is ours
-_WIDTH = 10
-_MISC = 9
+_WIDTH, _MISC = len(_FIELDS), _FIELDS.index("MISC")
 _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")
 
 
@@ -70,6 +72,19 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         raise InputError.at(display_name(path), None, problem)
 
 
+def extras(document: Document, request: Request) -> Extras:
+    block: _Block = document.original
+    rows, words, found = block.rows, block.token_lines, Extras()
+    lines = np.flatnonzero(rows.field_counts)
+    comments = int(np.count_nonzero(rows.first_bytes(lines) == ord("#")))
+    found.others += Counter({"comments": comments, "ranges and empty nodes": len(lines) - comments - len(words)})
+    for position, name in enumerate(_FIELDS[2:], 2):
+        values = _attributes(rows, words) - {block.label} if position == _MISC else rows.column(words, position).values
+        if name.lower() != block.label and set(values) - {"_"}:
+            found.others[f"the column {name}"] = 0
+    return found
+
+
 def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes]:
     """The lines that were read, or new ones, with the label's column filled.
 
@@ -110,8 +125,13 @@ def _write(document: Document, request: Request) -> bytes:
 def _blank_block(document: Document) -> _Block:
     lines, token_lines, rest = [], [], "\t_" * (_WIDTH - 3)
     touching = [*(document.offsets[1:, 0] == document.offsets[:-1, 1]).tolist(), False]
-    for rows in document.sentences:
-        lines.append(f"# text = {' '.join(_sentence_text(document, rows).split())}")
+    kept = Extras.of(document)
+    for sentence, rows in enumerate(document.sentences):
+        comments = kept.comments.get(sentence, [])
+        keys = {comment.lstrip("# ").split()[0] for comment in comments}
+        lines += ["# newdoc"] * (sentence in kept.document_starts and "newdoc" not in keys) + comments
+        if "text" not in keys:
+            lines.append(f"# text = {' '.join(_sentence_text(document, rows).split())}")
         for number, token in enumerate(range(rows.start, rows.stop), 1):
             token_lines.append(len(lines))
             misc = "SpaceAfter=No" if touching[token] else "_"

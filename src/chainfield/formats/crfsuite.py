@@ -4,6 +4,7 @@ An attribute is `name` or `name:value`, with the escapes `\:` and `\\`. `@weight
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from chainfield.document import WORD, Column, Document
 from chainfield.files import PathLike, display_name
+from chainfield.formats.extras import Extras
 from chainfield.formats.request import Request
 from chainfield.formats.rows import Rows, read_blocks, sentence_bounds
 from chainfield.native.jit import Array, kernel
@@ -53,6 +55,13 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
                     "attribute. Use tabs, or name the file's format with --format.",
                 )
         yield _document(rows, request.labelled)
+
+
+def extras(document: Document, request: Request) -> Extras:
+    """Other formats get a token's first attribute as its word."""
+    own: Attributes = document.attributes
+    later, weighted = np.maximum(np.diff(own.starts) - 1, 0).sum(), np.count_nonzero(own.sequence_weights != 1)
+    return Extras(others=+Counter({"attributes": int(later), "sequence weights": int(weighted)}))
 
 
 def write(document: Document, request: Request) -> bytes:

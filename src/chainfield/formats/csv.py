@@ -5,18 +5,21 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
-from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.formats.extras import Extras
+from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
 from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
 from chainfield.formats.spreadsheet import SEPARATORS, as_text, encode_rows, from_text, numbered_lines, read_rows
 
+_Table = tuple[list[str], list[list[str]]]  # a header and its rows
+_DOCUMENT_STARTS = (DOCUMENT_START, as_text(DOCUMENT_START))
 _HEADER_LINES = 20
 _BLOCK_ROWS = 20_000
 _SENTENCE = re.compile(r"(sentence|sent|sequence|seq)(id|idx|index|no|num|number|nr)?")
@@ -41,10 +44,14 @@ class _Header:
 @dataclass(eq=False)
 class _Block:
     header: _Header
+    inputs: list[int]  # the positions of the word and its features,
+    label: int | None  # and of the label
     rows: list[list[str]] = field(default_factory=list)  # blank ones too
     lines: list[int] = field(default_factory=list)  # of the tokens
     bounds: list[int] = field(default_factory=list)
-    markers: dict[int, list[str]] = field(default_factory=dict)  # -DOCSTART- rows, by their blank place in `rows`
+    markers: dict[int, list[str]] = field(
+        default_factory=dict
+    )  # -DOCSTART- and repeated headers, by their place in `rows`
 
 
 def has_header(path: PathLike, encoding: str | None) -> bool:
@@ -64,17 +71,14 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         return
     inputs, label = _choose_columns(header, request, source)
     keys, width = header.find(_DOCUMENT) + header.find(_SENTENCE), len(header.cells)
-    block, current, after_blank = _Block(header), [""] * len(keys), True
+    block, current, after_blank = _Block(header, inputs, label), [""] * len(keys), True
     for line, cells in read_rows(lines, header.separator, path):
         if not any(cell.strip(" \t") for cell in cells):
             # Where rows are numbered by sentence, a blank one means nothing.
             after_blank = after_blank or not header.find(_SENTENCE)
             block.rows.append([])
             continue
-        if cells == header.cells:
-            after_blank = True
-            continue
-        if DOCUMENT_START in cells[inputs[0] : inputs[0] + 1]:
+        if cells[:width] == header.cells or (len(cells) > inputs[0] and cells[inputs[0]] in _DOCUMENT_STARTS):
             block.markers[len(block.rows)], after_blank = (cells + [""] * width)[:width], True
             block.rows.append([])
             continue
@@ -88,40 +92,83 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         key = [_number(cells[position]) or earlier for position, earlier in zip(keys, current, strict=True)]
         if after_blank or key != current:
             if len(block.rows) >= _BLOCK_ROWS:
-                yield _document(block, inputs, label, source)
-                block = _Block(header)
+                yield _document(block, source)
+                block = _Block(header, inputs, label)
             block.bounds.append(len(block.lines))
         current, after_blank = key, False
         block.rows.append(cells[:width])
         block.lines.append(line)
-    yield _document(block, inputs, label, source)
+    yield _document(block, source)
+
+
+def extras(document: Document, request: Request) -> Extras:
+    block: _Block = document.original
+    header, found = block.header, Extras()
+    tokens_before = np.cumsum([bool(row) for row in block.rows])
+    starts = [place for place, cells in block.markers.items() if cells != header.cells]
+    found.document_starts = set(np.searchsorted(document.sentence_bounds, tokens_before[starts]).tolist())
+    unnamed = [position for position, heading in enumerate(header.cells) if not heading_key(heading)]
+    for position, heading in enumerate(header.cells):
+        if position not in (*block.inputs, block.label, *header.find(_SENTENCE)):
+            name = f"Column {position}" if position in unnamed or heading in found.other_columns else heading
+            found.other_columns[name] = _column(block, position)
+    return found
 
 
 def write_all(documents: Iterable[Document], request: Request, separator: str = ",") -> Iterator[bytes]:
-    """The rows that were read, with more columns; else new rows, numbered by sentence."""
+    """The rows that were read, tagged in more columns or converted in place; else new rows, numbered by sentence."""
     written_header, sentences = None, 0
     for document in documents:
         block, added = document.original, predicted_columns(document, request) | alternative_columns(document, request)
-        if isinstance(block, _Block) and not request.labelled:
-            headings, rows, markers = block.header.cells, block.rows, block.markers
-            separator = block.header.separator if (separator == "\t") == (block.header.separator == "\t") else separator
+        if not isinstance(block, _Block):
+            header, rows = _new_rows(document, added, sentences + 1)
+            sentences += len(document.sentences)
+        elif request.labelled:
+            header, rows = _converted_rows(block, added["Tag"])
         else:
-            extras = document.column_names[1:] or [f"Column {n}" for n in range(1, len(document.columns))]
-            headings, markers = ["Sentence #", "Word", *extras], {}
-            numbers = sentences + 1 + np.repeat(np.arange(len(document.sentences)), np.diff(document.sentence_bounds))
-            columns = (map(as_text, column) for column in document.columns.values())
-            rows, sentences = (
-                list(map(list, zip(map(str, numbers), *columns, strict=True))),
-                sentences + len(document.sentences),
-            )
-        names = [f"Predicted {name}" if name.lower() in map(heading_key, headings) else name for name in added]
-        if written_header != (written_header := [*headings, *names]):
-            yield encode_rows([written_header], separator)
-        extra_cells = zip(*(map(as_text, column) for column in added.values()), strict=True)
-        written = [[*row, *next(extra_cells)] if row else [] for row in rows]
-        for place, cells in markers.items():
-            written[place] = [*cells, *"O" * len(added)]
-        yield encode_rows(written, separator)
+            header, rows = _tagged_rows(block, added)
+            separator = block.header.separator if (separator == "\t") == (block.header.separator == "\t") else separator
+        yield encode_rows(rows if header == written_header else [header, *rows], separator)
+        written_header = header
+
+
+def _new_rows(document: Document, added: dict[str, Column], first_number: int) -> _Table:
+    kept = Extras.of(document)
+    features = document.column_names[1:] or [f"Column {n}" for n in range(1, len(document.columns))]
+    header = ["Sentence #", "Word", *features]
+    header += [*_free_names(added, header), *kept.other_columns]
+    columns = [*document.columns.values(), *added.values(), *kept.other_columns.values()]
+    tokens, rows = list(zip(*(map(as_text, column) for column in columns), strict=True)), []
+    for sentence, own in enumerate(document.sentences):
+        number = str(first_number + sentence)
+        if sentence in kept.document_starts:
+            marker = map(as_text, document_start(len(document.columns) + 1))
+            rows.append([number, *marker, *[""] * len(kept.other_columns)])
+        rows += [[number, *cells] for cells in tokens[own]]
+    return list(map(as_text, header)), rows
+
+
+def _converted_rows(block: _Block, tags: Column) -> _Table:
+    def guarded(cells: list[str]) -> list[str]:
+        return [as_text(from_text(cell)) for cell in cells]
+
+    rows = [guarded(block.markers.get(place, row)) for place, row in enumerate(block.rows)]
+    for row, tag in zip(compress(rows, block.rows), tags, strict=True):
+        row[block.label or 0] = as_text(tag)
+    return guarded(block.header.cells), rows
+
+
+def _tagged_rows(block: _Block, added: dict[str, Column]) -> _Table:
+    header = [*block.header.cells, *_free_names(added, block.header.cells)]
+    more = zip(*(map(as_text, column) for column in added.values()), strict=True)
+    rows = [[*row, *next(more)] if row else [] for row in block.rows]
+    for place, cells in block.markers.items():
+        rows[place] = header if cells == block.header.cells else [*cells, *"O" * len(added)]
+    return header, rows
+
+
+def _free_names(names: Iterable[str], headings: list[str]) -> list[str]:
+    return [f"Predicted {name}" if name.lower() in map(heading_key, headings) else name for name in names]
 
 
 @lru_cache(1024)
@@ -180,17 +227,18 @@ def _choose_columns(header: _Header, request: Request, source: str) -> tuple[lis
     return [word, *(position for position in others if label is None or position < label)], label
 
 
-def _document(block: _Block, inputs: list[int], label: int | None, source: str) -> Document:
-    def column(position: int) -> Column:
-        cells = Column.of(row[position] for row in block.rows if row)
-        cleaned = Column.of(from_text(str(cell.strip(" \t") or cell)) for cell in cells.values)
-        return Column(cleaned.values, cleaned.codes[cells.codes])
+def _column(block: _Block, position: int) -> Column:
+    cells = Column.of(row[position] for row in block.rows if row)
+    cleaned = Column.of(from_text(str(cell.strip(" \t") or cell)) for cell in cells.values)
+    return Column(cleaned.values, cleaned.codes[cells.codes])
 
+
+def _document(block: _Block, source: str) -> Document:
     return Document(
-        {column_name(number): column(position) for number, position in enumerate(inputs)},
+        {column_name(number): _column(block, position) for number, position in enumerate(block.inputs)},
         np.array([*block.bounds, len(block.lines)], np.int64),
-        None if label is None else column(label),
-        column_names=tuple(block.header.cells[position].strip() for position in inputs),
+        None if block.label is None else _column(block, block.label),
+        column_names=tuple(block.header.cells[position].strip() for position in block.inputs),
         source=source,
         lines=np.array(block.lines, np.int64),
         original=block,

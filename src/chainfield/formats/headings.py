@@ -14,3 +14,8 @@ LABEL_HEADINGS = (
 def heading_key(heading: str) -> str:
     """A heading without its letter case, spaces and marks."""
     return re.sub(r"[\W_]", "", heading).lower()
+
+
+def document_start(width: int) -> list[str]:
+    """The row that heads a document, as CoNLL-2003 writes it."""
+    return [DOCUMENT_START, *["-X-"] * (width - 2), "O"]

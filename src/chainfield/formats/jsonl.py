@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from chainfield.document import Alternative, Document, Span
+from chainfield.formats.extras import Extras
 from chainfield.formats.record_spans import span_field
-from chainfield.formats.records import Record, read
+from chainfield.formats.records import Record, extras, read
 from chainfield.formats.request import Request
 from chainfield.formats.scan_records import predictions
 from chainfield.formats.text import split_lines
 
-__all__ = ["Part", "parts_of", "read", "write"]
+__all__ = ["Part", "extras", "parts_of", "read", "write"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,14 @@ def span_object(span: Span) -> dict[str, Any]:
     return described if span.confidence is None else {**described, "confidence": span.confidence}
 
 
+def relation_objects(extras: Extras) -> list[dict[str, Any]]:
+    """Relations as doccano spells them, between spans whose ids count from 1."""
+    return [
+        {"id": number, "from_id": one.source + 1, "to_id": one.target + 1, "type": one.type}
+        for number, one in enumerate(extras.relations, 1)
+    ]
+
+
 def doubts(part: Part, request: Request) -> dict[str, Any]:
     """The fields for --confidence and --nbest."""
     document = part.document
@@ -125,13 +134,15 @@ def _with_given_fields(spans: list[dict[str, Any]], document: Document, request:
 def _record(part: Part, request: Request) -> dict[str, Any]:
     document, record, extra = part.document, part.fields, doubts(part, request)
     tokens, tags = document.tokens[part.rows], document.tags[part.rows]
-    own_tokens = has_own_tokens(document)
+    own_tokens, kept = has_own_tokens(document), Extras.of(document)
     if document.fields is not None or (document.layout is not None and not own_tokens):
         return record if request.labelled else record | predictions(document, request.confidence)
     if own_tokens or document.raw_text is None:
         record |= {"tokens": tokens, "tags": tags}
         if len(document.columns) > 1 and not own_tokens:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
+        if kept.other_columns:
+            record["other_columns"] = {name: list(column[part.rows]) for name, column in kept.other_columns.items()}
         wants_spans = (extra or document.raw_text is not None) and not (request.labelled or part.has_other_text)
         if request.has_spans and wants_spans:
             record["spans"] = list(map(span_object, part.spans))
@@ -141,6 +152,9 @@ def _record(part: Part, request: Request) -> dict[str, Any]:
     record["spans"] = list(map(span_object, part.spans))
     if request.labelled:
         record["spans"] = _with_given_fields(record["spans"], document, request)
+    if kept.relations:
+        record["spans"] = [{"id": number, **span} for number, span in enumerate(record["spans"], 1)]
+        record["relations"] = relation_objects(kept)
     # A record's own "tags" may be keywords, which are not ours to replace.
     if (extra or not request.has_spans) and not {"tokens", "tags"} & record.keys():
         record |= {"tokens": tokens, "tags": tags}

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chainfield.document import Document, Span
+from chainfield.formats.extras import Extras
 from chainfield.formats.jsonl import Part, encode, parts_of
-from chainfield.formats.records import is_task, read
+from chainfield.formats.records import extras, is_task, read
 from chainfield.formats.request import Request
 
-__all__ = ["read", "write_all"]
+__all__ = ["extras", "read", "write_all"]
 
 
 def write_all(documents: Iterable[Document], request: Request) -> Iterator[bytes]:
@@ -24,6 +25,12 @@ def _task(part: Part, request: Request) -> dict[str, Any]:
     part.require_own_text()
     task = part.fields if is_task(part.fields) else {"data": part.fields | {"text": part.text}}
     best: dict[str, Any] = {"result": _results(part.spans, part.text, task)}
+    if relations := Extras.of(part.document).relations:
+        best["result"] = [{"id": f"T{place + 1}", **result} for place, result in enumerate(best["result"])] + [
+            {"type": "relation", "from_id": f"T{source + 1}", "to_id": f"T{target + 1}"}
+            | {"direction": "right", "labels": [name]}
+            for source, target, name in relations
+        ]
     if request.labelled:
         return {"annotations": [best]} | task
     predictions = [best]

@@ -2,15 +2,15 @@
 
 import json
 import re
-from bisect import bisect_left
-from typing import Any
+from typing import Any, Literal
 
 from chainfield.document import Span
 from chainfield.errors import InputError
-from chainfield.tokenize import count_unspaced
+from chainfield.formats.extras import Relation
+from chainfield.formats.offsets import Bounds, fit_words, from_utf16, has_wide_characters
 
 _SPAN_FIELDS = ("spans", "label", "labels", "entities")
-_WIDE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
+_Tool = Literal["ours", "doccano", "other"]  # who counted the offsets
 
 
 def span_field(fields: dict[str, Any], named: str | None = None) -> str | None:
@@ -22,24 +22,54 @@ def span_field(fields: dict[str, Any], named: str | None = None) -> str | None:
     return next(iter(filled or [name for name in lists if not fields[name]]), None)
 
 
-def record_spans(fields: dict[str, Any], text: str, name: str | None) -> list[Span]:
+def record_spans(fields: dict[str, Any], text: str, name: str | None, for_doccano: bool) -> list[Span] | None:
+    """None for a task of Label Studio's short export that nobody has annotated."""
     if name is not None:
-        return _spans(fields[name], text, is_ours=name == "spans")
-    if "annotation_id" in fields:  # Label Studio's short export leaves out an empty list
-        return []
+        # An export has "Comments", and only doccano spells an offset so.
+        is_doccano = for_doccano or "Comments" in fields or any("start_offset" in o for o in _objects(fields[name]))
+        return _spans(fields[name], text, "ours" if name == "spans" else "doccano" if is_doccano else "other")
+    if "annotation_id" in fields:  # that export leaves out an empty list
+        return None if fields["annotation_id"] is None else []
     raise InputError('the record has no list of "spans". Give one, even if it is empty, or "tokens" with "tags".')
 
 
 def task_spans(task: dict[str, Any], text: str) -> list[Span] | None:
-    """Label Studio: the annotation marked as ground truth, or else the last that was not skipped."""
+    """Label Studio's spans; None where nobody has annotated the task."""
     try:
-        done = [annotation for annotation in task.get("annotations", []) if not annotation.get("was_cancelled")]
-        if not done:
+        if (results := task_results(task)) is None:
             return None
-        results = ([annotation for annotation in done if annotation.get("ground_truth")] or done)[-1]["result"]
-        return _spans([result["value"] for result in results if result.get("type") == "labels"], text, is_ours=False)
+        return _spans([result["value"] for result in results if result.get("type") == "labels"], text, "other")
     except (AttributeError, KeyError, TypeError):
         raise InputError('"annotations" is not as Label Studio writes it. Export the project again as JSON.') from None
+
+
+def task_results(task: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """Those of the annotation marked as ground truth, or else of the last that was not skipped."""
+    annotations = task.get("annotations", task.get("completions", []))  # their name before version 1.0
+    done = [one for one in annotations if not (one.get("was_cancelled") or one.get("skipped"))]
+    return (([one for one in done if one.get("ground_truth")] or done)[-1]["result"] or []) if done else None
+
+
+def relations_between(items: list[Any], ids: list[Any], given: Any) -> list[Relation]:
+    """The relations in `given` whose ends are among the span `items`, which have those `ids`."""
+    places, count = {}, 0
+    for item, own in zip(items, ids, strict=True):
+        if (labels := _parts(item)[2]) and own is not None:
+            places[str(own)] = count
+        count += len(labels)
+    relations = []
+    for one in _objects(given):
+        ends = [places.get(str(one.get(key))) for key in ("from_id", "to_id")]
+        source, target = reversed(ends) if one.get("direction") == "left" else ends
+        # Label Studio lists a relation's types as "labels", and need not give one.
+        types = one.get("labels") if isinstance(one.get("labels"), list) else None
+        if source is not None and target is not None:
+            relations += [Relation(source, target, str(name)) for name in types or [one.get("type", "relation")]]
+    return relations
+
+
+def _objects(items: Any) -> list[dict[str, Any]]:
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def _are_regions(value: Any) -> bool:
@@ -49,24 +79,32 @@ def _are_regions(value: Any) -> bool:
     return False
 
 
-def _spans(items: list[Any], text: str, is_ours: bool) -> list[Span]:
-    # Tools that run in a browser count a character past U+FFFF as two.
-    wide = [] if text.isascii() else [found.start() + n for n, found in enumerate(_WIDE_CHARACTER.finditer(text))]
-    spans, moved_spans = [], []
-    for item in items:
-        start, end, labels = _parts(item)
-        moved = start, end
-        if type(start) is type(end) is int:
-            moved = start - bisect_left(wide, start), end - bisect_left(wide, end)
-            quoted = item.get("text") if isinstance(item, dict) else None
-            if isinstance(quoted, str):
-                start, end = moved = _quoted_at(text, quoted, (start, end), moved)
-        for label in (label.strip() if isinstance(label, str) else label for label in labels):
-            spans.append(Span(start, end, label))
-            moved_spans.append(Span(*moved, label))
-    # With nothing quoted, only the words themselves can tell how the offsets were counted.
-    may_move = wide and not is_ours
-    return moved_spans if may_move and not _fit_words(spans, text) and _fit_words(moved_spans, text) else spans
+def _spans(items: list[Any], text: str, tool: _Tool) -> list[Span]:
+    parts = list(map(_parts, items))
+    bounds = [(start, end) for start, end, _ in parts]
+    # Offsets that are no whole numbers are refused later.
+    if all(type(edge) is int for pair in bounds for edge in pair):
+        quotes = [item.get("text") if isinstance(item, dict) else None for item in items]
+        bounds = _in_code_points(text, bounds, quotes, tool)
+    return [
+        Span(start, end, label.strip() if isinstance(label, str) else label)
+        for (start, end), (_, _, labels) in zip(bounds, parts, strict=True)
+        for label in labels
+    ]
+
+
+def _in_code_points(text: str, bounds: list[Bounds], quotes: list[Any], tool: _Tool) -> list[Bounds]:
+    """Quoted text tells how offsets were counted. With none, the words do; and where they cannot, the tool does."""
+    if any(isinstance(quote, str) for quote in quotes):
+        moved = from_utf16(text, bounds) or bounds
+        rows = list(zip(bounds, moved, quotes, strict=True))
+        found = [_quoted_at(text, quote, own, other) if isinstance(quote, str) else None for own, other, quote in rows]
+        was_moved = any(place not in (None, own) for place, own in zip(found, bounds, strict=True))
+        return [place or other for place, other in zip(found, moved if was_moved else bounds, strict=True)]
+    if tool == "ours" or not has_wide_characters(text) or (utf16 := from_utf16(text, bounds)) is None:
+        return bounds
+    likelier, other = (utf16, bounds) if tool == "doccano" else (bounds, utf16)
+    return other if fit_words(text, other) and not fit_words(text, likelier) else likelier
 
 
 def _parts(item: Any) -> tuple[Any, Any, list[Any]]:
@@ -88,21 +126,9 @@ def _offset(value: Any) -> Any:
     return int(float(value)) if re.fullmatch(r"[0-9]{1,15}(\.0*)?", str(value)) else value
 
 
-def _quoted_at(text: str, quoted: str, *readings: tuple[int, int]) -> tuple[int, int]:
+def _quoted_at(text: str, quoted: str, *readings: Bounds) -> Bounds:
     for start, end in readings:
         if text[start:end].split() in (quoted.split(), quoted.replace("\\n", "\n").split()):
             return start, end
     start, end = readings[0]
     raise InputError(f"the span {start}:{end} is {text[start:end][:40]!r}, not {quoted[:40]!r}. Mend its offsets.")
-
-
-def _fit_words(spans: list[Span], text: str) -> bool:
-    """Whether every span lies in the text, cuts no word, and has no space at either end."""
-    for span in spans:
-        if not (type(span.start) is type(span.end) is int and 0 <= span.start < span.end <= len(text)):
-            return False
-        pairs = [text[end - 1 : end + 1] for end in (span.start, span.end) if 0 < end < len(text)]
-        cuts_word = any(pair.isalnum() and not count_unspaced(pair) for pair in pairs)
-        if cuts_word or text[span.start].isspace() or text[span.end - 1].isspace():
-            return False
-    return True

@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,7 +14,8 @@ import numpy as np
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import DataWarning, InputError
 from chainfield.files import PathLike, display_name, read_pieces
-from chainfield.formats.record_spans import record_spans, span_field, task_spans
+from chainfield.formats.extras import Extras
+from chainfield.formats.record_spans import record_spans, relations_between, span_field, task_results, task_spans
 from chainfield.formats.request import Request
 from chainfield.formats.scan_records import is_lines_record, lines_document, with_boxes
 from chainfield.formats.text import read_lines
@@ -57,6 +59,29 @@ def read_each(path: PathLike, request: Request) -> Iterator[Document | InputErro
         warnings.warn(
             f"{source}: {unlabelled:,} tasks have no annotation, and are left out.", DataWarning, stacklevel=2
         )
+
+
+def extras(document: Document, request: Request) -> Extras:
+    """A record's relations, and the names of its other fields."""
+    fields, found = document.original.fields, Extras()
+    used = {"text", *([] if "text" in fields else ["data"])}
+    if not document.is_raw:
+        used |= {"tokens", "columns", _tag_field(fields, request.label) or "tags"}
+    elif is_task(fields):
+        results = task_results(fields) or []
+        regions, links = ([one for one in results if one.get("type") == kind] for kind in ("labels", "relation"))
+        found.relations = relations_between([one["value"] for one in regions], [o.get("id") for o in regions], links)
+        found.others = +Counter({"results that are no spans": len(results) - len(regions) - len(links)})
+        fields = fields | {f"data.{name}": value for name, value in fields["data"].items() if value != document.text}
+        used |= {"data", "annotations", "completions"}
+    elif (name := span_field(fields, request.label)) is not None:
+        ids = [item.get("id") if isinstance(item, dict) else None for item in fields[name]]
+        found.relations = relations_between(fields[name], ids, fields.get("relations"))
+        used |= {name, *(["relations"] if found.relations and len(found.relations) >= len(fields["relations"]) else [])}
+    for name, value in fields.items():
+        if name not in used and value not in (None, [], {}, ""):
+            found.others[f"the field {name}"] = 0
+    return found
 
 
 def is_task(fields: Any) -> bool:
@@ -121,8 +146,7 @@ def _document(fields: Any, request: Request) -> Document | None:
     if label is not None and not isinstance(fields.get(label), list):
         lists = ", ".join(name for name, value in fields.items() if isinstance(value, list))
         raise InputError(f"--label {label} is none of the record's lists ({lists[:80]}). Name one, or leave it out.")
-    tag_field = label or next((name for name in _TAG_FIELDS if name in fields), None)
-    spans_name = span_field(fields, label)
+    tag_field, spans_name = _tag_field(fields, label), span_field(fields, label)
     has_tokens = isinstance(tokens, list) and (text is None or all(isinstance(token, str) for token in tokens))
     if has_tokens and text is not None:
         lacks_tags = request.labelled and (tag_field is None or tag_field == spans_name)
@@ -134,9 +158,13 @@ def _document(fields: Any, request: Request) -> Document | None:
     _check_strings([text], "text")
     if not request.labelled:
         return Document.from_text(text)
-    spans = task_spans(fields, text) if is_task(fields) else record_spans(fields, text, spans_name)
+    spans = task_spans(fields, text) if is_task(fields) else record_spans(fields, text, spans_name, request.for_doccano)
     _check_strings([span.label for span in spans or [] if isinstance(span.label, str)], "label")
     return None if spans is None else Document.from_text(text, spans)
+
+
+def _tag_field(fields: dict[str, Any], named: str | None) -> str | None:
+    return named or next((name for name in _TAG_FIELDS if name in fields), None)
 
 
 def _text(fields: dict[str, Any]) -> str | None:

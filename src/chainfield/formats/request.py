@@ -13,6 +13,8 @@ class Request:
     by_line: bool = False  # each line of raw text is a text of its own
     unit: str = "char"  # what the tokens of segmented text are
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
+    for_doccano: bool = False  # the user named that format, so offsets are counted as doccano does
     has_spans: bool = False  # the tags spell spans. If not, a writer gets a span for each token
+    has_relations: bool = False  # for writers: some document's Extras have them
     confidence: bool = False  # for writers: probabilities were asked for
     nbest: int = 0  # for writers: how many alternatives were asked for

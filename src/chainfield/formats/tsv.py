@@ -4,5 +4,5 @@ from functools import partial
 
 from chainfield.formats import csv
 
-read = csv.read
+read, extras = csv.read, csv.extras
 write_all = partial(csv.write_all, separator="\t")
