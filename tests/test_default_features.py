@@ -244,3 +244,10 @@ def test_ranks_give_their_tokens_the_features_that_one_process_does(unit):
 def test_context_decides_between_a_numeral_and_a_verb(repository):
     tagger = train(repository / "examples/pos-ru.conll")
     assert [tagger.tag(text).tags[0] for text in ("Три дня лил дождь", "Три паркет")] == ["NUM", "VERB"]
+
+
+@pytest.mark.parametrize("model", ["crf", "memm"])
+def test_the_default_model_is_the_same_on_any_threads(corpora, model):
+    corpus = corpora / "pos-ru/train.conllu"
+    one, three = (train(corpus, model=model, threads=threads, max_iterations=15) for threads in (1, 3))
+    assert store.to_bytes(one.contents()) == store.to_bytes(three.contents())

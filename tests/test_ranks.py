@@ -14,7 +14,10 @@ import pytest
 from chainfield import load, store, train
 
 pytest.importorskip("torch")
-SENTENCE = "Три дня лил дождь"
+KEEPING_THE_CHECKPOINT = (
+    "-c",
+    "from chainfield import checkpoint as c, cli; c.Checkpoint.discard = lambda _: 0; cli.main()",
+)
 
 
 @pytest.fixture
@@ -30,13 +33,13 @@ def start_ranks(tmp_path):
     """Start ranks with the variables that torchrun sets, so that each can be watched and killed."""
     started = []
 
-    def start(size, *arguments):
+    def start(size, *arguments, program=("-m", "chainfield")):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         shared = {"WORLD_SIZE": str(size), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
         for rank in range(size):
             environment = {**os.environ, **shared, "RANK": str(rank), "GLOO_SOCKET_IFNAME": "lo"}
-            command = [sys.executable, "-m", "chainfield", *map(str, arguments)]
+            command = [sys.executable, *program, *map(str, arguments)]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
             started.append(subprocess.Popen(command, cwd=tmp_path, env=environment, **pipes))
         return started[-size:]
@@ -54,7 +57,7 @@ def finish(processes, fails=False):
     return outputs
 
 
-def marginals(tagger, text=SENTENCE):
+def marginals(tagger, text):
     return tagger.chain([tagger.tag(text)]).marginals()
 
 
@@ -63,7 +66,7 @@ def test_torchrun_finds_the_model_of_one_process(shards, tmp_path):
         address = ["--master-addr", "127.0.0.1", "--master-port", str(probe.getsockname()[1])]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *address]
     done = subprocess.run(
-        [*launcher, "-m", "chainfield", "train", *shards, "-o", "many.model", "--max-iterations", "12"],
+        [*launcher, "-m", "chainfield", "train", *shards, "-o", "many.model"],
         cwd=tmp_path,
         env={**os.environ, "GLOO_SOCKET_IFNAME": "lo"},
         capture_output=True,
@@ -71,17 +74,25 @@ def test_torchrun_finds_the_model_of_one_process(shards, tmp_path):
         timeout=280,
     )
     assert done.returncode == 0 and "237 tokens" in done.stderr and "on 2 ranks" in done.stderr, done.stderr
-    many, one = load(tmp_path / "many.model"), train(shards, max_iterations=12)
-    assert (many.labels, many.tokenizer, many.origin) == (one.labels, one.tokenizer, one.origin)
-    assert np.allclose(marginals(many), marginals(one), atol=1e-4)
+    assert (tmp_path / "many.model").read_bytes() == store.to_bytes(train(shards).contents())
 
 
 def test_empty_shards_and_idle_ranks(start_ranks, repository, write, tmp_path):
     records = (repository / "examples/entities.jsonl").read_text("utf-8").splitlines()
     files = [write("0.jsonl", ""), write("1.jsonl", records[16]), write("2.jsonl", "\n".join(records))]
-    finish(start_ranks(4, "train", *files, "-o", "many.model", "--max-iterations", "12"))
-    many, one = load(tmp_path / "many.model"), train(files[1:], max_iterations=12)
-    assert np.allclose(marginals(many, "Marie Curie left Oslo."), marginals(one, "Marie Curie left Oslo."), atol=1e-4)
+    finish(start_ranks(4, "train", *files, "-o", "many.model"))
+    assert (tmp_path / "many.model").read_bytes() == store.to_bytes(train(files[1:]).contents())
+
+
+def test_real_ranks_sum_to_the_objective_of_one_process(start_ranks, shards, write, tmp_path):
+    # A checkpoint holds the objective in full, and one step from zero leads both runs to the same weights.
+    template, objectives = write("template", "U0:%x[0,0]\nU1:%x[-1,0]\nB\n"), []
+    for size in (1, 2):
+        arguments = ["train", *shards, "--template", template, "--max-iterations", 1, "--checkpoint-every", 0]
+        finish(start_ranks(size, *arguments, "-o", f"{size}.model", program=KEEPING_THE_CHECKPOINT))
+        with store.opened(tmp_path / f"{size}.model.checkpoint") as saved:
+            objectives.append(saved.arrays["iterations"][:, 1])
+    assert len(objectives[0]) == 2 and objectives[1] == pytest.approx(objectives[0], rel=1e-6)
 
 
 def test_a_killed_rank_stops_the_others_and_the_run_resumes(start_ranks, shards, write, tmp_path):

@@ -10,6 +10,8 @@ from chainfield import ChainBatch
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import constraints_for
 from chainfield.linear.examples import Examples, Pairs
+from chainfield.linear.likelihood import crf_loss
+from chainfield.linear.memm_likelihood import memm_loss
 from chainfield.linear.objective import Objective
 
 
@@ -91,3 +93,23 @@ def test_constraints_leave_ill_formed_paths_out_of_the_sum():
     constraints = constraints_for(["B", "E", "O", "S"], "BIOES")
     objective = Objective(examples, Pairs.seen(examples), np.ones((4, 4), bool), 1, constraints)
     assert objective(np.zeros(16), np.empty(16)) == pytest.approx(np.log(5))  # BE, OO, OS, SO, SS
+
+
+@pytest.mark.parametrize("loss", [crf_loss, memm_loss])
+@pytest.mark.parametrize("spread", [0.0, 1.0, 40.0])  # the last underflows, and is redone in float64
+def test_a_reproducible_objective_has_the_same_bits_on_any_threads(loss, spread):
+    rng = np.random.default_rng(0)
+    examples = random_examples(rng, rng.integers(1, 90, 400), 19, 300)
+    # One label is common and one attribute is repeated in its tokens, so float32 sums grow as fast as they can.
+    examples.labels[rng.random(len(examples.labels)) < 0.97] = 0
+    examples.features.attributes[rng.random(len(examples.features.attributes)) < 0.7] = 0
+    pairs, found = Pairs.seen(examples), []
+    for threads, reproducible in [(1, False), (1, True), (2, True), (5, True)]:
+        objective = Objective(examples, pairs, np.ones((19, 19), bool), threads, loss=loss, reproducible=reproducible)
+        gradient = np.empty(objective.size)
+        found.append((objective(np.random.default_rng(1).normal(0, spread, objective.size), gradient), gradient))
+    plain, one, *others = found
+    for other in others:
+        assert other[0] == one[0] and np.array_equal(other[1], one[1])
+    assert one[0] == pytest.approx(plain[0], rel=1e-6)
+    assert_allclose(one[1], plain[1], rtol=1e-4, atol=0.07)  # 2e-6 for each of 36,000 uses

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from chainfield.chain import logspace, scaled, viterbi
+from chainfield.native.grid import on_grid
 from chainfield.native.jit import Array, plain
 from chainfield.native.simd import aligned_zeros, row_layout
 
@@ -20,14 +21,17 @@ _FLOOR_AND_TOLERANCE = {4: (1e-18, 1e-7), 8: (1e-150, 1e-18)}
 class Lattice:
     """Transitions made ready for the kernels. It is never changed, so threads may share it."""
 
-    def __init__(self, transitions: Array, dtype: DTypeLike = np.float64) -> None:
-        """`transitions` is (K, K), or (N, K, K) where [t] leads into row t; [from, to]."""
+    def __init__(self, transitions: Array, dtype: DTypeLike = np.float64, grid: float = 0.0) -> None:
+        """`transitions` is (K, K), or (N, K, K) where [t] leads into row t; [from, to].
+
+        A float32 lattice may have a `grid`, on which it sums the edge marginals: see `native/grid.py`.
+        """
         self.label_count = transitions.shape[-1]
         self.transitions = plain(transitions, np.float64).reshape(-1, self.label_count, self.label_count)
-        self.dtype = np.dtype(dtype)
+        self.dtype, self.grid = np.dtype(dtype), grid
         self.registers, self.width = row_layout(self.label_count, self.dtype)
         self._height = self.label_count + self.label_count % 2
-        self._floor, self._tolerance = _FLOOR_AND_TOLERANCE[self.dtype.itemsize]
+        self.floor, self.tolerance = _FLOOR_AND_TOLERANCE[self.dtype.itemsize]
 
     def pad(self, emissions: Array) -> Array:
         """A copy (N, W) of emissions (N, K)."""
@@ -63,9 +67,10 @@ class Lattice:
             offsets,
             weights,
             scores,
-            *self._factors_and_shifts,
-            self._floor,
-            self._tolerance,
+            *self.factors_and_shifts,
+            self.floor,
+            self.tolerance,
+            self.grid,
             aligned_zeros((2, longest, self.width), self.dtype),
             np.empty(longest, self.dtype),
             log_z,
@@ -82,11 +87,11 @@ class Lattice:
 
     def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:
         """Each sequence's top score (B,), -inf if it has no feasible path. Writes `paths` (N,) int64."""
-        return self._decode(scores, offsets, self._padded_transitions, paths)[0]
+        return self._decode(scores, offsets, self.padded_transitions, paths)[0]
 
     def nbest(self, scores: Array, rows: slice, count: int) -> list[Array]:
         """Up to `count` feasible paths of the sequence in `rows`, best first."""
-        transitions, own_scores = _rows_of(self._padded_transitions, rows), scores[rows]
+        transitions, own_scores = _rows_of(self.padded_transitions, rows), scores[rows]
         top = np.empty(len(own_scores), np.int64)
         top_score, table = self._decode(own_scores, np.array([0, len(top)], np.int64), transitions, top)
         if top_score[0] == -np.inf:
@@ -118,7 +123,7 @@ class Lattice:
         log_z = wide.posteriors(own_scores, offsets, own_marginals, own_edges, np.array([weight], np.float64))
         marginals[rows] = 0.0
         marginals[rows, :labels] = own_marginals[:, :labels]
-        edges[:, :labels, :labels] += own_edges[:, :labels, :labels]
+        edges[:, :labels, :labels] += on_grid(own_edges[:, :labels, :labels], self.grid)
         return float(log_z[0])
 
     def _log_space_posteriors(self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array) -> float:
@@ -142,18 +147,20 @@ class Lattice:
         return Lattice(self.transitions)
 
     @cached_property
-    def _factors_and_shifts(self) -> tuple[Array, Array]:
+    def factors_and_shifts(self) -> tuple[Array, Array]:
+        """The transitions as `scaled.posteriors` takes them."""
         labels = self.label_count
         shifts = self.transitions.max(axis=(1, 2))
         shifts[shifts == -np.inf] = 0.0
-        exponents = np.maximum(self.transitions - shifts[:, None, None], np.log(self._floor))
+        exponents = np.maximum(self.transitions - shifts[:, None, None], np.log(self.floor))
         factors = aligned_zeros((len(shifts), 2, self._height, self.width), self.dtype)
         factors[:, 0, :labels, :labels] = np.exp(exponents) * (self.transitions > -np.inf)
         factors[:, 1, :labels, :labels] = factors[:, 0, :labels, :labels].transpose(0, 2, 1)
         return factors, shifts
 
     @cached_property
-    def _padded_transitions(self) -> Array:
+    def padded_transitions(self) -> Array:
+        """The transitions as `viterbi.decode` takes them."""
         padded = aligned_zeros((len(self.transitions), self._height, self.width), self.dtype)
         padded[:] = -np.inf
         padded[:, : self.label_count, : self.label_count] = self.transitions

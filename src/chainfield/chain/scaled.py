@@ -30,6 +30,7 @@ def posteriors(
     shifts: Array,  # (1 or N,)
     floor: float,
     tolerance: float,
+    grid: float,  # what is added to `edges` is first rounded to this
     work: Array,  # (2, longest, W)
     inverse_sums: Array,  # (longest,)
     log_z: Array,  # out (B,)
@@ -51,7 +52,7 @@ def posteriors(
             log_z[sequence] = shift
             if len(edges):
                 own_edges = edges[sequence : sequence + 1] if edges_by_sequence else edges
-                _add_edges(registers, label_count, factors, first, length, weight, alpha, emissions, own_edges)
+                _add_edges(registers, label_count, factors, first, length, weight, grid, alpha, emissions, own_edges)
         else:
             log_z[sequence] = np.nan
 
@@ -187,6 +188,7 @@ def _add_edges(
     first: int,
     length: int,
     weight: float,
+    grid: float,
     alpha: Array,
     onward: Array,
     edges: Array,
@@ -194,7 +196,7 @@ def _add_edges(
     """edges[i, j] += weight * T[i, j] * the sum over t of alpha[t-1, i] * onward[t, j]."""
     width, step = alpha.shape[1], simd.lanes(registers, alpha)
     matrix_size = factors.shape[2] * width
-    weights = simd.full(registers, alpha, weight)
+    weights, grids = simd.full(registers, alpha, weight), simd.full(registers, alpha, grid)
     run = _EDGE_RUN if len(factors) == 1 and len(edges) == 1 else 1
     for start in range(1, length, run):
         source = 2 * (first + start) * matrix_size if len(factors) > 1 else 0
@@ -209,5 +211,5 @@ def _add_edges(
                 at = label * width + lane
                 upper = simd.multiply(upper, simd.load(registers, factors, source + at))
                 lower = simd.multiply(lower, simd.load(registers, factors, source + at + width))
-                simd.accumulate(edges, target + at, simd.multiply(upper, weights))
-                simd.accumulate(edges, target + at + width, simd.multiply(lower, weights))
+                simd.accumulate(edges, target + at, simd.on_grid(simd.multiply(upper, weights), grids))
+                simd.accumulate(edges, target + at + width, simd.on_grid(simd.multiply(lower, weights), grids))

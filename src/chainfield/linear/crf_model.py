@@ -36,6 +36,7 @@ from chainfield.options import FeatureFunction, Options
 from chainfield.progress import Progress
 from chainfield.store import Contents
 
+OPTIONS = {"lexicon", "features", "all_possible_states", "template", "c1", "c2", "max_iterations"}
 # With a template, CRFsuite's settings; with the default features, ones that suit them.
 _TEMPLATE_SETTINGS = Settings()
 _DEFAULT_SETTINGS = Settings(c1=0.05, c2=0.5, delta=3e-2)
@@ -147,6 +148,8 @@ def fit(
         observe=lambda step, weights: progress.step(step.number, step.objective, lambda: model_with(weights())),
         edge_pairs=edge_pairs,
         ranks=ranks,
+        # The defaults stop short of the optimum, where the least rounding would grow into another model.
+        reproducible=is_default,
         checkpoint=options.checkpoint,
     )
     model, last = model_with(result.weights).without_zeros(), result.minimum.iterations[-1]

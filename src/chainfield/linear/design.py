@@ -11,12 +11,15 @@ import numpy as np
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.linear.examples import Pairs
 from chainfield.native import simd
+from chainfield.native.grid import exact_terms
 from chainfield.native.jit import Array, kernel
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 
 _DENSE_USES = 32
 _LANES_PER_LABEL = 12
 _SPARSE = -1
+# A dense row sums this many residuals in float32, and is then drained into the float64 gradient.
+_USES_BETWEEN_DRAINS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,9 @@ class Block:
 class Design:
     """Which attributes are dense, and the operations on blocks."""
 
-    def __init__(self, pairs: Pairs, uses: Array, label_count: int) -> None:
+    def __init__(self, pairs: Pairs, uses: Array, label_count: int, grid: float = 0.0) -> None:
+        """With a `grid`, residuals are rounded to it, and their sums are exact: see `native/grid.py`."""
+        self._grid, self._uses_between_drains = grid, exact_terms(grid) if grid else _USES_BETWEEN_DRAINS
         self.registers, self.width = row_layout(label_count, np.float32)
         self._pairs, self.label_count = pairs, label_count
         sizes = pairs.sizes
@@ -50,8 +55,8 @@ class Design:
         self._dense_pairs = np.flatnonzero(np.repeat(dense, sizes)).astype(np.uint32)
         cells = np.repeat(self._rows[dense], sizes[dense]) + pairs.labels[self._dense_pairs]
         self._dense_cells = cells.astype(np.uint32)
-        # Residuals mostly cancel, so float32 can sum this many; draining oftener would cost more than the sums.
-        self.tokens_between_drains = min(max(2**15, len(cells)), 2**19)
+        stops = np.cumsum(np.where(dense, sizes, 0))[by_use]
+        self._row_cells = np.stack([stops - sizes[by_use], stops], axis=1)  # each row's run of _dense_cells
 
     def lay_out(self, features: FeatureMatrix) -> Block:
         sizes = self._sparse_sizes.take(features.attributes)
@@ -69,6 +74,19 @@ class Design:
         )
         unrolled = cells[:sparse], pairs[:sparse], sparse_values[:sparse]
         return Block(starts, rows[:dense], dense_values[:dense], sparse_starts, *unrolled)
+
+    def plan_drains(self, blocks: list[Block]) -> list[Array]:
+        """For blocks whose gradients are added in turn to one table, each one's (D, 3) uint32.
+
+        A drain is the token that it comes before, and a run of `_dense_cells`.
+        """
+        uses, plans = np.zeros(len(self._row_cells), np.int64), []
+        for block in blocks:
+            room = np.empty((len(uses) + 2 * len(block.dense_rows) // self._uses_between_drains, 3), np.uint32)
+            dense = block.dense_starts, block.dense_rows
+            count = _plan_drains(*dense, self.width, self._row_cells, self._uses_between_drains, uses, room)
+            plans.append(room[:count].copy())
+        return plans
 
     def table_cells(self) -> Array:
         """(P,) int64: each pair's flat index in the dense table, or -1."""
@@ -91,22 +109,24 @@ class Design:
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
         score_tokens(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
 
-    def add_gradient(self, block: Block, residuals: Array, table: Array, gradient: Array) -> None:
+    def add_gradient(self, block: Block, drains: Array, residuals: Array, table: Array, gradient: Array) -> None:
         """Add each attribute's value times its token's residuals (n, W). Dense rows wait in `table`."""
         dense = block.dense_starts, block.dense_rows, block.dense_values
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
-        _add_gradient(self.registers, dense, sparse, self.width, residuals.reshape(-1), table, gradient)
+        draining = drains, self._dense_pairs, self._dense_cells
+        flat = residuals.reshape(-1), table.reshape(-1)
+        _add_gradient(self.registers, dense, sparse, draining, self.width, self._grid, *flat, gradient)
 
     def drain_table(self, table: Array, gradient: Array) -> None:
         """Move the dense rows' sums into the float64 `gradient`."""
         _drain(table.reshape(-1), self._dense_pairs, self._dense_cells, gradient)
 
 
-def count_uses(features: FeatureMatrix, attribute_count: int) -> tuple[Array, Array]:
-    """(A,) each: how many entries of an attribute are not 0, and the sum of their squares."""
-    uses, squares = np.zeros((2, attribute_count))
-    _count_uses(features.attributes, features.values_or_one, uses, squares)
-    return uses, squares
+def count_uses(features: FeatureMatrix, attribute_count: int) -> Array:
+    """(2, A): how many entries of an attribute are not 0, and the sum of their squares."""
+    counts = np.zeros((2, attribute_count))
+    _count_uses(features.attributes, features.values_or_one, *counts)
+    return counts
 
 
 Three = tuple[Array, Array, Array]
@@ -149,6 +169,26 @@ def _unroll(
 
 
 @kernel
+def _plan_drains(
+    starts: Array, rows: Array, width: int, row_cells: Array, most_uses: int, uses: Array, drains: Array
+) -> int:
+    count = 0
+    for token in range(len(starts) - 1):
+        for entry in range(starts[token], starts[token + 1]):
+            row = np.uint32(rows[entry] // np.uint32(width))
+            uses[row] += 1
+            if uses[row] > most_uses:
+                drains[count, 0], drains[count, 1], drains[count, 2] = token, row_cells[row, 0], row_cells[row, 1]
+                # A token may have an attribute more than once, and all those uses come after the drain.
+                repeats = 0
+                for earlier in range(starts[token], entry):
+                    repeats += rows[earlier] == rows[entry]
+                uses[row] = min(repeats + 1, most_uses // 2)
+                count += 1
+    return count
+
+
+@kernel
 def _fill(weights: Array, pairs: Array, cells: Array, table: Array) -> None:
     for index in range(len(pairs)):
         table[cells[index]] = weights[pairs[index]]
@@ -183,13 +223,29 @@ def score_tokens(
 
 @kernel
 def _add_gradient(
-    registers: Registers, dense: Three, sparse: Three, width: int, residuals: Array, table: Array, gradient: Array
+    registers: Registers,
+    dense: Three,
+    sparse: Three,
+    draining: Three,
+    width: int,
+    grid: float,
+    residuals: Array,
+    table: Array,
+    gradient: Array,
 ) -> None:
     starts, rows, values = dense
-    step = simd.lanes(registers, residuals)
+    drains, dense_pairs, dense_cells = draining
+    step, grids, drained = simd.lanes(registers, residuals), simd.full(registers, residuals, grid), 0
     for token in range(len(starts) - 1):
+        while drained < len(drains) and drains[drained, 0] == token:
+            run = slice(drains[drained, 1], drains[drained, 2])
+            _drain(table, dense_pairs[run], dense_cells[run], gradient)
+            drained += 1
         for lane in range(0, width, step):
             residual = simd.load(registers, residuals, token * width + lane)
+            if grid:
+                residual = simd.on_grid(residual, grids)
+                simd.store(residuals, token * width + lane, residual)
             if len(values) > 1:
                 for entry in range(starts[token], starts[token + 1]):
                     scaled = simd.multiply(residual, simd.broadcast(registers, values, entry))

@@ -132,6 +132,7 @@ def fit_weights(
     start: Weights | None = None,
     edge_pairs: Pairs | None = None,
     ranks: Ranks = ALONE,
+    reproducible: bool = False,
     checkpoint: Checkpoint | None = None,
 ) -> Fit:
     """Minimise the penalised loss. `observe` gets each iteration and a way to its weights; True stops.
@@ -140,21 +141,23 @@ def fit_weights(
     weights for `edge_pairs`, or else for the transitions that they were seen with.
 
     All `ranks` number alike, have their own examples, and get the same result. Only the leader observes and saves.
+    See `Objective` for `reproducible`.
     """
     if examples.edge_features is not None and loss is not crf_loss:
         raise ChainfieldError("only a CRF takes transition features. Leave them out, or train a CRF.")
     if edge_pairs is None:
         edge_pairs = choose_edge_pairs(examples, False, settings, threads, start=start, ranks=ranks)
-    objective = Objective(examples, pairs, free_transitions, threads, constraints, loss, edge_pairs)
-    curvatures, noise = objective.curvatures(ranks), sum(ranks.gather(objective.noise))
+    objective = Objective(
+        examples, pairs, free_transitions, threads, constraints, loss, edge_pairs, ranks, reproducible
+    )
 
     def search(summed_loss: LossFunction) -> Minimum:
         return minimize(
             summed_loss,
             objective.layout.parameters(start),
             settings,
-            curvatures=curvatures,
-            noise=noise,
+            curvatures=objective.curvatures(),
+            noise=objective.noise,
             threads=threads,
             observe=observe and (lambda iteration, point: observe(iteration, lambda: objective.weights(point))),
             checkpoint=checkpoint,

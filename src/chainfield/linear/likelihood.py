@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chainfield.chain.lattice import Lattice
+from chainfield.native.grid import on_grid
 from chainfield.native.jit import Array, kernel
 
 
@@ -23,32 +24,37 @@ def crf_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array
     the transitions added to `edges`, which has a matrix for each of the lattice's. `scores` may be overwritten.
     """
     offsets, weights = targets.offsets, targets.sequence_weights
-    log_z = lattice.posteriors(scores, offsets, residuals, edges, weights)
+    losses = lattice.posteriors(scores, offsets, residuals, edges, weights)
     if targets.masks is None:
-        gold = subtract_gold(offsets, weights, targets.labels, scores, lattice.transitions, residuals, edges)
-        return float((log_z * weights).sum() - gold)
-    scores += targets.masks[targets.labels]
-    allowed = np.empty_like(scores)
-    log_z -= lattice.posteriors(scores, offsets, allowed, edges, -weights)
-    residuals += allowed
-    return float((log_z * weights).sum())
+        subtract_gold(offsets, weights, targets.labels, scores, lattice.transitions, losses, residuals, edges)
+    else:
+        scores += targets.masks[targets.labels]
+        allowed = np.empty_like(scores)
+        losses -= lattice.posteriors(scores, offsets, allowed, edges, -weights)
+        residuals += allowed
+    return float(on_grid(losses * weights, lattice.grid).sum())
 
 
 @kernel
 def subtract_gold(
-    offsets: Array, weights: Array, labels: Array, scores: Array, transitions: Array, residuals: Array, edges: Array
-) -> float:
-    """The case of one allowed path, which needs no recurrence. Returns its weighted score."""
-    total = 0.0
+    offsets: Array,
+    weights: Array,
+    labels: Array,
+    scores: Array,
+    transitions: Array,
+    losses: Array,
+    residuals: Array,
+    edges: Array,
+) -> None:
+    """The case of one allowed path, which needs no recurrence. Its score is taken from `losses` (B,)."""
     for sequence in range(len(weights)):
-        weight = weights[sequence]
+        weight, score = weights[sequence], 0.0
         for token in range(offsets[sequence], offsets[sequence + 1]):
             label = labels[token]
-            score = np.float64(scores[token, label])
+            score += scores[token, label]
             residuals[token, label] -= weight
             if token > offsets[sequence]:
                 matrix = token if len(transitions) > 1 else 0
                 score += transitions[matrix, labels[token - 1], label]
                 edges[matrix, labels[token - 1], label] -= weight
-            total += weight * score
-    return total
+        losses[sequence] -= score

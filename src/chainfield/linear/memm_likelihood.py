@@ -15,6 +15,7 @@ from chainfield.chain.lattice import Lattice
 from chainfield.labels import Constraints
 from chainfield.linear.likelihood import Targets
 from chainfield.native import simd
+from chainfield.native.grid import on_grid
 from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.simd import Registers, aligned_zeros
 
@@ -64,7 +65,9 @@ def memm_loss(
     rows[:labels, :labels] = transitions
     chances = aligned_zeros((lattice.width,), scores.dtype)
     if targets.masks is None:
-        return _known(lattice.registers, offsets, weights, targets.labels, scores, rows, chances, residuals, edges[0])
+        losses, given = np.zeros(len(weights)), (offsets, weights, targets.labels, scores, rows)
+        _known(lattice.registers, *given, lattice.grid, chances, losses, residuals, edges[0])
+        return float(on_grid(losses * weights, lattice.grid).sum())
 
     # The loss is -log Z of the allowed paths. Its gradient is what each softmax expects, less their marginals.
     emissions = scores[:, :labels].astype(np.float64)
@@ -122,22 +125,24 @@ def _known(
     labels: Array,  # (n,)
     scores: Array,  # (n, W)
     rows: Array,  # (K + 1, W): the transitions
+    grid: float,
     chances: Array,  # (W,), for work
+    losses: Array,  # added to: (B,)
     residuals: Array,  # out (n, W)
     edges: Array,  # added to: (K rounded up to even, W) float64
-) -> float:
+) -> None:
     """With every label known, the MEMM is a logistic regression on each token, and needs no recurrence."""
     width, step, opening = len(chances), simd.lanes(registers, scores), len(rows) - 1
-    loss = 0.0
+    grids = simd.full(registers, scores, grid)
     for sequence in range(len(weights)):
         weight, before = weights[sequence], np.int64(opening)
         for token in range(offsets[sequence], offsets[sequence + 1]):
             label = labels[token]
             peak, mass = _softmax(registers, scores, token, rows, before * width, chances)
-            loss += weight * (math.log(mass) + (np.float64(peak) - (scores[token, label] + rows[before, label])))
+            losses[sequence] += math.log(mass) + (np.float64(peak) - (scores[token, label] + rows[before, label]))
             share = simd.full(registers, scores, weight / mass)
             for lane in range(0, width, step):
-                expected = simd.multiply(simd.load(registers, chances, lane), share)
+                expected = simd.on_grid(simd.multiply(simd.load(registers, chances, lane), share), grids)
                 simd.store(residuals, token * width + lane, expected)
                 if before != opening:
                     simd.accumulate(edges, before * width + lane, expected)
@@ -145,7 +150,6 @@ def _known(
             if before != opening:
                 edges[before, label] -= weight
             before = np.int64(label)
-    return loss
 
 
 @kernel

@@ -14,6 +14,8 @@ from chainfield.options import Options
 from chainfield.progress import Progress
 from chainfield.store import Contents, require
 
+OPTIONS = crf_model.OPTIONS
+
 
 @dataclass(frozen=True, eq=False)
 class LocalModel(LinearModel):

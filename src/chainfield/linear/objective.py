@@ -26,6 +26,8 @@ Loss = Callable[[Lattice, Targets, Array, Array, Array], float]
 _BLOCK_BYTES = 8_000_000
 # With less work than this, a thread costs more than it saves.
 _BYTES_PER_THREAD = 240_000
+# A reproducible objective rounds each probability to a multiple of this: an error of 2e-6 at most.
+_GRID = 2.0**-18
 _BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
@@ -41,27 +43,33 @@ class Objective:
         constraints: Constraints | None = None,
         loss: Loss = crf_loss,
         edge_pairs: Pairs | None = None,
+        ranks: Ranks = ALONE,
+        reproducible: bool = False,
     ) -> None:
+        """This rank's share. A `reproducible` one sums to the same bits however threads and ranks share the
+        sequences, if every feature's value and sequence's weight is 1.
+        """
         features, labels = examples.features, examples.label_count
-        self.constraints, self.loss = constraints, loss
+        self.constraints, self.loss, self._grid = constraints, loss, _GRID if reproducible else 0.0
         self.layout = Layout(pairs, free_transitions, edge_pairs, features.dense_count)
-        self.size, self._token_count = self.layout.size, features.token_count
+        self.size, self._token_count = self.layout.size, sum(ranks.gather(features.token_count))
         # The loss's rounding error: the lattice is float32.
-        self.noise = 4e-7 * float(np.diff(features.offsets) @ examples.counted_weights)
-        self._uses, self._squares = count_uses(features, examples.attribute_count)
-        self.design, self.edge_design = Design(pairs, self._uses, labels), None
+        self.noise = 4e-7 * sum(ranks.gather(float(np.diff(features.offsets) @ examples.counted_weights)))
+        # Counts of all ranks, so that each lays an attribute out alike, and adds up a token's score in one order.
+        self._uses = ranks.sum(count_uses(features, examples.attribute_count))
+        self.design, self.edge_design = Design(pairs, self._uses[0], labels, self._grid), None
         if features.dense is not None:
-            self._uses[: features.dense_count] += np.count_nonzero(features.dense, axis=0)
-            self._squares[: features.dense_count] += np.einsum("nd,nd->d", features.dense, features.dense, dtype=float)
+            squares = np.einsum("nd,nd->d", features.dense, features.dense, dtype=float)
+            self._uses[:, : features.dense_count] += ranks.sum(np.stack([np.count_nonzero(features.dense, 0), squares]))
         self.bytes_per_token = _BYTES_PER_CELL * self.design.width
         if edge_pairs is not None and examples.edge_features is not None:
-            self._edge_uses = count_uses(examples.edge_features, examples.edge_attribute_count)
-            self.edge_design = Design(edge_pairs, self._edge_uses[0], labels**2)
+            self._edge_uses = ranks.sum(count_uses(examples.edge_features, examples.edge_attribute_count))
+            self.edge_design = Design(edge_pairs, self._edge_uses[0], labels**2, self._grid)
             self.bytes_per_token += _BYTES_PER_EDGE_CELL * self.edge_design.width
             longest = int(np.diff(features.offsets).max())
             job = f"a sequence of {longest:,} tokens with transition features"
             check_memory(longest * self.bytes_per_token, job, "Split it into shorter ones.")
-        threads = min(threads, 1 + self._token_count * self.bytes_per_token // _BYTES_PER_THREAD)
+        threads = min(threads, 1 + features.token_count * self.bytes_per_token // _BYTES_PER_THREAD)
         self._shards = run_each(lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads))
         self._spare_gradients = np.empty((len(self._shards) - 1, self.size))
 
@@ -70,7 +78,7 @@ class Objective:
         transitions = self.weights(parameters).transitions
         if self.constraints is not None:
             transitions += self.constraints.transitions
-        lattice = Lattice(transitions, np.float32)
+        lattice = Lattice(transitions, np.float32, self._grid)
         jobs = zip(self._shards, [gradient, *self._spare_gradients], strict=True)
         losses = run_each(lambda job: job[0].evaluate(lattice, parameters, job[1]), jobs)
         if len(self._spare_gradients):
@@ -78,21 +86,20 @@ class Objective:
             run_each(lambda cut: _add_rows(self._spare_gradients, *cut, gradient), pairwise(cuts))
         return sum(losses)
 
-    def curvatures(self, ranks: Ranks = ALONE) -> Array:
-        """A guess at the Hessian's diagonal, for the optimiser, from the counts of all `ranks`.
+    def curvatures(self) -> Array:
+        """A guess at the Hessian's diagonal, for the optimiser.
 
         Large values count in full. Frequency counts only to the power 0.3: frequent attributes overlap,
         and along their differences the curvature is just the penalty's.
         """
 
         def of_pairs(pairs: Pairs, uses: Array, squares: Array) -> Array:
-            uses, squares = ranks.sum(np.stack([uses, squares]))
             uses = np.maximum(uses, 1.0)
             return np.repeat(uses**0.3 * np.maximum(squares / uses, 1.0), pairs.sizes)
 
-        layout, token_count = self.layout, sum(ranks.gather(self._token_count))
-        curvatures = np.full(self.size, max(token_count / len(layout.free_transitions), 1.0) ** 0.3)
-        curvatures[layout.states] = of_pairs(layout.pairs, self._uses, self._squares)
+        layout = self.layout
+        curvatures = np.full(self.size, max(self._token_count / len(layout.free_transitions), 1.0) ** 0.3)
+        curvatures[layout.states] = of_pairs(layout.pairs, *self._uses)
         if layout.edge_pairs is not None:
             curvatures[layout.edges] = of_pairs(layout.edge_pairs, *self._edge_uses)
         return curvatures
@@ -154,6 +161,7 @@ class _Sweep:
     def __init__(self, design: Design, features: FeatureMatrix, runs: list[tuple[int, int]]) -> None:
         parts = (features.sequences(*run) for run in runs)
         self._design, self._blocks = design, [(design.lay_out(part), _vectors(part)) for part in parts]
+        self._drains = design.plan_drains([block for block, _ in self._blocks])
         self.most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
         self._scores, self._residuals = aligned_zeros((2, self.most_tokens, design.width), np.float32)
         self._weight_table, self._gradient_table = design.new_tables()
@@ -164,7 +172,7 @@ class _Sweep:
         self._vector_gradient = aligned_zeros((count, design.width), np.float64)
 
     def begin(self, weights: Array, gradient: Array) -> None:
-        self._weights, self._gradient, self._undrained = weights, gradient, 0
+        self._weights, self._gradient = weights, gradient
         self._design.fill_table(weights, self._weight_table)
         self._vector_weights[:, : self._design.label_count] = weights[self._vector_pairs].reshape(self._vector_shape)
         self._vector_gradient.fill(0.0)
@@ -181,13 +189,9 @@ class _Sweep:
     def add_gradient(self, number: int) -> None:
         block, vectors = self._blocks[number]
         residuals = self._residuals[: len(vectors)]
-        self._design.add_gradient(block, residuals, self._gradient_table, self._gradient)
+        self._design.add_gradient(block, self._drains[number], residuals, self._gradient_table, self._gradient)
         if vectors.size:
             add_product(self._design.registers, vectors, residuals, self._vector_gradient, transposed=True)
-        self._undrained += len(vectors)
-        if self._undrained >= self._design.tokens_between_drains:
-            self._design.drain_table(self._gradient_table, self._gradient)
-            self._undrained = 0
 
     def finish(self) -> None:
         self._design.drain_table(self._gradient_table, self._gradient)

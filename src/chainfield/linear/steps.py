@@ -25,9 +25,9 @@ class EdgeLattices:
         count = len(edge_scores)
         transitions, factors, shifts = self._transitions[:count], self._factors[:count], self._shifts[:count]
         arrays = shared.transitions[0], edge_scores, transitions, self._padded, factors, shifts
-        _prepare(shared.registers, shared._floor, *arrays)
-        lattice = Lattice(transitions, np.float32)
-        lattice._factors_and_shifts = factors, shifts
+        _prepare(shared.registers, shared.floor, *arrays)
+        lattice = Lattice(transitions, np.float32, shared.grid)
+        lattice.factors_and_shifts = factors, shifts
         return lattice, self._edges[:count]
 
     def finish(self, residuals: Array, total: Array) -> None:

@@ -149,6 +149,7 @@ def _find_residuals(registers: Registers, data: Data, work: Work, sequence: int,
             shift,
             work.floor,
             work.tolerance,
+            0.0,
             work.tables,
             work.inverse_sums,
             log_z,
@@ -162,7 +163,8 @@ def _find_residuals(registers: Registers, data: Data, work: Work, sequence: int,
             simd.accumulate(work.residuals, at, simd.load(registers, work.residuals[1], at))
         return loss
     labels = data.labels[data.offsets[sequence] :]
-    return loss - subtract_gold(work.bounds, weight, labels, work.scores[0], transitions, work.residuals[0], work.edges)
+    subtract_gold(work.bounds, weight, labels, work.scores[0], transitions, log_z, work.residuals[0], work.edges)
+    return weight[0] * log_z[0]
 
 
 @kernel

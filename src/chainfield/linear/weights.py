@@ -130,7 +130,7 @@ class PairWeights:
         registers, width = row_layout(self.label_count, np.float64)
         scores = np.empty((features.token_count, width))
         tokens = features.starts, features.attributes, features.values_or_one
-        _add_scores(registers, tokens, *self._lookup, self.pairs.labels, self.values, scores)
+        score_entries(registers, tokens, *self.lookup, self.pairs.labels, self.values, scores)
         return scores
 
     def at(self, pairs: Pairs, label_count: int) -> Array:
@@ -150,7 +150,7 @@ class PairWeights:
         return PairWeights(Pairs(starts, pairs.labels), self.values[active], self.label_count), kept
 
     @cached_property
-    def _lookup(self) -> tuple[Array, Array]:
+    def lookup(self) -> tuple[Array, Array]:
         """For each attribute its row in a dense table, or else its run of pairs; and that table.
 
         Row 0 of the table is zeros. The last attribute has neither, and serves the unknown ones.
@@ -169,7 +169,7 @@ class PairWeights:
 
 
 @kernel
-def _add_scores(
+def score_entries(
     registers: Registers,
     tokens: tuple[Array, Array, Array],
     places: Array,

@@ -24,7 +24,7 @@ UNKNOWN = -1
 
 
 @inline
-def _fingerprint(address: int, size: int) -> Any:
+def fingerprint_at(address: int, size: int) -> Any:
     """Each byte counts as its value + 1, so that leading NULs matter."""
     fingerprint = np.uint64(0)
     for position in range(address, address + size):
@@ -42,7 +42,7 @@ def fingerprint_slices(data: Array, starts: Array, ends: Array) -> Array:
 @kernel
 def _fingerprint_slices(data: Array, starts: Array, ends: Array, fingerprints: Array) -> None:
     for index in range(len(starts)):
-        fingerprints[index] = _fingerprint(cpython.address_of(data, starts[index]), ends[index] - starts[index])
+        fingerprints[index] = fingerprint_at(cpython.address_of(data, starts[index]), ends[index] - starts[index])
 
 
 def fingerprint_strings(strings: list[str] | list[str | None]) -> Array:
@@ -66,7 +66,7 @@ def _fingerprint_list(strings: int, known: Array, size: Array, pairs: Array) -> 
             power = np.uint64(1)
             for _ in range(size[0]):
                 power *= BASE
-            pairs[index, 0] = _fingerprint(address, size[0])
+            pairs[index, 0] = fingerprint_at(address, size[0])
             pairs[index, 1] = power
     return len(pairs)
 
@@ -112,6 +112,10 @@ class FingerprintIndex:
             self._reserve(2 * len(known))
             self.add(known)
 
+    def table(self) -> tuple[Array, int, Array]:
+        """The first arguments of `probe`, for a kernel that finds fingerprints itself."""
+        return self._slots, 64 - self._bits, self.fingerprints
+
     def _reserve(self, count: int) -> None:
         self._bits = max(4, (2 * count - 1).bit_length())
         self._slots = np.full(1 << self._bits, UNKNOWN, np.int32)
@@ -119,7 +123,7 @@ class FingerprintIndex:
         self._count = 0
 
     def _look_up(self, fingerprints: Array, numbers: Array, adding: bool) -> tuple[int, int]:
-        return _probe(self._slots, 64 - self._bits, self._fingerprints, self._count, fingerprints, adding, numbers)
+        return probe(self._slots, 64 - self._bits, self._fingerprints, self._count, fingerprints, adding, numbers)
 
 
 def first_uses(numbers: Array, known_before: int = 0) -> Array:
@@ -143,7 +147,7 @@ def _home_slot(fingerprint: Any, shift: int) -> int:
 
 
 @kernel
-def _probe(
+def probe(
     slots: Array, shift: int, known: Array, count: int, wanted: Array, adding: bool, numbers: Array
 ) -> tuple[int, int]:
     """Linear probing. Returns (how many of `wanted` were done before the table filled, new count)."""

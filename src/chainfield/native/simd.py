@@ -101,6 +101,13 @@ def _floored_product(builder: Any, left: Any, right: Any, floor: Any) -> Any:
     return builder.select(builder.fcmp_ordered("==", smaller, zero), zero, floored)
 
 
+def _on_grid(builder: Any, values: Any, grid: Any) -> Any:
+    # A sum with `rounder` has no digits below the grid.
+    mantissa_bits = 23 if values.type.element == ir.FloatType() else 52
+    rounder = builder.fmul(grid, _filled(grid.type, 1.5 * 2**mantissa_bits))
+    return builder.fsub(builder.fadd(values, rounder), rounder)
+
+
 def _floored_exp(builder: Any, exponents: Any, least: Any) -> Any:
     def constant(value: float) -> Any:
         return _filled(exponents.type, value)
@@ -158,6 +165,7 @@ maximum = _of_two(_larger)
 multiply_add = _of_three(_multiply_add)  # a * b + c
 floored_product = _of_three(_floored_product)  # max(a * b, c) for a, b >= 0, but exactly 0 where either is 0
 floored_exp = _of_two(_floored_exp)  # exp(max(a, b)) for a <= 0, but exactly 0 where a is -inf
+on_grid = _of_two(_on_grid)  # a multiple of b near a, where b is a power of two; a itself where b is 0
 total = _across_lanes(ir.IRBuilder.fadd)
 largest = _across_lanes(_larger)
 

@@ -93,7 +93,7 @@ def minimize(
 
     `curvatures` (n,) guesses the Hessian's diagonal, up to a factor. `noise` is the loss's rounding error.
     `observe` sees each iteration and its point, which it must copy to keep; True stops the descent.
-    Resumed from `checkpoint` with as many threads, it takes exactly the steps of an unbroken run.
+    Given the same losses, it takes exactly the same steps on any `threads`, and when resumed from `checkpoint`.
     """
     search = _Search(loss, start, settings, curvatures, noise, threads)
     with checkpoint.resuming() if checkpoint else nullcontext() as saved:
@@ -143,8 +143,8 @@ class _Search:
         self._products = np.zeros((len(self._history),) * 2)
         self._slots: list[int] = []  # oldest first
         self._direction = np.empty(size, np.float32)
-        parts = min(threads, 1 + size // _SIZE_PER_THREAD)
-        self._ranges = list(pairwise(np.linspace(0, size, parts + 1).astype(np.int64).tolist()))
+        self._chunks, parts = -(-size // passes.CHUNK), min(threads, 1 + size // _SIZE_PER_THREAD)
+        self._ranges = list(pairwise(np.linspace(0, self._chunks, parts + 1).astype(np.int64).tolist()))
 
     def begin(self) -> Iteration:
         start = self.point
@@ -201,7 +201,7 @@ class _Search:
 
     def _search_line(self) -> bool:
         direction = self._history, self._rows(), self._two_loop(), self._direction
-        length = math.sqrt(self._sum(passes.combine, self.point, self._c1 > 0, self._scales, *direction))
+        length = math.sqrt(self._sum((), passes.combine, self.point, self._c1 > 0, self._scales, *direction))
         # Where the loss is still nearly flat, the history asks for a wild step, whose loss is slow to compute.
         self._unit = min(1.0, max(_FIRST_REACH, _REACH * self._point_norm) / (length or 1.0))
         if self._wolfe_search is None:
@@ -241,7 +241,7 @@ class _Search:
 
     def _advance(self, size: float) -> list[float]:
         here, trial = (self.point, self._gradients[self._now]), self._points[1 - self._now]
-        return self._sum(passes.advance, *here, self._direction, size * self._unit, self._c1, self._c2, trial)
+        return self._sum((3,), passes.advance, *here, self._direction, size * self._unit, self._c1, self._c2, trial)
 
     def _evaluate(self, along: float, penalty: float) -> float:
         """The objective's change from the present point to the trial."""
@@ -254,18 +254,18 @@ class _Search:
         return self._trial_change
 
     def _along_at_trial(self) -> float:
-        return self._sum(passes.slope_along, self.point, self._points[1 - self._now], self._gradients[1 - self._now])
+        trial = self._points[1 - self._now], self._gradients[1 - self._now]
+        return self._sum((), passes.slope_along, self.point, *trial)
 
     def _record(self) -> None:
         unused = [slot for slot in range(self._memories) if slot not in self._slots]
         slot = unused[0] if unused else self._slots.pop(0)
         self._slots.append(slot)
         change, rows = self._memories + slot, self._rows()
-        products = {bounds: np.zeros((2, len(self._history))) for bounds in self._ranges}
         state = self._points, self._gradients, self._now, self._c1, self._c2, self._scales, self._history
-        norms = run_each(lambda part: passes.record(*part, *state, slot, change, rows, products[part]), self._ranges)
-        self._point_norm, self._slope_norm = np.sqrt(np.sum(norms, axis=0)).tolist()
-        by_change, self._products[:, -1] = np.sum(list(products.values()), axis=0)
+        sums = np.array(self._sum((2, len(self._history) + 1), passes.record, *state, slot, change, rows))
+        self._point_norm, self._slope_norm = np.sqrt(sums[:, -1]).tolist()
+        by_change, self._products[:, -1] = sums[:, :-1]
         self._products[change, :-1] = self._products[:-1, change] = by_change[:-1]
         if not (0 < by_change[slot] < math.inf and 0 < by_change[change] < math.inf):
             self._slots.pop()  # it shows no upward curve
@@ -292,6 +292,8 @@ class _Search:
         changes = [self._memories + slot for slot in self._slots]
         return np.array([*self._slots, *changes, 2 * self._memories], np.int64)
 
-    def _sum(self, run: Callable[..., Any], *arguments: Any) -> Any:
-        results = run_each(lambda bounds: run(*bounds, *arguments), self._ranges)
-        return np.sum(results, axis=0).tolist()
+    def _sum(self, shape: tuple[int, ...], run: Callable[..., None], *arguments: Any) -> Any:
+        """The totals of a pass, whose sums for one chunk have this shape."""
+        sums = np.zeros((self._chunks, *shape))
+        run_each(lambda bounds: run(*bounds, *arguments, sums), self._ranges)
+        return sums.sum(axis=0).tolist()

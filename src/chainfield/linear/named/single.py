@@ -6,9 +6,9 @@ from chainfield.chain import viterbi
 from chainfield.chain.lattice import Lattice
 from chainfield.features.dicts import Speller
 from chainfield.linear.named.model import NamedModel
-from chainfield.linear.weights import _add_scores
+from chainfield.linear.weights import score_entries
 from chainfield.native.cpython import address_of
-from chainfield.native.fingerprints import _fingerprint, _probe
+from chainfield.native.fingerprints import fingerprint_at, probe
 from chainfield.native.jit import Array, kernel
 from chainfield.native.simd import Registers, aligned_zeros
 
@@ -27,9 +27,9 @@ class Workspace:
         self._arguments = (
             lattice.registers,
             len(model.labels),
-            lattice._padded_transitions,
-            *(index._slots, 64 - index._bits, index.fingerprints),
-            *(*weights._lookup, weights.pairs.labels, weights.values),
+            lattice.padded_transitions,
+            *index.table(),
+            *(*weights.lookup, weights.pairs.labels, weights.values),
             *(np.empty(_MOST_ENTRIES, dtype) for dtype in (np.uint64, np.int32, np.float64)),
             np.empty(_MOST_TOKENS + 1, np.int64),
             self._rows,
@@ -85,13 +85,13 @@ def _decode(
         for entry in range(starts[token], starts[token + 1]):
             # False flags are often half of the entries.
             if values[entry] != 0.0:
-                fingerprints[kept] = _fingerprint(address_of(data, bounds[entry]), bounds[entry + 1] - bounds[entry])
+                fingerprints[kept] = fingerprint_at(address_of(data, bounds[entry]), bounds[entry + 1] - bounds[entry])
                 kept_values[kept] = values[entry]
                 kept += 1
         kept_starts[token + 1] = kept
-    _probe(slots, shift, known, len(known), fingerprints[:kept], False, attributes)
+    probe(slots, shift, known, len(known), fingerprints[:kept], False, attributes)
     scores = rows[0][:count]
-    _add_scores(registers, (kept_starts, attributes[:kept], kept_values), places, table, labels, weights, scores)
+    score_entries(registers, (kept_starts, attributes[:kept], kept_values), places, table, labels, weights, scores)
     for token in range(count):
         for label in range(label_count, scores.shape[1]):
             scores[token, label] = -np.inf
