@@ -14,10 +14,7 @@ import pytest
 from chainfield import load, store, train
 
 pytest.importorskip("torch")
-KEEPING_THE_CHECKPOINT = (
-    "-c",
-    "from chainfield import checkpoint as c, cli; c.Checkpoint.discard = lambda _: 0; cli.main()",
-)
+KEEPING_STATE = "from chainfield import checkpoint as c, cli; c.Checkpoint.discard = lambda _: 0; cli.main()"
 
 
 @pytest.fixture
@@ -89,7 +86,7 @@ def test_real_ranks_sum_to_the_objective_of_one_process(start_ranks, shards, wri
     template, objectives = write("template", "U0:%x[0,0]\nU1:%x[-1,0]\nB\n"), []
     for size in (1, 2):
         arguments = ["train", *shards, "--template", template, "--max-iterations", 1, "--checkpoint-every", 0]
-        finish(start_ranks(size, *arguments, "-o", f"{size}.model", program=KEEPING_THE_CHECKPOINT))
+        finish(start_ranks(size, *arguments, "-o", f"{size}.model", program=("-c", KEEPING_STATE)))
         with store.opened(tmp_path / f"{size}.model.checkpoint") as saved:
             objectives.append(saved.arrays["iterations"][:, 1])
     assert len(objectives[0]) == 2 and objectives[1] == pytest.approx(objectives[0], rel=1e-6)

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from chainfield.document import Span as Span
     from chainfield.errors import ChainfieldError as ChainfieldError
     from chainfield.linear.estimator import CRF as CRF
+    from chainfield.linear.hmm import HMM as HMM
+    from chainfield.linear.memm import MEMM as MEMM
     from chainfield.tagger import Tagger as Tagger
     from chainfield.tagger import load as load
     from chainfield.training import train as train

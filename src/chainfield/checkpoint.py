@@ -10,6 +10,7 @@ from chainfield import store
 from chainfield.errors import ChainfieldError, ModelFileError
 from chainfield.files import PathLike
 
+CHECKPOINT_SECONDS = 60.0
 # Saving may take about this share of a run's time.
 _SAVING_SHARE = 0.02
 

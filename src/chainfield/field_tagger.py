@@ -77,10 +77,6 @@ class FieldTagger(Tagger):
         return cast(FieldModel, self.model).tag(documents)
 
 
-def train_fields(data: Data, dev: Data | None, options: Options, origin: Origin) -> FieldTagger:
-    return fit_fields(data, dev, options, origin, None, 0)[0]
-
-
 def fit_fields(
     data: Data, dev: Data | None, options: Options, origin: Origin, path: PathLike | None, seconds: float
 ) -> tuple[FieldTagger, Checkpoint | None]:

@@ -78,17 +78,16 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
                 yield device
             return
         target = Path(os.path.realpath(path))
-        draft, stream = _open_draft(target)
-        try:
-            with stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+        with _draft_for(target) as (draft, stream):
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+            if not draft.exists():
+                _give_name(stream.fileno(), draft)
+            stream.close()
             if target.exists():
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
-        finally:
-            _discard(draft)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -110,9 +109,8 @@ def check_writable(path: PathLike) -> None:
     """Fail now if `write_atomically` could not start, so that no long job is wasted."""
     try:
         if not is_stream(path):
-            draft, stream = _open_draft(Path(os.path.realpath(path)))
-            stream.close()
-            _discard(draft)
+            with _draft_for(Path(os.path.realpath(path))):
+                pass
     except OSError as error:
         raise _unwritable(path, error) from None
 
@@ -134,7 +132,9 @@ def _discard(draft: Path) -> None:
     _drafts.discard(draft)
 
 
-def _open_draft(target: Path) -> tuple[Path, BinaryIO]:
+@contextmanager
+def _draft_for(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A hidden path beside `target`, and a new file. Where it can, the file stays nameless, so no kill leaves it."""
     if target.is_dir():
         raise OSError(errno.EISDIR, "it is a folder")
     if target.exists() and not os.access(target, os.W_OK):
@@ -143,7 +143,30 @@ def _open_draft(target: Path) -> tuple[Path, BinaryIO]:
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
     draft = target.with_name(f".{target.name[:48]}.{os.urandom(4).hex()}.part")
     _drafts.add(draft)
-    return draft, open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+    try:
+        nameless = _open_nameless(draft, mode)
+        with open(draft, "xb", opener=lambda name, flags: nameless or os.open(name, flags, mode)) as stream:
+            yield draft, stream
+    finally:
+        _discard(draft)
+
+
+def _open_nameless(draft: Path, mode: int) -> int | None:
+    """Only Linux has such files, and not on every file system. A trial shows that one can be named later."""
+    if not hasattr(os, "O_TMPFILE"):
+        return None
+    try:
+        with open(os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode), "wb") as trial:
+            _give_name(trial.fileno(), draft)
+        draft.unlink()
+        return os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode)
+    except OSError:
+        return None
+
+
+def _give_name(descriptor: int, path: Path) -> None:
+    # Beside a full path src_dir_fd is unused, but without it os.link does not follow the symbolic link.
+    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
 
 
 def _unwritable(path: PathLike, error: OSError) -> OutputError:

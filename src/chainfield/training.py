@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from chainfield import formats, store
+from chainfield import formats
 from chainfield.alignment import RAW_SCHEME, prepare
-from chainfield.checkpoint import Checkpoint
+from chainfield.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from chainfield.corpus import Data, Origin, listed, read_labelled
-from chainfield.distributed import joined, threads_for_this_rank
 from chainfield.document import Document
-from chainfield.errors import ChainfieldError, DataWarning, EmptyInputError, InputError, OutputError
-from chainfield.files import PathLike, check_writable, is_stream, write_atomically
+from chainfield.errors import ChainfieldError, DataWarning, EmptyInputError, InputError
+from chainfield.files import PathLike, check_writable
 from chainfield.identity import run_identity
 from chainfield.labels import OUTSIDE, LabelSet, parse_tag
 from chainfield.model import Model
@@ -24,11 +23,11 @@ from chainfield.options import RUN_OPTIONS, Options
 from chainfield.progress import Progress
 from chainfield.tagger import Tagger, module_of
 
-CHECKPOINT_SECONDS = 60.0
 _COMMON_OPTIONS = {"model", "format", "label", "encoding", "unit", "seed", *RUN_OPTIONS}
 _SCAN_OPTIONS = {"fields", "reading_order", "ocr", "lang"}
-_LINEAR_OPTIONS = {"lexicon", "features", "all_possible_states", "template", "c1", "c2", "max_iterations"}
 _KINDS_FOR_MANY_RANKS = ("crf", "memm", "window", "bilstm", "transformer")
+# The other kinds are a CRF on ready attributes or on scans, and the data picks them.
+_KINDS_TO_CHOOSE = ("crf", "memm", "hmm", "window", "bilstm", "transformer")
 
 
 def train(
@@ -46,60 +45,38 @@ def train(
     options = Options(**choices)
     if checkpoint is not None:
         check_writable(checkpoint)
-    if options.fields is not None:
-        return _train_fields(data, dev, options, Origin())
-    tagger, used = _fit(*_read(listed(data), options), dev, options, checkpoint, checkpoint_every)
+    tagger, used = fit_share(listed(data), dev, options, checkpoint, checkpoint_every)
+    assert tagger is not None
     if used is not None:
         used.discard()
     return tagger
 
 
-def train_to_file(
-    paths: Sequence[PathLike], output: PathLike, *, dev: PathLike | None, checkpoint_every: float, **choices: Any
-) -> bool:
-    """Train and save, with a checkpoint beside the model. Returns whether this process saved it.
+def fit_share(
+    items: Sequence[PathLike | Document], dev: Data | None, options: Options, path: PathLike | None, seconds: float
+) -> tuple[Tagger | None, Checkpoint | None]:
+    """Train on this rank's share of `items`, with a checkpoint at `path`; discard that once the tagger is safe.
 
-    Processes that were launched together share out the files, and rank 0 saves.
+    The tagger goes to the first rank that has any data, and the others get None.
     """
-    options = Options(**choices)
-    checkpoint = None if is_stream(output) else f"{output}.checkpoint"
-    with joined() as everyone:
-        if everyone.leads:
-            check_writable(output)
-            _refuse_data_as_output(output, paths)
-        if options.fields is not None:
-            _train_fields(paths, dev, replace(options, ranks=everyone), Origin()).save(output)
-            return True
-        documents, origin = _read(everyone.share(paths), replace(options, ranks=everyone))
-        ranks, saved, used = everyone.where(bool(documents)), b"", None
-        if ranks is not None:
-            threads, verbose = threads_for_this_rank(options.threads), options.verbose and ranks.leads
-            options = replace(options, ranks=ranks, threads=threads, verbose=verbose)
-            tagger, used = _fit(documents, origin, dev, options, checkpoint, checkpoint_every)
-            saved = store.to_bytes(tagger.contents()) if ranks.leads else b""
-        # Rank 0 does not lead the training when its own shard is empty.
-        if not everyone.gather(bool(saved))[0]:
-            saved = np.concatenate(everyone.gather_arrays(np.frombuffer(saved, np.uint8))).tobytes()
-        if not saved and everyone.leads:
-            raise InputError("there is no training data. Give at least one labelled sentence.")
-        if everyone.leads:
-            with write_atomically(output) as stream:
-                stream.write(saved)
-        everyone.gather("saved")
-        if used is not None:
-            used.discard()
-        return everyone.leads
-
-
-def _refuse_data_as_output(output: PathLike, paths: Sequence[PathLike]) -> None:
-    """`-o shard-*.conll` takes the first shard for the model's name."""
-    extension = Path(output).suffix.lower()
-    if extension and Path(output).is_file() and any(Path(path).suffix.lower() == extension for path in paths):
-        raise OutputError(f"{output}: this looks like training data, and would be lost. Choose another output path.")
+    everyone = options.ranks
+    if options.fields is not None:
+        return _fit_fields(items, dev, options, Origin(), path, seconds)
+    documents, origin = _read(everyone.share(items), options)
+    if not any(everyone.gather(bool(documents))):
+        raise InputError("there is no training data. Give at least one labelled sentence.")
+    if (ranks := everyone.where(bool(documents))) is None:
+        return None, None
+    options = replace(options, ranks=ranks, verbose=options.verbose and ranks.leads)
+    fit = _fit_fields if any(document.fields is not None for document in documents) else _fit_tags
+    tagger, used = fit(documents, dev, options, origin, path, seconds)
+    return tagger if ranks.leads else None, used
 
 
 def _read(items: Sequence[PathLike | Document], options: Options) -> tuple[list[Document], Origin]:
-    _check_options(options, getattr(module_of(options.model), "OPTIONS", _LINEAR_OPTIONS))
+    if options.model not in _KINDS_TO_CHOOSE:
+        raise ChainfieldError(f"{options.model!r} is not a kind of model. Choose from {', '.join(_KINDS_TO_CHOOSE)}.")
+    _check_options(options, module_of(options.model).OPTIONS)
     paths = (item for item in items if not isinstance(item, Document))
     origin = Origin(
         format=next((formats.format_of(path, options.format, options.encoding) for path in paths), None),
@@ -117,13 +94,9 @@ def _read(items: Sequence[PathLike | Document], options: Options) -> tuple[list[
     return documents, origin
 
 
-def _fit(
-    given: list[Document], origin: Origin, dev: Data | None, options: Options, path: PathLike | None, seconds: float
+def _fit_tags(
+    given: list[Document], dev: Data | None, options: Options, origin: Origin, path: PathLike | None, seconds: float
 ) -> tuple[Tagger, Checkpoint | None]:
-    if not given:
-        raise InputError("there is no training data. Give at least one labelled sentence.")
-    if any(document.fields is not None for document in given):
-        return _train_fields(given, dev, options, origin), None
     ranks, kind = options.ranks, _kind_for(given, options)
     if options.reading_order or options.ocr or options.lang or given[0].layout is not None:
         from chainfield.scans.sources import ready_for_training
@@ -165,13 +138,15 @@ def _fit(
         return tagger_with(module_of(kind).fit(documents, labels, options, progress)), options.checkpoint
 
 
-def _train_fields(data: Data, dev: Data | None, options: Options, origin: Origin) -> Tagger:
-    from chainfield.field_tagger import train_fields
+def _fit_fields(
+    data: Data, dev: Data | None, options: Options, origin: Origin, path: PathLike | None, seconds: float
+) -> tuple[Tagger, Checkpoint | None]:
+    from chainfield.field_tagger import fit_fields
 
     _check_options(options, module_of("layout").OPTIONS)
     if options.ranks.size > 1:
         raise ChainfieldError("a model of fields trains in one process. Run it without torchrun.")
-    return train_fields(data, dev, options, origin)
+    return fit_fields(data, dev, options, origin, path, seconds)
 
 
 def _kind_for(documents: Sequence[Document], options: Options) -> str:

@@ -11,6 +11,7 @@ import time
 import pytest
 
 from chainfield import load, train
+from chainfield.files import write_atomically
 
 COMMAND = [sys.executable, "-m", "chainfield"]
 # The process sends itself a signal once the model's bytes are in the draft.
@@ -66,7 +67,33 @@ def test_a_signal_during_saving_leaves_the_old_model(corpus, write, tmp_path, nu
     old = write("ru.model", "old")
     done = run([sys.executable, "-c", WHILE_SAVING.format(int(number)), "train", corpus, "-o", old], tmp_path)
     assert (done.returncode, old.read_text()) == (-number, "old")
-    assert number == signal.SIGKILL or list(tmp_path.iterdir()) == [old]
+    assert list(tmp_path.iterdir()) == [old] or (number == signal.SIGKILL and not has_nameless_files(tmp_path))
+
+
+def has_nameless_files(folder):
+    try:
+        os.close(os.open(folder, os.O_TMPFILE | os.O_WRONLY))
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_file_is_replaced_whole_or_not_at_all(write, tmp_path, monkeypatch, has_links):
+    def refuse(*_, **__):
+        raise PermissionError(1, "Operation not permitted")
+
+    if not has_links:
+        monkeypatch.setattr(os, "link", refuse)
+    path = write("out", "old")
+    path.chmod(0o640)
+    with pytest.raises(KeyboardInterrupt), write_atomically(path) as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+    with write_atomically(path) as stream:
+        stream.write(b"new")
+    assert (path.read_text(), path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == ("new", 0o640, [path])
 
 
 def test_a_full_disk_is_named(corpus, model, write, tmp_path):

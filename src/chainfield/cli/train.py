@@ -44,7 +44,6 @@ from chainfield.cli.shared import (
 @click.option(
     "--checkpoint-every",
     type=click.FloatRange(0),
-    default=60,
     metavar="SECONDS",
     help="How often to save MODEL.checkpoint, from which the same command goes on. By default, each minute.",
 )
@@ -54,7 +53,7 @@ from chainfield.cli.shared import (
 def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
     """Train a tagger on labelled text, or on scans and a table of their values."""
     refuse_overwriting(output, [*files, choices["dev"], choices["template"], choices["fields"], *choices["lexicon"]])
-    from chainfield.training import train_to_file
+    from chainfield.training_job import train_to_file
 
     if train_to_file(files, output, verbose=not quiet, **choices) and not quiet:
         click.echo(f"saved {output} ({os.path.getsize(output) / 1e6:.2f} MB)", err=True)
