@@ -1,27 +1,16 @@
 """From one format of labelled text to another."""
 
-import warnings
-from collections import Counter
 from dataclasses import replace
 
 from chainfield import formats
 from chainfield.alignment import prepare, token_spans
 from chainfield.document import Document, joined_bounds, joined_labels
-from chainfield.errors import DataWarning, EmptyInputError, InputError
+from chainfield.errors import EmptyInputError, InputError
 from chainfield.files import PathLike, display_name
 from chainfield.formats.extras import Extras
+from chainfield.formats.keeping import KEEP_ANY_SPANS, keep_extras, warn_of_losses
 from chainfield.formats.output import write_output
 from chainfield.labels import Scheme, TokenSpans
-
-# These can hold any character spans, so text on its way to them is never cut into tokens.
-_KEEP_ANY_SPANS = (*formats.RECORD_FORMATS, "brat")
-_KEEP_FEATURES = ("columns", "csv", "tsv", "jsonl", "crfsuite")
-_KEEP_OTHER_COLUMNS = ("csv", "tsv", "jsonl")
-_KEEP_DOCUMENT_STARTS = ("columns", "conllu", "csv", "tsv")
-_KEEP_COMMENTS = ("columns", "conllu")
-# Within each of these groups a writer is given what was read, and changes only the labels.
-_KEEP_ALL = (formats.RECORD_FORMATS, formats.TABLE_FORMATS, ("conllu",), ("brat",), ("crfsuite",))
-_MOST_NAMED = 12
 
 
 def convert(
@@ -37,17 +26,15 @@ def convert(
 ) -> None:
     source, target = formats.format_of(path, format, encoding), formats.format_of("", to)
     reading = formats.Request(label=label, encoding=encoding)
-    documents, lost = _read(path, source, reading, target), Counter[str]()
-    if not any(source in group and target in group for group in _KEEP_ALL):
-        documents = _with_extras(documents, source, reading, target, lost)
+    documents, lost = keep_extras(_read(path, source, reading, target), source, reading, target)
     has_spans = True
     all_raw = all(document.is_raw for document in documents)
     writes_tags = target not in formats.SPAN_FORMATS or (target == "jsonl" and source != "segmented" and not all_raw)
     if scheme is not None and not writes_tags:
         raise InputError(f"this is written as spans in {target}, so --scheme cannot apply. Pass --to columns.")
-    if all_raw and target in _KEEP_ANY_SPANS and unit is not None:
+    if all_raw and target in KEEP_ANY_SPANS and unit is not None:
         raise InputError(f"{target} keeps the text whole, so --unit cannot apply. Leave it out, or pass --to columns.")
-    if not (all_raw and target in _KEEP_ANY_SPANS):
+    if not (all_raw and target in KEEP_ANY_SPANS):
         documents = prepare(documents, unit or ("char" if target == "inline" and all_raw else None))[0]
         has_spans = all_raw or Scheme.of(joined_labels(documents), joined_bounds(documents)) is not None
         if scheme is not None and not has_spans:
@@ -58,11 +45,7 @@ def convert(
     has_relations = any(Extras.of(document).relations for document in documents)
     writing = formats.Request(label=label if source == target else None, has_spans=has_spans)
     write_output(documents, target, replace(writing, has_relations=has_relations), output)
-    if lost:
-        named = [f"{name} ({count:,})" if count else name for name, count in lost.items()]
-        listing = ", ".join(named[:_MOST_NAMED]) + ", …" * (len(named) > _MOST_NAMED)
-        message = f"{display_name(path)}: left out, since {target} has no place for them: {listing}."
-        warnings.warn(message, DataWarning, stacklevel=2)
+    warn_of_losses(lost, display_name(path), target)
 
 
 def _read(path: PathLike, format: str, request: formats.Request, target: str) -> list[Document]:
@@ -73,50 +56,6 @@ def _read(path: PathLike, format: str, request: formats.Request, target: str) ->
         if document.fields is not None and target != "jsonl":
             raise document.error(f"{target} has no place for a scan's field values. Pass --to jsonl.")
     return documents
-
-
-def _with_extras(
-    documents: list[Document], source: str, request: formats.Request, target: str, lost: Counter[str]
-) -> list[Document]:
-    """The documents that have text, each with the extras that the target holds. The others are added to `lost`."""
-    kept, waiting = [], Extras()
-    keeps_spans = target in _KEEP_ANY_SPANS and all(document.is_raw for document in documents)
-    for document in documents:
-        extras, end = formats.extras_of(document, source, request), len(document.sentences)
-        # What stood after the last sentence of one document belongs to the first of the next.
-        extras.document_starts |= waiting.document_starts
-        extras.comments[0] = waiting.comments.get(0, []) + extras.comments.get(0, [])
-        waiting = Extras({0} if end in extras.document_starts else set(), {0: extras.comments.pop(end, [])})
-        extras.document_starts.discard(end)
-        lost.update(extras.others)
-        if not document.is_blank:
-            kept.append(replace(document, original=_held(extras, document, target, keeps_spans, lost)))
-    lost.update(+Counter({"-DOCSTART- lines": len(waiting.document_starts), "comments": len(waiting.comments[0])}))
-    return kept
-
-
-def _held(extras: Extras, document: Document, target: str, keeps_spans: bool, lost: Counter[str]) -> Extras:
-    held, counts, columns = Extras(), Counter[str](), list[str]()
-    if target in _KEEP_DOCUMENT_STARTS:
-        held.document_starts = extras.document_starts
-    else:
-        counts["-DOCSTART- lines"] = len(extras.document_starts)
-    if target in _KEEP_COMMENTS:
-        held.comments = extras.comments
-    else:
-        counts["comments"] = sum(map(len, extras.comments.values()))
-    if keeps_spans:
-        held.relations = extras.relations
-    else:
-        counts["relations"] = len(extras.relations)
-    if target not in _KEEP_FEATURES:
-        columns += document.column_names[1:] or list(document.columns)[1:]
-    if target in _KEEP_OTHER_COLUMNS:
-        held.other_columns = extras.other_columns
-    else:
-        columns += [name.removeprefix("Column ") for name in extras.other_columns]
-    lost.update({**+counts, **{f"the column {name}": 0 for name in columns}})
-    return held
 
 
 def _with_spans(document: Document, has_spans: bool, scheme: str | None) -> Document:

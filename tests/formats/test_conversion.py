@@ -107,3 +107,8 @@ def test_relations_go_there_and_back(converted, write, tmp_path, formats):
         assert [entity["id"] for entity in record["entities"]] == [1, 2]
         assert record["relations"] == [{"id": 1, "from_id": 2, "to_id": 1, "type": "Met"}]
     assert converted(path, "brat", "b.ann", format=format) == (ENTITIES, "")
+
+
+def test_labels_that_give_way_to_the_chosen_ones_are_named(converted, write):
+    path = write("a.jsonl", '{"tokens": ["a"], "tags": ["O"], "pos": ["DET"]}')
+    assert converted(path, "jsonl", label="pos")[1] == "the field tags"

@@ -84,6 +84,13 @@ def extras(document: Document, request: Request) -> Extras:
     return found
 
 
+def replaced_field(document: Document, label: str) -> str | None:
+    """The field of other labels that a record loses when those of the field `label` are written."""
+    fields = document.original.fields
+    name = span_field(fields) if document.is_raw else "tags"
+    return name if name != label and fields.get(name) else None
+
+
 def is_task(fields: Any) -> bool:
     """Whether a record is Label Studio's. Beside a text or tokens, "data" is just one more field."""
     if not isinstance(fields, dict) or not isinstance(fields.get("data"), dict):
