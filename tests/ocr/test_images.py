@@ -1,3 +1,4 @@
+import io
 import struct
 import zlib
 
@@ -104,12 +105,13 @@ def test_odd_exif_data_does_not_spoil_a_photo(tmp_path):
     np.testing.assert_array_equal(ink(tmp_path / "a.jpg") + ink(tmp_path / "a.png"), [CORNER, CORNER])
 
 
-def test_each_page_of_a_tiff_has_its_own_tags(tmp_path):
-    with TiffImagePlugin.AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
+def test_each_page_of_a_tiff_has_its_own_tags(write):
+    with TiffImagePlugin.AppendingTiffWriter(content := io.BytesIO(), new=True) as file:
         for tags in ({282: 200, 283: 100}, {296: 1, 282: 1, 283: 1}, {274: 6}, {}):
             corner().save(file, "TIFF", tiffinfo=tags)
             file.newFrame()
-    assert [page.shape for page in ink(tmp_path / "a.tif")] == [(64, 48), (32, 48), (48, 32), (32, 48)]
+        path = write("a.tif", content.getvalue())
+    assert [page.shape for page in ink(path)] == [(64, 48), (32, 48), (48, 32), (32, 48)]
 
 
 def test_sixteen_bits_where_zero_is_white(tmp_path, write):
