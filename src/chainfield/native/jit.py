@@ -6,6 +6,7 @@ Kernels check no bounds, so their callers validate.
 """
 
 import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -71,34 +72,39 @@ class _NoCache(NullCache):
 
 
 class _KernelCache(FunctionCache):
-    """Numba's disk cache, made quick to load and harmless when it fails."""
+    """Numba's disk cache, made quick to load and harmless when it fails.
+
+    Numba writes its index before the code, and uses file names again. So after a kill, or beside another process,
+    the index can lead to code for other types, another release or another processor. Here the code has its key with it.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The base class first imports the whole compiler and SciPy, which triples start-up time.
-        try:
-            compiled = self._load_overload(signature, context)
-        except Exception:
-            compiled = None
-        # Two processes that save at once can file one variant under another's name.
-        if compiled is not None and tuple(compiled.signature.args) == tuple(signature):
-            return compiled
+        with suppress(Exception):
+            key = self._index_key(signature, context.codegen())
+            saved_key, code = self._cache_file.load(key)
+            if saved_key == key:
+                return self._impl.rebuild(context, code)
         _announce_compiling("later runs skip this")
         context.refresh()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):
-            super().save_overload(signature, compiled)
+            if self._impl.check_cachable(compiled):
+                key = self._index_key(signature, compiled.codegen)
+                self._cache_file.save(key, (key, self._impl.reduce(compiled)))
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _shared_code_stamp()
+        sources = self._impl.locator.get_source_stamp(), _shared_code_stamp()
+        return super()._index_key(tuple(signature), codegen), numba.__version__, sources
 
 
 @cache
-def _shared_code_stamp() -> tuple[tuple[int, int], ...]:
+def _shared_code_stamp() -> tuple[int, ...]:
     """Numba watches only a kernel's own file, but kernels call compiled code in these too."""
-    files = [file for pattern in _SHARED_CODE for file in sorted(Path(__file__).parent.parent.glob(pattern))]
-    return tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    package = Path(__file__).parent.parent
+    return tuple(zlib.crc32(file.read_bytes()) for pattern in _SHARED_CODE for file in sorted(package.glob(pattern)))
 
 
 @cache

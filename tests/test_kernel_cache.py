@@ -1,0 +1,54 @@
+"""A cached kernel is the code that its source means now."""
+
+import importlib
+import os
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from numba.core.dispatcher import Dispatcher
+
+import chainfield
+from chainfield.native import jit
+
+SOURCE = "from chainfield.native.jit import kernel\n@kernel\ndef answer(x):\n    return x + {}\nprint(answer(0))"
+
+
+def test_an_index_that_leads_to_older_code_is_not_followed(write, tmp_path):
+    def run(addend):
+        command = [sys.executable, write("program.py", SOURCE.format(addend))]
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        return int(done.stdout), "compiling" in done.stderr
+
+    assert run(1) == (1, True)
+    (code,) = tmp_path.glob("cache/*/*.nbc")
+    older = code.read_bytes()
+    assert run(20) == (20, True)
+    code.write_bytes(older)  # as if that run was killed between the index and the code
+    assert run(20) == (20, True)
+
+
+def test_the_cache_watches_every_file_that_a_kernel_calls_into():
+    package = Path(chainfield.__file__).parent
+    watched = {file for pattern in jit._SHARED_CODE for file in package.glob(pattern)}
+    called = set()
+    for found in pkgutil.walk_packages(chainfield.__path__, "chainfield."):
+        file = Path(found.module_finder.find_spec(found.name).origin)
+        if "native.jit import" not in file.read_text("utf-8") or "triton" in found.name:
+            continue
+        names = vars(importlib.import_module(found.name))
+        for function in (value.py_func for value in names.values() if isinstance(value, Dispatcher)):
+            if function.__module__ != found.name:
+                continue
+            for used in (names.get(name) for name in function.__code__.co_names):
+                home = sys.modules[used.py_func.__module__] if isinstance(used, Dispatcher) else used
+                if (
+                    isinstance(home, ModuleType)
+                    and home.__name__.startswith("chainfield.")
+                    and home.__name__ != found.name
+                ):
+                    called.add(Path(home.__file__))
+    assert len(called) > 5 and called <= watched
