@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from chainfield import load, store, train
-from chainfield.errors import ModelFileError, OutputError
+from chainfield.errors import LimitError, ModelFileError, OutputError
 from chainfield.files import write_atomically
 
 
@@ -40,6 +40,11 @@ def test_models_of_every_release_open_and_tag_as_they_did(repository):
         document = tagger.tag(expected["text"])
         assert document.tags == expected["tags"], path
         assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4), path
+
+
+def test_settings_too_long_for_a_header_are_refused_by_name():
+    with pytest.raises(LimitError, match="99 MB"):
+        store.to_bytes(store.Contents({"words": "я" * 15_000_000}, {}))
 
 
 def test_any_damage_is_refused_by_name(saved):

@@ -19,6 +19,7 @@ from chainfield.native.jit import Array, plain
 
 FORMAT_VERSION = 1
 _ENTRY = "chainfield"
+_MOST_SETTINGS_BYTES = 99_000_000  # safetensors allows a header of 100 MB
 Record = TypeVar("Record")
 
 
@@ -73,6 +74,8 @@ def to_bytes(contents: Contents) -> bytes:
     arrays = {name: np.require(array, requirements="C") for name, array in contents.arrays.items()}
     checksum = Contents(contents.settings, arrays).checksum()
     entry = json.dumps({"version": FORMAT_VERSION, "crc32": checksum, "settings": contents.settings})
+    if len(json.dumps(entry)) > _MOST_SETTINGS_BYTES:
+        raise LimitError("the model's labels, words and settings are over 99 MB of text. Use fewer or shorter ones.")
     return serialize(arrays, {_ENTRY: entry})
 
 

@@ -20,7 +20,7 @@ from chainfield.optimize import Settings
 
 def fit(examples, algorithm, start=None, observe=None, **parameters):
     settings = OnlineSettings(algorithm, **parameters)
-    pairs, transitions = Pairs.seen(examples), examples.seen_transitions()
+    pairs, transitions = Pairs.seen(examples), examples.transition_counts() > 0
     return fit_online(examples, pairs, transitions, settings, start=start, observe=observe)
 
 
@@ -88,7 +88,7 @@ def test_takes_the_steps_of_crfsuite(algorithm, parameters, tmp_path):
 def test_sgd_nears_the_batch_optimum(kind, labels):
     rng = np.random.default_rng(0)
     examples = random_examples(rng, rng.integers(0, 9, 80), labels, 30, **kind)
-    best = fit_weights(examples, Pairs.seen(examples), examples.seen_transitions(), Settings(c2=2), 1)
+    best = fit_weights(examples, Pairs.seen(examples), examples.transition_counts() > 0, Settings(c2=2), 1)
     found = fit(examples, "l2sgd", c2=2, max_iterations=300, period=0, calibration_max_trials=1)
     assert_allclose(table(found.weights, 30), table(best.weights, 30), atol=0.02)
     assert found.minimum.iterations[-1].objective == pytest.approx(best.minimum.iterations[-1].objective, rel=0.01)
@@ -98,7 +98,7 @@ def test_sgd_nears_the_batch_optimum(kind, labels):
 def test_an_sgd_step_is_exact_where_probabilities_underflow(partial):
     rng = np.random.default_rng(1)
     examples = random_examples(rng, [40], 3, 9, partial=partial)
-    objective = Objective(examples, Pairs.seen(examples), examples.seen_transitions(), 1)
+    objective = Objective(examples, Pairs.seen(examples), examples.transition_counts() > 0, 1)
     point, gradient = rng.normal(size=objective.size) * 100, np.empty(objective.size)
     loss = objective(point, gradient)
     found = fit(examples, "l2sgd", objective.weights(point), c2=0, max_iterations=1, calibration_max_trials=1)

@@ -11,7 +11,7 @@ format_option = click.option("--format", metavar="F", help="The input's format. 
 label_option = click.option(
     "--label",
     metavar="COLUMN",
-    help="upos, xpos or feats in CoNLL-U; a heading in CSV; a field in JSON; else a number from 0.",
+    help="upos, xpos, feats or NE in CoNLL-U; a heading in CSV; a field in JSON; else a number from 0.",
 )
 unit_option = click.option(
     "--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says."

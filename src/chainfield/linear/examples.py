@@ -100,10 +100,6 @@ class Examples:
             counts += (allowed[earlier[own]].T * weights[own]) @ allowed[later[own]]
         return counts
 
-    def seen_transitions(self) -> Array:
-        """(K, K) bool: the label pairs that stand side by side somewhere, or may."""
-        return self.transition_counts() > 0
-
     def states(self) -> "Observations":
         labels = np.where(self.token_weights() > 0, self.labels, -1).astype(np.int32)
         bits = _packed(self.evidence())
