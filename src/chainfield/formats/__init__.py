@@ -14,20 +14,9 @@ from types import ModuleType
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
-from chainfield.formats.extras import Extras
 from chainfield.formats.request import Request
 
-__all__ = [
-    "FORMATS",
-    "RECORD_FORMATS",
-    "SPAN_FORMATS",
-    "TABLE_FORMATS",
-    "Request",
-    "extras_of",
-    "format_of",
-    "read",
-    "write",
-]
+__all__ = ["FORMATS", "RECORD_FORMATS", "SPAN_FORMATS", "TABLE_FORMATS", "Request", "format_of", "read", "write"]
 
 RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "tsv")  # each group has one reader
 SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
@@ -58,9 +47,9 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
         problem = f"its name does not say its format. Pass --format with one of {', '.join(FORMATS)}."
         raise InputError.at(display_name(path), None, problem)
     # Two extensions stand for two formats each.
-    if extension == ".tsv" and not _module("csv").has_header(path, encoding):
+    if extension == ".tsv" and not module_of("csv").has_header(path, encoding):
         return "columns"
-    if extension == ".json" and _module("records").holds_tasks(path, encoding):
+    if extension == ".json" and module_of("records").holds_tasks(path, encoding):
         return "labelstudio"
     return _EXTENSIONS[extension]
 
@@ -70,18 +59,12 @@ def read(path: PathLike, format: str | None, request: Request) -> Iterator[Docum
     format = format_of(path, format, request.encoding)
     if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
         raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
-    return _module(format).read(path, request)
-
-
-def extras_of(document: Document, format: str, request: Request) -> Extras:
-    """What else the file has, for a labelled document just as `read` gave it."""
-    module = _module(format)
-    return module.extras(document, request) if hasattr(module, "extras") else Extras()
+    return module_of(format).read(path, request)
 
 
 def write(documents: Iterable[Document], format: str, request: Request) -> Iterator[bytes]:
     """Tagged documents in a format, as UTF-8, a part at a time."""
-    module = _module(format_of("", format))
+    module = module_of(format_of("", format))
     if hasattr(module, "write_all"):
         return module.write_all(documents, request)
     if not hasattr(module, "write"):
@@ -89,5 +72,5 @@ def write(documents: Iterable[Document], format: str, request: Request) -> Itera
     return (module.write(document, request) for document in documents)
 
 
-def _module(format: str) -> ModuleType:
+def module_of(format: str) -> ModuleType:
     return import_module(f"{__name__}.{format}")

@@ -4,19 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chainfield.document import WORD, Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name, read_pieces
-from chainfield.formats.extras import Extras
 from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
 from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
-from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
+from chainfield.formats.rows import Rows, as_field, keeping_apart, lines_before, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
 from chainfield.tokenize import Tokenizer, count_unspaced
+
+if TYPE_CHECKING:
+    from chainfield.formats.extras import Extras  # not loaded for tagging, whose start-up counts
 
 _COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
 _HEADER_LINES = 8
@@ -28,8 +31,8 @@ _OTHER_FORMAT = "If the file is not a token a line with the label last, name its
 class _Block:
     rows: Rows
     token_lines: Array
-    document_starts: Array  # lines
-    comments: Array  # lines
+    start_lines: Array  # -DOCSTART-
+    comment_lines: Array
     header: int | None  # line
 
     @property
@@ -50,7 +53,7 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
             raise rows.error(lines[0], "these ten numbered columns look like CoNLL-U. Pass --format conllu.")
         label = _label_position(block, request) if request.labelled else width
         breaks = rows.field_counts == 0
-        breaks[block.document_starts] = True
+        breaks[block.start_lines] = True
         yield Document(
             {column_name(position): rows.column(lines, position) for position in range(label)},
             sentence_bounds(lines, breaks),
@@ -61,11 +64,15 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         )
 
 
-def extras(document: Document, request: Request) -> Extras:
+def extras(document: Document, request: Request) -> "Extras":
+    from chainfield.formats.extras import Extras
+
     block: _Block = document.original
     last_lines = block.token_lines[document.sentence_bounds[1:] - 1]
-    found = Extras(set(np.searchsorted(last_lines, block.document_starts).tolist()))
-    for line, sentence in zip(block.comments, np.searchsorted(last_lines, block.comments).tolist(), strict=True):
+    found = Extras(set(np.searchsorted(last_lines, block.start_lines).tolist()))
+    for line, sentence in zip(
+        block.comment_lines, np.searchsorted(last_lines, block.comment_lines).tolist(), strict=True
+    ):
         found.comments.setdefault(sentence, []).append(" ".join(block.rows.fields(line)))
     for position in range(len(document.columns) + 1, block.widths.max(initial=0)):
         found.other_columns[f"Column {position}"] = block.rows.column(block.token_lines, position)
@@ -90,19 +97,20 @@ def _write(document: Document, request: Request) -> bytes:
     # Marker and header lines get columns too, so that every line still has as many.
     headers = [] if block.header is None else [block.header]
     heading = separator.join(f"predicted_{name.lower().replace(' ', '_')}" for name in added)
-    others = Column.of([separator.join("O" * len(added))] * len(block.document_starts) + [heading] * len(headers))
-    lines_written = np.concatenate([tokens, block.document_starts, np.array(headers, np.int64)])
+    others = Column.of([separator.join("O" * len(added))] * len(block.start_lines) + [heading] * len(headers))
+    lines_written = np.concatenate([tokens, block.start_lines, np.array(headers, np.int64)])
     ends, cells = rows.ends[rows.first_fields[lines_written + 1] - 1], Column.concatenate([cells, others])
     return rows.splice(ends, ends, Column([separator + cell for cell in cells.values], cells.codes))
 
 
 def _new_lines(document: Document, columns: list[Column]) -> bytes:
     fields = (Column(list(map(as_field, column.values)), column.codes) for column in columns)
-    lines, kept = list(map("\t".join, zip(*fields, strict=True))), Extras.of(document)
+    lines = list(map("\t".join, zip(*fields, strict=True)))
     sentences = ["\n".join(lines[rows]) + "\n\n" for rows in document.sentences]
-    for number, comments in kept.comments.items():
+    starts, notes = lines_before(document)
+    for number, comments in notes.items():
         sentences[number] = "\n".join([*comments, sentences[number]])
-    for number in kept.document_starts:
+    for number in starts:
         sentences[number] = "\t".join(document_start(len(columns))) + "\n\n" + sentences[number]
     return "".join(sentences).encode()
 

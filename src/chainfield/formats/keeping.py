@@ -46,10 +46,10 @@ def _with_extras(
     documents: list[Document], source: str, request: formats.Request, target: str, lost: Counter[str]
 ) -> list[Document]:
     """The documents that have text, each with the extras that the target holds. The others are added to `lost`."""
-    kept, waiting = [], Extras()
+    kept, waiting, extras_of = [], Extras(), getattr(formats.module_of(source), "extras", lambda *_: Extras())
     keeps_spans = target in KEEP_ANY_SPANS and all(document.is_raw for document in documents)
     for document in documents:
-        extras, end = formats.extras_of(document, source, request), len(document.sentences)
+        extras, end = extras_of(document, request), len(document.sentences)
         # What stood after the last sentence of one document belongs to the first of the next.
         extras.document_starts |= waiting.document_starts
         extras.comments[0] = waiting.comments.get(0, []) + extras.comments.get(0, [])
@@ -81,6 +81,6 @@ def _held(extras: Extras, document: Document, target: str, keeps_spans: bool, lo
     if target in _KEEP_OTHER_COLUMNS:
         held.other_columns = extras.other_columns
     else:
-        columns += [name.removeprefix("Column ") for name in extras.other_columns]
-    lost.update({**+counts, **{f"the column {name}": 0 for name in columns}})
+        columns += extras.other_columns
+    lost.update({**+counts, **{f"the column {name.removeprefix('Column ')}": 0 for name in columns}})
     return held
