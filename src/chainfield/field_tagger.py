@@ -84,7 +84,7 @@ def fit_fields(
 
     The run keeps a checkpoint at `path`, at most every `seconds`. Discard it once the tagger is safe.
     """
-    if options.model not in ("crf", "fields") or options.label is not None or options.unit is not None:
+    if options.model != "crf" or options.label is not None or options.unit is not None:
         raise ChainfieldError("--model, --label and --unit do not apply to learning fields. Leave them out.")
     with closing(Progress(options.verbose)) as progress:
         if dev is not None:
