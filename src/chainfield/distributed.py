@@ -5,12 +5,16 @@ Alone, every operation hands back what it was given, so callers need no second p
 
 import json
 import os
+import re
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import IO, Any, TypeVar
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +23,10 @@ from chainfield.errors import ChainfieldError, MissingExtraError
 from chainfield.native.threads import thread_count
 
 Item = TypeVar("Item")
-# One rank may read a large shard while the others wait. A rank that dies is noticed at once, by its socket.
+# A process that dies is noticed at once, by its socket. Only a machine that vanishes costs this long.
 _PATIENCE = timedelta(hours=6)
+# A rank with no files waits in one call for the whole job. Sockets count milliseconds in 31 bits: 24 days.
+_PATIENCE_OF_THE_IDLE = timedelta(days=24)
 
 
 @dataclass(frozen=True)
@@ -103,18 +109,16 @@ class Ranks:
     def where(self, takes_part: bool) -> "Ranks | None":
         """The ranks that take part, numbered anew; None for those that do not."""
         members = [rank for rank, own in enumerate(self.gather(takes_part)) if own]
-        if len(members) in (0, self.size):
+        if not members or self.size == 1:
             return self if members else None
-        with _naming_lost_ranks():
-            group = _library().new_group(members, _PATIENCE)
+        group = _waiting(_library().new_group, members, _PATIENCE)
         return Ranks(members.index(self.rank), len(members), group) if takes_part else None
 
     def _call(self, operation: str, array: NDArray[Any], **arguments: int) -> None:
         if self.size > 1 and array.size:
             import torch
 
-            with _naming_lost_ranks():
-                getattr(_library(), operation)(torch.from_numpy(array), group=self.group, **arguments)
+            _waiting(getattr(_library(), operation), torch.from_numpy(array), group=self.group, **arguments)
 
 
 ALONE = Ranks()
@@ -140,12 +144,44 @@ def joined() -> Iterator[Ranks]:
         yield ALONE
         return
     library = _library()
-    with _naming_lost_ranks():
-        library.init_process_group("gloo", timeout=_PATIENCE)
+    _waiting(_join, library)
     try:
         yield Ranks(library.get_rank(), library.get_world_size(), library.group.WORLD)
     finally:
         library.destroy_process_group()
+
+
+def lost_rank(error: RuntimeError) -> ChainfieldError:
+    """What to say when Gloo fails."""
+    cause = re.sub(r"\[/\S+\] ", "", str(error)).partition("\n")[0].partition(". ")[0][:200]
+    return ChainfieldError(
+        f"another rank stopped, or cannot be reached ({cause}). See its messages, then run the same command again."
+    )
+
+
+def _join(library: Any) -> None:
+    store, rank, size = next(library.rendezvous("env://", timeout=_PATIENCE))
+    store = library.PrefixStore(_name_of_attempt(store, rank, size), store)
+    library.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=_PATIENCE_OF_THE_IDLE)
+
+
+def _name_of_attempt(store: Any, rank: int, size: int) -> str:
+    """A new name, the same on every rank.
+
+    After a restart torchrun's store still holds the addresses of the dead ranks, and Gloo would dial those.
+    torchrun's count of restarts cannot serve, as each machine keeps its own.
+    """
+    own = uuid4().hex
+    if rank:
+        store.set(f"question/{rank}", own)
+        name = store.get(f"answer/{own}").decode()
+        store.add(f"answered/{name}", 1)
+        return name
+    while store.add(f"answered/{own}", 0) < size - 1:
+        for other in range(1, size):
+            store.set("answer/" + store.get(f"question/{other}").decode(), own)
+        time.sleep(0.02)
+    return own
 
 
 def _library() -> Any:
@@ -156,12 +192,10 @@ def _library() -> Any:
     return torch.distributed
 
 
-@contextmanager
-def _naming_lost_ranks() -> Iterator[None]:
+def _waiting(call: Callable[..., Item], *arguments: Any, **named: Any) -> Item:
+    """Make a call that waits for other ranks. On the main thread it would keep Ctrl-C and `kill` waiting too."""
     try:
-        yield
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(call, *arguments, **named).result()
     except RuntimeError as error:
-        raise ChainfieldError(
-            f"another rank stopped, or cannot be reached ({str(error).splitlines()[0][:120]}). "
-            "See its messages, then run the same command again."
-        ) from None
+        raise lost_rank(error) from None

@@ -1,12 +1,14 @@
 """A batch's gradient, summed over its passes and over the ranks."""
 
-from contextlib import nullcontext
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 from torch.nn.parallel import DistributedDataParallel
 
-from chainfield.distributed import Ranks
-from chainfield.errors import ChainfieldError
+from chainfield.distributed import Ranks, lost_rank
 from chainfield.native.jit import Array
 from chainfield.torch.neural.network import Network
 from chainfield.torch.neural.tokens import Tokens, passes
@@ -24,7 +26,7 @@ class Gradient:
             for weight in network.parameters():
                 weight.requires_grad_(weight.grad is not None)
             network.zero_grad()
-            self._shared = DistributedDataParallel(network, process_group=ranks.group, broadcast_buffers=False)
+            self._shared = _shared(network, ranks)
 
     def add(self, batch: Array, scale: float) -> float:
         """Add the gradient of `scale` times the loss of all ranks' batches. Returns that loss, unscaled."""
@@ -38,11 +40,25 @@ class Gradient:
 
     def _backward(self, sentences: Array, scale: float) -> float:
         part, rows = self._tokens.take(sentences)
-        try:
+        with _naming_lost_ranks():
             loss = (self._shared or self._network)(part, self._gold[rows])
             (loss * scale).backward()
-        except RuntimeError as error:
-            if "gloo" not in str(error).lower():
-                raise
-            raise ChainfieldError("another rank stopped. See its messages, then run the same command again.") from None
         return loss.item()
+
+
+def _shared(network: Network, ranks: Ranks) -> DistributedDataParallel:
+    # No buffer is learnt, so none is sent at each step. PyTorch 2.13 renamed the option, and warns of the old name.
+    is_renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+    choice: Any = {"forward_sync_buffers" if is_renamed else "broadcast_buffers": False}
+    with _naming_lost_ranks():
+        return DistributedDataParallel(network, process_group=ranks.group, **choice)
+
+
+@contextmanager
+def _naming_lost_ranks() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "gloo" not in str(error).lower():
+            raise
+        raise lost_rank(error) from None
