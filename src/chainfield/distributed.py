@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import IO, Any, TypeVar
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,8 @@ Item = TypeVar("Item")
 _PATIENCE = timedelta(hours=6)
 # A rank with no files waits in one call for the whole job. Sockets count milliseconds in 31 bits: 24 days.
 _PATIENCE_OF_THE_IDLE = timedelta(days=24)
+# Views of the arrays that Gloo's threads have yet to let go of.
+_lent: WeakValueDictionary[int, NDArray[Any]] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,9 @@ class Ranks:
         if self.size > 1 and array.size:
             import torch
 
-            _waiting(getattr(_library(), operation), torch.from_numpy(array), group=self.group, **arguments)
+            view = array.view()
+            _lent[id(view)] = view
+            _waiting(getattr(_library(), operation), torch.from_numpy(view), group=self.group, **arguments)
 
 
 ALONE = Ranks()
@@ -148,6 +153,10 @@ def joined() -> Iterator[Ranks]:
     try:
         yield Ranks(library.get_rank(), library.get_world_size(), library.group.WORLD)
     finally:
+        # Letting go takes the GIL, which PyTorch 2.6 holds while it waits for those threads to end.
+        deadline = time.monotonic() + 1
+        while _lent and time.monotonic() < deadline:
+            time.sleep(0.001)
         library.destroy_process_group()
 
 

@@ -5,10 +5,15 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+
+from chainfield import distributed
 
 pytest.importorskip("torch")
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "MASTER_ADDR": "127.0.0.1"}
@@ -49,6 +54,22 @@ def test_restarted_ranks_meet_again_and_an_idle_one_outwaits_the_work(port, writ
             run.terminate()  # torchrun then ends its ranks
     assert run.returncode == 0, messages
     assert [path.read_text() for path in tmp_path.glob("rank *")] == ["['done', 'done']"] * 2
+
+
+def test_the_group_outlives_what_its_threads_still_hold(monkeypatch):
+    held, left = [], []
+
+    def all_reduce(tensor, group):
+        held.append(tensor)
+        threading.Timer(0.05, held.clear).start()
+
+    library = SimpleNamespace(get_rank=lambda: 0, get_world_size=lambda: 2, group=SimpleNamespace(WORLD=None))
+    library.all_reduce, library.destroy_process_group = all_reduce, lambda: left.append(len(held))
+    for name, stand_in in {"launched_size": lambda: 2, "_library": lambda: library, "_join": lambda _: None}.items():
+        monkeypatch.setattr(distributed, name, stand_in)
+    with distributed.joined() as ranks:
+        ranks.sum(np.ones(1))
+    assert left == [0]
 
 
 def test_a_rank_that_waits_for_another_can_be_stopped(port, repository, tmp_path):
