@@ -78,6 +78,22 @@ def test_other_mistakes_are_refused(call, message):
         call()
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int64, torch.float16, torch.float32])
+def test_a_mask_of_ones_and_zeros_may_have_any_type(dtype):
+    crf, emissions = CRF(3), torch.randn(5, 3, 3)
+    assert crf.decode(emissions, MASK.T.to(dtype)) == crf.decode(emissions, MASK.T)
+
+
+@pytest.mark.parametrize(
+    "mask", [~MASK * -1e4, ~MASK * -10_000, MASK.float().log(), torch.zeros(3, 5), MASK * 0.5, MASK * torch.nan]
+)
+def test_an_additive_or_soft_mask_is_refused(mask):
+    crf, emissions = CRF(3, True), torch.randn(3, 5, 3)
+    for call in (lambda: crf(emissions, MASK.long(), mask), lambda: crf.decode(emissions, mask)):
+        with pytest.raises(ChainfieldError, match="additive attention mask"):
+            call()
+
+
 def test_too_many_tags_are_refused_before_allocating():
     with pytest.raises(LimitError, match="1,000,000"):
         CRF(1_000_000)

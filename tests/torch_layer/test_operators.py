@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch._inductor import list_options
 from torch.testing import assert_close
 
 from chainfield.errors import ChainfieldError
@@ -26,7 +27,8 @@ def test_opcheck_of_forward_backward(positional, tagged, summed, with_edges):
     torch.library.opcheck(OPERATORS.forward_backward, (*operands(positional), tags, summed, with_edges))
 
 
-def test_opcheck_of_viterbi():
+def test_opcheck_of_viterbi_and_kept():
+    torch.library.opcheck(OPERATORS.kept, [MASK.T.float()])
     torch.library.opcheck(OPERATORS.viterbi, [operand.detach() for operand in operands()])
 
 
@@ -82,7 +84,7 @@ def test_every_tensor_method_compiles_to_one_graph_for_any_length():
     compiled = torch.compile(answers, fullgraph=True, dynamic=True, backend=backend)
     for length in (6, 7):
         emissions, tags = torch.randn(length, 2, 3, requires_grad=True), torch.randint(2, (length, 2))
-        mask = torch.rand(length, 2) < 0.8
+        mask = (torch.rand(length, 2) < 0.8).long()
         results = [run(emissions, tags, mask) for run in (compiled, answers)]
         assert_close(*results)
         totals = [sum(answer.sum() for answer in result) for result in results]
@@ -90,6 +92,8 @@ def test_every_tensor_method_compiles_to_one_graph_for_any_length():
     assert len(graphs) == 1
     with pytest.raises(ChainfieldError, match="row 0, position 0: the tag 3"):
         compiled(emissions, torch.full_like(tags, 3), torch.ones_like(mask))
+    with pytest.raises(ChainfieldError, match="the mask holds -10000"):
+        compiled(emissions, tags, (1 - mask) * -10_000)
 
 
 def test_inductor_trains_and_decodes():
@@ -100,6 +104,7 @@ def test_inductor_trains_and_decodes():
 
     # Probing the processor and precompiling headers would take most of this test's time.
     options = {"cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}
+    options = {name: value for name, value in options.items() if name in list_options()}
     results = [run(emissions) for run in (torch.compile(step, fullgraph=True, options=options), step)]
     assert_close(*results)
     assert_close(*(torch.autograd.grad(loss, (emissions, *crf.parameters())) for loss, _ in results))

@@ -52,7 +52,8 @@ def test_kernels_compile_for_real_gpus(
         compiled.append(type(kernel).run(kernel, *operands, warmup=True, **options))
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+    slot = "_active" if hasattr(triton.runtime.driver, "_active") else "active"
+    monkeypatch.setattr(triton.runtime.driver, slot, driver)
     monkeypatch.setattr(kernel, "run", compile_only)
     monkeypatch.setattr(gpu, "_failed_devices", set())
     emissions, tags = torch.zeros(2, 1, tag_count, dtype=dtype), torch.zeros(2, 1, dtype=torch.long)
@@ -63,6 +64,8 @@ def test_kernels_compile_for_real_gpus(
         gpu.forward_backward(scores, tags if training else None, False, training)
     (program,) = compiled
     assert program.asm["cubin"] and f"sm_{architecture}" in program.asm["ptx"]
+    # The interpreter has one thread, so no law would miss the wait between writing scratch and reading it.
+    assert "barrier" in program.asm["ttgir"]
     # Every CUDA GPU has this much shared memory.
     assert program.metadata.shared <= 48 * 1024
 

@@ -32,10 +32,26 @@ def check_operands(scores: Scores, tags: Tensor | None = None) -> None:
         )
 
 
+def check_mask(mask: Tensor) -> None:
+    """A mask of numbers. An additive one, with 0 to keep and a large negative number to skip, means the opposite."""
+    if not mask.numel() or _is_recording(mask):
+        return
+    strays = mask[mask != (mask != 0)]
+    if len(strays):
+        raise ChainfieldError(
+            f"the mask holds {strays[0].item():g}. Give 1 or True to keep a position, and 0 or False to skip it. "
+            "For an additive attention mask, pass `mask == 0`."
+        )
+    if mask.is_floating_point() and not mask.any():
+        raise ChainfieldError(
+            "the mask is all 0.0, which keeps nothing here, but everything as an additive attention mask. "
+            "Give it as bool, with True to keep a position."
+        )
+
+
 def check_rows(values: Tensor, scores: Scores, tags: Tensor | None = None, allow_nan: bool = False) -> None:
     """Say why a row's value is not finite. With `allow_nan`, scores of NaN or +inf are let through."""
-    # Reading a value waits for the GPU, which is not allowed while a CUDA graph is recorded.
-    if (values.is_cuda and torch.cuda.is_current_stream_capturing()) or abs(sum(values.tolist())) < inf:
+    if _is_recording(values) or abs(sum(values.tolist())) < inf:
         return
     for row in (~values.isfinite()).nonzero()[:, 0].tolist():
         positions = scores.mask[row].nonzero()[:, 0]
@@ -51,6 +67,11 @@ def check_rows(values: Tensor, scores: Scores, tags: Tensor | None = None, allow
             _check_path(row, positions.tolist(), tags[row, positions], scores, emissions, transitions)
         elif values[row] == -inf:
             raise InfeasibleError(f"row {row} has no feasible path: each meets a score of -inf. Forbid less.")
+
+
+def _is_recording(tensor: Tensor) -> bool:
+    """Reading a value waits for the GPU, which is not allowed while a CUDA graph is recorded."""
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 def _check_range(row: int, positions: Tensor, path: Tensor, tag_count: int) -> None:

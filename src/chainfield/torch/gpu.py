@@ -10,8 +10,8 @@ from torch import Tensor
 from chainfield.torch import reference
 from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
 
-# A larger matrix does not fit in a program's registers. By then a step of the reference version is
-# large enough to keep a GPU busy.
+# At this size forward-backward already spills out of a program's registers. Past it, a step of the reference
+# version is large enough to keep a GPU busy.
 MAX_TAGS = 128
 _failed_devices: set[torch.device] = set()
 
@@ -40,7 +40,7 @@ def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
 def tile_for(tag_count: int) -> tuple[int, dict[str, int]]:
     """The padded number of tags, and the compiler's options for a matrix of that size."""
     block = max(16, 1 << (tag_count - 1).bit_length())
-    # One stage: each step waits for the last, so there is nothing to pipeline.
+    # One stage: each step waits for the last, so there is nothing to pipeline. Triton 3.9 warns unless fusion is named.
     return block, {"num_warps": {16: 1, 32: 4, 64: 8, 128: 16}[block], "num_stages": 1, "enable_fp_fusion": True}
 
 

@@ -25,7 +25,7 @@ class CRF(nn.Module):
     With T positions, B rows and K tags, the methods take:
 
     emissions:          (T, B, K), or (B, T, K) with `batch_first`; -inf forbids
-    mask:               (T, B) or (B, T). A row's sequence is its kept positions, wherever they are, or none
+    mask:               (T, B) or (B, T); True or 1 keeps. A row's sequence is its kept positions, wherever they are
     extra_transitions:  (T, B, K, K) or (B, T, K, K), added to the layer's own; [t] leads into position t
 
     `constraints` hold in every method, and are no part of the `state_dict`.
@@ -87,16 +87,17 @@ class CRF(nn.Module):
         if reduction not in _REDUCTIONS:
             raise ChainfieldError(f"invalid reduction: {reduction}. Give one of {', '.join(_REDUCTIONS)}.")
         scores, summed = self._scores(emissions, mask, extra_transitions), reduction != "none"
+        _, mask, *chain = scores  # PyTorch 2.6 compiles neither a named tuple's slices nor its `_replace`
         if tags.dtype == torch.bool and tags.dim() == 3:
             allowed = self._rows_first("partial tags", tags, emissions.shape)
-            narrowed = scores._replace(emissions=torch.where(allowed.to(emissions.device), scores.emissions, -inf))
+            narrowed = Scores(torch.where(allowed.to(emissions.device), scores.emissions, -inf), mask, *chain)
             likelihood = _log_partition(narrowed, None, False) - _log_partition(scores, None, False)
             likelihood = likelihood.sum() if summed else likelihood
         else:
             if tags.is_floating_point():
                 raise ChainfieldError(f"tags are {tags.dtype}. Give whole numbers, or bool for partial labels.")
             tags = self._rows_first("tags", tags, emissions.shape[:2]).to(emissions.device, torch.int64)
-            scores = scores._replace(mask=scores.mask & (tags != IGNORED))
+            scores = Scores(scores.emissions, mask & (tags != IGNORED), *chain)
             likelihood = -_log_partition(scores, tags, summed)
         if reduction == "mean":
             return likelihood / max(len(scores.mask), 1)
@@ -144,7 +145,7 @@ class CRF(nn.Module):
         scores = self._scores(emissions, mask, extra_transitions)
         # log Z less the expected score, which cancel in all but the last digits of a float32.
         wide = torch.float32 if emissions.device.type == "mps" else torch.float64
-        parts = [part.to(wide) for part in (scores.emissions, *scores[2:])]
+        parts = [part.to(wide) for part in (scores.emissions, scores.transitions, scores.start, scores.end)]
         nats, tokens, edges, borders = operators.forward_backward(
             Scores(parts[0], scores.mask, *parts[1:]), with_edges=True
         )
@@ -199,7 +200,7 @@ class CRF(nn.Module):
             transitions = transitions + self._rows_first("extra_transitions", extra_transitions, shape).to(dtype)
         if mask is None:
             mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
-        mask = self._rows_first("mask", mask, emissions.shape[:2]).to(emissions.device, torch.bool)
+        mask = self._rows_first("mask", operators.kept(mask), emissions.shape[:2]).to(emissions.device)
         return Scores(self._as_given(emissions), mask, transitions, start, end)
 
     def _rows_first(self, name: str, tensor: Tensor, shape: Sequence[int]) -> Tensor:

@@ -2,6 +2,7 @@
 
 chainfield::forward_backward gives `Posteriors`, so its backward pass only scales what it already has.
 With `summed`, `values` is their sum, a scalar. chainfield::viterbi gives paths and their scores.
+chainfield::kept checks a mask of numbers and gives it as bool; compiled code could not branch on its values.
 """
 
 from types import ModuleType
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from chainfield.torch import cpu, gpu, reference
-from chainfield.torch.checks import check_operands, check_rows
+from chainfield.torch.checks import check_mask, check_operands, check_rows
 from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
 
 _SCORES = "Tensor emissions, Tensor mask, Tensor transitions, Tensor start, Tensor end"
@@ -22,6 +23,7 @@ _LIBRARY.define(
     tags=[torch.Tag.pt2_compliant_tag],
 )
 _LIBRARY.define(f"viterbi({_SCORES}) -> (Tensor, Tensor)", tags=[torch.Tag.pt2_compliant_tag])
+_LIBRARY.define("kept(Tensor mask) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
 
 
 def forward_backward(
@@ -32,6 +34,10 @@ def forward_backward(
 
 def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
     return torch.ops.chainfield.viterbi.default(*(tensor.detach() for tensor in scores))
+
+
+def kept(mask: Tensor) -> Tensor:
+    return mask if mask.dtype == torch.bool else torch.ops.chainfield.kept.default(mask.detach())
 
 
 def implementation_for(scores: Scores) -> ModuleType:
@@ -68,6 +74,11 @@ def _viterbi(*operands: Tensor) -> tuple[Tensor, Tensor]:
 
 def _viterbi_shapes(emissions: Tensor, mask: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     return mask.new_empty(mask.shape, dtype=torch.int64), emissions.new_empty(mask.shape[:1])
+
+
+def _kept(mask: Tensor) -> Tensor:
+    check_mask(mask)
+    return mask != 0
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
@@ -120,6 +131,8 @@ def _marginals_backward_shapes(operands: list[Tensor], *_: Any) -> list[Tensor]:
 
 _LIBRARY.impl("forward_backward", _forward_backward, "CompositeExplicitAutograd")
 _LIBRARY.impl("viterbi", _viterbi, "CompositeExplicitAutograd")
+_LIBRARY.impl("kept", _kept, "CompositeExplicitAutograd")
+torch.library.register_fake("chainfield::kept", lambda mask: mask != 0, lib=_LIBRARY)
 torch.library.register_fake("chainfield::forward_backward", _forward_backward_shapes, lib=_LIBRARY)
 torch.library.register_fake("chainfield::viterbi", _viterbi_shapes, lib=_LIBRARY)
 torch.library.register_autograd("chainfield::forward_backward", _backward, setup_context=_remember, lib=_LIBRARY)

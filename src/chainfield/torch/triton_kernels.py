@@ -174,9 +174,9 @@ def viterbi(
     # best[t, j] = emissions[t, j] + max_i(best[t-1, i] + T[i, j])
     best = tl.zeros_like(opening)
     top_score = tl.full((), 0.0, tl.float64)
-    opened = tl.full((), 0, tl.int1)
+    opened = tl.full((), 0, tl.int32) != 0  # Triton 3.2's interpreter cannot fill with tl.int1
     # A maximum passes over NaN, so it is looked for. +inf turns into NaN where the maximum is subtracted.
-    spoiled = tl.zeros((block, block), tl.int1)
+    spoiled = tl.zeros((block, block), tl.int32) != 0
     for position in range(length):
         at = row * length + position
         kept = tl.load(mask + at) != 0
