@@ -50,7 +50,7 @@ def make_encoder(tmp_path_factory):
             tokenizer = Tokenizer(models.BPE(numbered(sorted(pre_tokenizers.ByteLevel.alphabet())), []))
             tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         elif family in ("xlm-roberta", "t5"):
-            pieces = special + ["▁", *letters] + [f"▁{word}" for word in words]
+            pieces = special + ["▁", *letters, *"</>"] + [f"▁{word}" for word in words]
             tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], 3))
             tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
         else:

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 SCRIPT = """
-import os, signal, sys, torch
+import os, pickle, signal, sys, torch
+from dataclasses import replace
 from chainfield import load
 
 torch.set_num_threads(2)
@@ -15,6 +16,15 @@ if not os.fork():
     signal.alarm(60)
     os._exit(tagger.tag(text).tags != tags or next(iter(tagger.tag_all([text], threads=2))).tags != tags)
 assert os.wait()[1] == 0 and torch.get_num_threads() == 2
+
+# The meta device stands for a GPU: like one in a forked worker, it gives no answers.
+tagger = replace(tagger, model=tagger.model.placed(torch.device("meta")))
+assert tagger.model.gpu_copy.output.weight.is_meta
+torch.accelerator.is_available = lambda: os._exit(2)
+if not os.fork():
+    signal.alarm(60)
+    os._exit(any(own.tag(text).tags != tags for own in (tagger, pickle.loads(pickle.dumps(tagger)))))
+assert os.wait()[1] == 0
 """
 
 

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from chainfield import ChainfieldError, Document, train
+from chainfield import ChainfieldError, Document, load, train
 from chainfield.corpus import Origin
 from chainfield.labels import LabelSet
 from chainfield.options import Options
@@ -18,6 +18,7 @@ from chainfield.torch.bilstm import BiLSTMScorer  # noqa: E402
 from chainfield.torch.neural import data, tokens  # noqa: E402
 from chainfield.torch.neural.embedding import learn_features  # noqa: E402
 from chainfield.torch.neural.network import Network  # noqa: E402
+from chainfield.torch.neural.runtime import choose_device  # noqa: E402
 
 WINDOW = {"model": "window", "threads": 1}
 
@@ -121,6 +122,22 @@ def test_the_lstm_reads_both_ways():
 def test_a_bad_option_is_named(travel, choice, message):
     with pytest.raises(ChainfieldError, match=message):
         train(travel(4), **WINDOW | choice)
+
+
+def test_a_gpu_that_cannot_run_the_network_is_passed_over_unless_named(monkeypatch):
+    for name, answer in {"is_available": True, "current_accelerator": torch.device("meta"), "device_count": 1}.items():
+        monkeypatch.setattr(torch.accelerator, name, lambda answer=answer: answer)
+    with pytest.warns(UserWarning, match="cannot use the device 'meta:0'.*runs on the CPU"):
+        assert choose_device(None) == torch.device("cpu")
+    with pytest.raises(ChainfieldError, match="cannot use the device"):
+        choose_device("meta")
+
+
+def test_lone_surrogates_survive_saving(tmp_path):
+    corpus = Document.from_sentences([["\ud83d", "\ude00"]] * 2, [["high", "low"]] * 2)
+    tagger = train(corpus, model="bilstm", epochs=20, threads=1)
+    tagger.save(tmp_path / "own.model")
+    assert load(tmp_path / "own.model").tag(corpus).tags == corpus.tags
 
 
 def test_divergence_is_an_error_not_a_model(travel, monkeypatch):

@@ -1,12 +1,13 @@
 """Runs that are cut short, and runs that two ranks share."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from chainfield import train
+from chainfield import ChainfieldError, train
 from chainfield.checkpoint import Checkpoint
 
 pytest.importorskip("torch")
@@ -57,6 +58,12 @@ options = Options(epochs=4, batch_size=4, threads=1, ranks=ranks, checkpoint=Mid
 unbroken, resumed = (bilstm.fit([own], labels, options, Progress(True)) for _ in range(2))
 assert len(set(ranks.gather(unbroken.contents().checksum()) + ranks.gather(resumed.contents().checksum()))) == 1
 assert data.score(resumed, own, labels, ALONE) == ("accuracy", 1)
+
+window.WindowScorer.pretrained_checksum = rank
+try:
+    window.fit([own], labels, options, Progress(False))
+except ValueError as error:
+    print(error, file=sys.stderr)
 library.destroy_process_group()
 """
 
@@ -81,6 +88,22 @@ def test_a_resumed_run_ends_with_the_same_model(kind, steps, request, travel, tm
     assert f"after step {steps}" in capsys.readouterr().err
 
 
+def test_a_checkpoint_is_refused_once_the_encoder_folder_has_changed(encoder, travel, tmp_path, monkeypatch):
+    from safetensors.torch import load_file, save_file
+
+    weights = shutil.copytree(encoder, tmp_path / "encoder") / "model.safetensors"
+    options = {"model": "transformer", "encoder": str(weights.parent), "epochs": 2, "threads": 1}
+    options |= {"checkpoint": tmp_path / "state", "checkpoint_every": 0}
+    monkeypatch.setattr(Checkpoint, "discard", lambda _: None)
+    train(travel(4), **options)
+    saved, tensors = (tmp_path / "state").read_bytes(), {name: own.clone() for name, own in load_file(weights).items()}
+    tensors["embeddings.word_embeddings.weight"] += 1  # never trained, so no checkpoint holds it
+    save_file(tensors, weights, {"format": "pt"})
+    with pytest.raises(ChainfieldError, match="the encoder's files have changed"):
+        train(travel(4), **options)
+    assert (tmp_path / "state").read_bytes() == saved
+
+
 def test_uneven_ranks_sum_the_whole_gradient_and_resume_together(tmp_path):
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     commands = [[sys.executable, "-c", TWO_RANKS, str(rank), str(tmp_path)] for rank in range(2)]
@@ -92,3 +115,4 @@ def test_uneven_ranks_sum_the_whole_gradient_and_resume_together(tmp_path):
             rank.kill()
     assert [rank.returncode for rank in ranks] == [0, 0], "\n".join(messages)
     assert all("held out" in message and "after step 17" in message for message in messages)
+    assert all("Give each the same files" in message and "FutureWarning" not in message for message in messages)

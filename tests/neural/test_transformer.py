@@ -33,7 +33,7 @@ def reloaded(tagger, path, change):
     return load(path)
 
 
-@pytest.mark.parametrize("family", ["roberta", "xlm-roberta", "distilbert", "t5", "gpt2"])
+@pytest.mark.parametrize("family", ["roberta", "xlm-roberta", "distilbert", "deberta-v2", "modernbert", "t5", "gpt2"])
 def test_each_family_takes_long_text_and_loads_without_its_folder(family, make_encoder, travel, tmp_path):
     folder = make_encoder(family)
     tagger = train(travel(8), encoder=folder, **QUICK)
@@ -67,6 +67,16 @@ def test_windows_use_every_sub_word_once_with_context(room):
         whole = pieces[bounds[sentence] : bounds[sentence + 1]]
         near = whole[(whole >= window[own][0] - room // 6) & (whole <= window[own][-1] + room // 6)]
         assert set(near) <= set(window[window >= 10]) <= set(whole)
+
+
+def test_a_sentencepiece_vocabulary_finds_no_special_token_in_text(make_encoder, travel, tmp_path):
+    train(travel(4), encoder=make_encoder("xlm-roberta"), **QUICK).save(tmp_path / "own.model")
+    scorer = load(tmp_path / "own.model").model.scorer
+    words = ["<pad>", "a<s>b</s>", "Oslo"]
+    spelt = [
+        list(map(scorer.tokenizer.id_to_token, ids)) for ids in split_words(scorer.tokenizer, words, scorer.layout)
+    ]
+    assert spelt == [list("▁<pad>"), list("▁a<s>b</s>"), ["▁Oslo"]]
 
 
 def test_special_tokens_in_text_are_text_and_no_word_is_dropped(tagger):

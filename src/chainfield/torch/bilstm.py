@@ -88,7 +88,8 @@ class BiLSTMScorer(Scorer):
 def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progress: Progress) -> NeuralModel:
     def build(corpus: Document) -> Scorer:
         counts = Counter(character for word in corpus.columns[WORD] for character in word)
-        characters = "".join(repeated_values(counts, options.ranks))
+        # Two lone surrogates side by side would come back from the model file as one character.
+        characters = "".join(one for one in repeated_values(counts, options.ranks) if not "\ud800" <= one <= "\udfff")
         return BiLSTMScorer(len(labels), learn_features(corpus, options.ranks), characters)
 
     return train_network(build, _RECIPE, documents, labels, options, progress)

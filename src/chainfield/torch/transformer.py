@@ -110,7 +110,11 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
         encoder.get_input_embeddings().requires_grad_(False)
         sizes = pretrained.vector_size(encoder, layout), _FROZEN_HIDDEN_SIZE if options.freeze else 0
         features = learn_features(corpus, options.ranks, with_words=False)
-        return TransformerScorer(len(labels), encoder, tokenizer, config, asdict(layout), features, *sizes)
+        scorer = TransformerScorer(len(labels), encoder, tokenizer, config, asdict(layout), features, *sizes)
+        weights = {name: weight.numpy(force=True) for name, weight in encoder.state_dict().items()}
+        fetched = {"config": config, "layout": asdict(layout), "tokenizer": tokenizer.to_str()}
+        scorer.pretrained_checksum = Contents(fetched, weights).checksum()
+        return scorer
 
     return train_network(build, _FROZEN if options.freeze else _FINE_TUNED, documents, labels, options, progress)
 

@@ -65,6 +65,8 @@ def train_network(
     counts = options.ranks.sum(np.bincount(gold, minlength=len(labels)).astype(np.int64))
     with seeded(int(options.seed), device), limited_threads(options.threads), torch.enable_grad():
         scorer = build(corpus)
+        if len(set(options.ranks.gather(scorer.pretrained_checksum))) > 1:
+            raise ChainfieldError(f"the machines' copies of {options.encoder} differ. Give each the same files.")
         # Starting from each label's share saves the steps that would only learn that most tokens are outside spans.
         scorer.output.bias.data = torch.tensor(np.log((counts + 1) / counts.sum())).float()
         tokens = scorer.encode(corpus)
@@ -76,7 +78,7 @@ def train_network(
             raise LimitError(
                 f"the device {device} ran out of memory. Lower --batch-size, or train with --device cpu."
             ) from None
-    return network.model()
+    return network.model().placed(device)
 
 
 def _with_dev(
@@ -131,7 +133,7 @@ def _optimise(
     # A weight, its gradient, Adam's two moments, and the best epoch's copy.
     check_memory(20 * count, "training this network", "Choose a smaller one, or --freeze its encoder.")
     progress.say(f"{count:,} weights to train on {device}; at most {recipe.epochs} epochs of {steps:,} steps")
-    state = State(trained, _optimiser(trained, recipe, device))
+    state = State(trained, _optimiser(trained, recipe, device), network.scorer.pretrained_checksum)
     state.resume(options.checkpoint, ranks)
     position, patience = state.position, max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), recipe.epochs // 2)
     if position.steps:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from chainfield.model import Scores
 from chainfield.native.jit import Array
 from chainfield.store import Contents, require
 from chainfield.torch.neural.embedding import FeatureEmbedding
-from chainfield.torch.neural.runtime import choose_device, limited_threads
+from chainfield.torch.neural.runtime import choose_device, is_forked, limited_threads
 from chainfield.torch.neural.tokens import Tokens, joined, passes
 
 
@@ -25,6 +26,7 @@ class Scorer(nn.Module):
     embedding: FeatureEmbedding
     output: nn.Linear  # the last layer
     settings: dict[str, Any]  # what builds it again
+    pretrained_checksum = 0  # of all that training took from outside its data and options
 
     def encode(self, corpus: Document) -> Tokens:
         raise NotImplementedError
@@ -48,6 +50,7 @@ class NeuralModel:
     start: Array  # (K,)
     end: Array  # (K,)
     threads: int | None = None  # None leaves PyTorch's setting
+    gpu_copy: Scorer | None = None  # of the scorer; it does the work wherever it can
     # One pass uses every core, so passes side by side would only take more memory.
     _turn: threading.Lock = field(default_factory=threading.Lock)
 
@@ -58,15 +61,21 @@ class NeuralModel:
     def with_threads(self, threads: int | None) -> "NeuralModel":
         return replace(self, threads=threads)
 
+    def placed(self, device: torch.device) -> "NeuralModel":
+        """The model for tagging on a device. The scorer itself goes to the CPU, where forked workers can reach it."""
+        self.scorer.cpu()
+        return replace(self, gpu_copy=None if device.type == "cpu" else deepcopy(self.scorer).to(device))
+
     def scores(self, documents: Sequence[Document]) -> Scores:
         emissions = np.empty((sum(map(len, documents)), len(self.start)))
         if len(emissions):
             tokens = self.scorer.encode(joined(documents, self.columns))
             sizes = np.add.reduceat(self.scorer.sizes(tokens), tokens.bounds[:-1])
+            network = self.scorer if self.gpu_copy is None or is_forked() else self.gpu_copy
             with self._turn, limited_threads(self.threads), torch.inference_mode():
                 for sentences in passes(np.arange(len(sizes)), sizes):
                     batch, rows = tokens.take(sentences)
-                    emissions[rows] = self.scorer(batch).float().cpu().numpy()
+                    emissions[rows] = network(batch).float().cpu().numpy()
         return Scores(emissions, self.transitions, self.start, self.end)
 
     def contents(self) -> Contents:
@@ -99,4 +108,4 @@ def with_weights(build: Callable[[], Scorer], contents: Contents) -> Scorer:
 def _restore(kind: type[Scorer], contents: Contents, label_count: int) -> NeuralModel:
     transitions = contents.array("crf.transitions", np.float64, label_count, label_count)
     start, end = (contents.array(name, np.float64, label_count) for name in ("crf.start", "crf.end"))
-    return NeuralModel(kind.restore(contents, label_count).to(choose_device(None)).eval(), transitions, start, end)
+    return NeuralModel(kind.restore(contents, label_count).eval(), transitions, start, end).placed(choose_device(None))

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,6 +58,7 @@ def fetch(name: str, spaced: bool, verbose: bool) -> tuple[Any, dict[str, Any], 
         require(getattr(wrapper, "is_fast", False), "its tokeniser has no form that the tokenizers library runs")
         require(len(wrapper) > len(wrapper.all_special_ids), "it has no tokeniser files")
         tokenizer = read_tokenizer(wrapper.backend_tokenizer.to_str())
+        _break_up_special_tokens(tokenizer)
         layout = _layout(encoder, wrapper, tokenizer, spaced)
         check_fit(encoder.float(), tokenizer, layout)
         vector_size(encoder, layout)
@@ -163,6 +165,21 @@ def _architecture(config: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
     kind = kind[0] if isinstance(kind, tuple) else kind
     has_pooler = "add_pooling_layer" in inspect.signature(kind.__init__).parameters
     return kind, parsed, {"add_pooling_layer": False} if has_pooler else {}
+
+
+def _break_up_special_tokens(tokenizer: Any) -> None:
+    """A SentencePiece vocabulary lists "<pad>" and its like as ordinary pieces too, and would find them in text."""
+    found = [
+        f"{re.escape(token.content[0])}(?={re.escape(token.content[1:])})"
+        for id, token in sorted(tokenizer.get_added_tokens_decoder().items())
+        if token.special and id in tokenizer.encode(token.content, add_special_tokens=False).ids
+    ]
+    if found:
+        steps = tokenizers.pre_tokenizers
+        split = steps.Split(tokenizers.Regex("|".join(found)), "merged_with_previous")
+        tokenizer.pre_tokenizer = steps.Sequence(
+            [step for step in (tokenizer.pre_tokenizer, split) if step is not None]
+        )
 
 
 def _layout(encoder: Any, wrapper: Any, tokenizer: Any, spaced: bool) -> Layout:

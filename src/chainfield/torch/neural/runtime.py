@@ -2,11 +2,13 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from chainfield.distributed import launched_size
 from chainfield.errors import ChainfieldError
 from chainfield.native.threads import thread_count
 
@@ -18,26 +20,37 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
+def is_forked() -> bool:
+    """A forked process can use neither its parent's threads nor a GPU that its parent has touched."""
+    return os.getpid() != _FIRST_PROCESS
+
+
 def choose_device(name: str | None) -> torch.device:
-    """The named device; by default a GPU, if there is one. Ranks on one machine share out its GPUs."""
-    gpu = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-    if gpu is not None and name in (None, gpu.type):
-        return torch.device(gpu.type, int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())
-    if name is None:
+    """The named device; by default a GPU, if there is one that serves. Ranks on one machine share out its GPUs."""
+    gpu = torch.accelerator.current_accelerator() if not is_forked() and torch.accelerator.is_available() else None
+    # Of all GPUs, Gloo sums gradients only on CUDA's.
+    if name is None and (gpu is None or (gpu.type != "cuda" and launched_size() > 1)):
         return torch.device("cpu")
+    chosen = name
+    if gpu is not None and name in (None, gpu.type):
+        chosen = f"{gpu.type}:{int(os.environ.get('LOCAL_RANK', 0)) % torch.accelerator.device_count()}"
     try:
-        torch.ones(1, device=name).item()
+        # Older releases lack this operator on Apple's GPUs, and a build may have no code at all for an old card.
+        table = torch.ones(1, 1, device=chosen)
+        torch.nn.functional.embedding_bag(torch.zeros_like(table, dtype=torch.long), table).item()
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         cause = str(error).partition("\n")[0].partition(". ")[0]
-        raise ChainfieldError(
-            f"PyTorch cannot use the device {name!r} ({cause}). Give one such as cpu or cuda:0, or leave --device out."
-        ) from None
-    return torch.device(name)
+        problem = f"PyTorch cannot use the device {chosen!r} ({cause})"
+        if name is not None:
+            raise ChainfieldError(f"{problem}. Give one such as cpu or cuda:0, or leave --device out.") from None
+        warnings.warn(f"{problem}, so the network runs on the CPU.", stacklevel=1)
+        return torch.device("cpu")
+    return table.device
 
 
 @contextmanager
 def limited_threads(threads: int | None) -> Iterator[None]:
-    if threads is None or os.getpid() != _FIRST_PROCESS:
+    if threads is None or is_forked():
         yield
         return
     before = torch.get_num_threads()

@@ -1,13 +1,14 @@
 """All that changes while a network trains, and its form in a checkpoint."""
 
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 import torch
 
 from chainfield.checkpoint import Checkpoint
 from chainfield.distributed import Ranks
+from chainfield.errors import ChainfieldError
 from chainfield.store import Contents
 from chainfield.torch.neural.runtime import generator_state, set_generator_state
 
@@ -25,7 +26,10 @@ class Position:
 
 
 class State:
-    def __init__(self, weights: dict[str, torch.nn.Parameter], optimiser: torch.optim.Optimizer) -> None:
+    def __init__(
+        self, weights: dict[str, torch.nn.Parameter], optimiser: torch.optim.Optimizer, pretrained_checksum: int
+    ) -> None:
+        self._pretrained = pretrained_checksum
         self.weights, self.optimiser, self.position = weights, optimiser, Position()
         self.device = next(iter(weights.values())).device
         self.best_weights: dict[str, torch.Tensor] = {}
@@ -45,13 +49,21 @@ class State:
             tensors[f"weight/{name}"] = weight
             tensors |= {f"{part}/{name}": tensor for part, tensor in self.optimiser.state.get(weight, {}).items()}
         tensors[f"generator/{self.device.type}"] = generator_state(self.device)
-        return Contents(asdict(self.position), {name: tensor.numpy(force=True) for name, tensor in tensors.items()})
+        arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+        return Contents({**asdict(self.position), "pretrained": self._pretrained}, arrays)
 
     def resume(self, checkpoint: Checkpoint | None, ranks: Ranks) -> None:
         """Take up the leader's checkpoint, if there is one, on every rank."""
         with checkpoint.resuming() if checkpoint and ranks.leads else nullcontext() as saved:
-            if saved is not None:
+            # The run's identity has the encoder's name, but the files of that name can change.
+            is_stale = saved is not None and saved.settings.get("pretrained", 0) != self._pretrained
+            if saved is not None and not is_stale:
                 self._take(saved)
+        if checkpoint and is_stale:
+            raise ChainfieldError(
+                f"{checkpoint.path}: the encoder's files have changed since this checkpoint. "
+                "Put them back, or delete it to start again."
+            )
         outline = saved and (saved.settings, [(name, a.dtype.str, a.shape) for name, a in saved.arrays.items()])
         if outline := ranks.gather(outline)[0]:
             settings, shapes = outline
@@ -67,7 +79,7 @@ class State:
             shape = () if part == "step" else self.weights[name].shape
             return torch.from_numpy(saved.array(f"{part}/{name}", np.float32, *shape)).reshape(shape).clone()
 
-        self.position = Position(**saved.settings)
+        self.position = Position(**{field.name: saved.settings[field.name] for field in fields(Position)})
         for name, weight in self.weights.items():
             weight.data.copy_(tensor("weight", name))
             if self.position.kept:
