@@ -81,6 +81,15 @@ def test_empty_shards_and_idle_ranks(start_ranks, repository, write, tmp_path):
     assert (tmp_path / "many.model").read_bytes() == store.to_bytes(train(files[1:]).contents())
 
 
+def test_ranks_learn_the_same_tables_of_usual_tags_and_spans(start_ranks, repository, write, tmp_path):
+    # Repeated, because a corpus of under 2,000 tokens has no such tables.
+    lines = (repository / "examples/kaomoji.txt").read_text("utf-8").splitlines(True) * 8
+    files = [write("0.txt", "".join(lines[:3])), write("1.txt", "".join(lines[3:]))]
+    finish(start_ranks(2, "train", *files, "--format", "inline", "-o", "many.model"))
+    one = train(files, format="inline").contents()
+    assert "span/keys" in one.arrays and (tmp_path / "many.model").read_bytes() == store.to_bytes(one)
+
+
 def test_real_ranks_sum_to_the_objective_of_one_process(start_ranks, shards, write, tmp_path):
     # A checkpoint holds the objective in full, and one step from zero leads both runs to the same weights.
     template, objectives = write("template", "U0:%x[0,0]\nU1:%x[-1,0]\nB\n"), []

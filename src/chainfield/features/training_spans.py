@@ -18,16 +18,17 @@ _GRADES = ("seldom", "often", "once", "always")
 
 def learn_phrases(letters: Letters, spans: TokenSpans, folds: Folds) -> tuple[Phrases, dict[str, Column]]:
     """The list; and the columns of the training tokens, which see only the spans of the other folds."""
-    index, types = FingerprintIndex(), spans.types.values or [""]
+    types = spans.types.values or [""]
     lengths, span_types = np.zeros((2, len(letters.sizes)), np.int64)
     lengths[spans.starts], span_types[spans.starts] = spans.ends - spans.starts, spans.types.codes
     reach = max(folds.ranks.gather(int(lengths[lengths <= _LONGEST_SPAN].max(initial=0))))
-    span_rows = np.full(len(lengths), -1)
+    keys, is_listed = np.zeros(len(lengths), np.uint64), np.zeros(len(lengths), bool)
     for length, starts, fingerprints in letters.runs(reach, MAX_PHRASE_CHARACTERS):
         whole = lengths[starts] == length
-        span_rows[starts[whole]] = index.add(fingerprints[whole])
-    listed = np.flatnonzero(span_rows >= 0)
-    index, rows = shared_index(index, span_rows[listed], folds.ranks)
+        keys[starts[whole]], is_listed[starts[whole]] = fingerprints[whole], True
+    # Numbered in the order of the text, which is the same however ranks share it.
+    index, listed = FingerprintIndex(), np.flatnonzero(is_listed)
+    index, rows = shared_index(index, index.add(keys[listed]), folds.ranks)
     as_spans = folds.tally(rows.astype(np.int64) * len(types) + span_types[listed], listed)
     found = list(Phrases(Lookup(index, {}), reach, MAX_PHRASE_CHARACTERS).matches(letters))
     # Every phrase stands in the text at least once, so this tally has a count for each.
