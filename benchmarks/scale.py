@@ -94,21 +94,23 @@ def on_two_ranks(*arguments: object) -> subprocess.CompletedProcess[str]:
 
 
 def ranks(scratch: Path) -> None:
-    heading("Features", "One process", "Two ranks", "Test tags that agree")
+    heading("Features", "One process", "Two ranks", "Test tags that agree", "Model files")
     sentences = (FOLDER / "train.txt").read_text(encoding="utf-8").split("\n\n")
     shards = [scratch / "shard-0.conll", scratch / "shard-1.conll"]
     for shard, part in zip(shards, (sentences[:4000], sentences[4000:]), strict=True):
         shard.write_text("\n\n".join(part), encoding="utf-8")
     test = list(formats.read(FOLDER / "test.txt", None, formats.Request()))
     # After one step from zero the two have the same weights, so that row compares the objective alone.
-    runs = {"default, one step": ["--max-iterations", "1"], "default": []}
-    for name, options in {**runs, "template": ["--template", FOLDER / "chunking.template"]}.items():
+    template = ["--template", FOLDER / "chunking.template"]
+    runs = {"default": [], "template, one step": [*template, "--max-iterations", "1"], "template": template}
+    for name, options in runs.items():
         command = ["-m", "chainfield", "train", *shards, *options, "-o"]
         one = subprocess.run([sys.executable, *command, scratch / "one"], capture_output=True, text=True, check=True)
         two = on_two_ranks(*command, scratch / "two")
         last_lines = ("iteration" + done.stderr.split("\niteration")[-1].split("(")[0] for done in (one, two))
         tags = [[tag for doc in load(scratch / own).tag_all(test) for tag in doc.tags] for own in ("one", "two")]
-        row(name, *(" ".join(line.split()) for line in last_lines), f"{np.equal(*tags).mean():.3%}")
+        files = "identical" if (scratch / "one").read_bytes() == (scratch / "two").read_bytes() else "differ"
+        row(name, *(" ".join(line.split()) for line in last_lines), f"{np.equal(*tags).mean():.3%}", files)
     print(f"\nexchange between two ranks on loopback: {on_two_ranks(__file__, '--exchange').stdout}")
 
 

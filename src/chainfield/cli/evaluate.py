@@ -3,8 +3,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from chainfield.cli.extract import fields_option, lang_option, load_tagger, ocr_option, reading_order_option
-from chainfield.cli.shared import encoding_option, format_option, threads_option
+from chainfield.cli.shared import (
+    encoding_option,
+    fields_option,
+    format_option,
+    lang_option,
+    load_tagger,
+    ocr_option,
+    reading_order_option,
+    threads_option,
+)
 from chainfield.files import open_output
 
 if TYPE_CHECKING:

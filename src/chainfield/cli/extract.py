@@ -6,29 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, refuse_overwriting
+from chainfield.cli.shared import (
+    encoding_option,
+    lang_option,
+    load_tagger,
+    ocr_option,
+    reading_order_option,
+    refuse_overwriting,
+)
 from chainfield.errors import InputError, OutputError
 from chainfield.files import check_writable, open_output, write_atomically
 
 if TYPE_CHECKING:
     from chainfield.scans.results import Extraction
-    from chainfield.tagger import Tagger
-
-ocr_option = click.option("--ocr", metavar="ENGINE", help="rapidocr or tesseract. By default the script decides.")
-lang_option = click.option("--lang", metavar="LANGUAGE", help="The scans' language for OCR, such as eng or rus+eng.")
-fields_option = click.option("--fields", metavar="CSV", help="A table of values, with a row for each scan.")
-reading_order_option = click.option(
-    "--reading-order", is_flag=True, help="Order a scan record's tokens by their boxes, as OCR results are."
-)
-
-
-def load_tagger(model: str, reading_order: bool) -> "Tagger":
-    from dataclasses import replace
-
-    from chainfield.tagger import load
-
-    tagger = load(model)
-    return replace(tagger, origin=replace(tagger.origin, reading_order=True)) if reading_order else tagger
 
 
 @click.command("extract")

@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
 
 from chainfield.errors import OutputError
+
+if TYPE_CHECKING:
+    from chainfield.tagger import Tagger
 
 format_option = click.option("--format", metavar="F", help="The input's format. By default its extension says.")
 label_option = click.option(
@@ -18,6 +22,21 @@ unit_option = click.option(
 )
 encoding_option = click.option("--encoding", metavar="E", help="The input's encoding, if it is not UTF-8.")
 threads_option = click.option("--threads", type=int, metavar="N", help="How many threads. By default, one a core.")
+ocr_option = click.option("--ocr", metavar="ENGINE", help="rapidocr or tesseract. By default the script decides.")
+lang_option = click.option("--lang", metavar="LANGUAGE", help="The scans' language for OCR, such as eng or rus+eng.")
+fields_option = click.option("--fields", metavar="CSV", help="A table of values, with a row for each scan.")
+reading_order_option = click.option(
+    "--reading-order", is_flag=True, help="Order a scan record's tokens by their boxes, as OCR results are."
+)
+
+
+def load_tagger(model: str, reading_order: bool) -> "Tagger":
+    from dataclasses import replace
+
+    from chainfield.tagger import load
+
+    tagger = load(model)
+    return replace(tagger, origin=replace(tagger.origin, reading_order=True)) if reading_order else tagger
 
 
 def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:

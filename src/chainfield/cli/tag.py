@@ -2,8 +2,14 @@ from typing import Any
 
 import click
 
-from chainfield.cli.extract import load_tagger, reading_order_option
-from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting, threads_option
+from chainfield.cli.shared import (
+    encoding_option,
+    format_option,
+    load_tagger,
+    reading_order_option,
+    refuse_overwriting,
+    threads_option,
+)
 from chainfield.files import STANDARD_INPUT
 
 

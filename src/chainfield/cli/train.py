@@ -3,11 +3,14 @@ from typing import Any
 
 import click
 
-from chainfield.cli.extract import fields_option, lang_option, ocr_option, reading_order_option
 from chainfield.cli.shared import (
     encoding_option,
+    fields_option,
     format_option,
     label_option,
+    lang_option,
+    ocr_option,
+    reading_order_option,
     refuse_overwriting,
     threads_option,
     unit_option,

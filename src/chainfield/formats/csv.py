@@ -49,9 +49,8 @@ class _Block:
     rows: list[list[str]] = field(default_factory=list)  # blank ones too
     lines: list[int] = field(default_factory=list)  # of the tokens
     bounds: list[int] = field(default_factory=list)
-    markers: dict[int, list[str]] = field(
-        default_factory=dict
-    )  # -DOCSTART- and repeated headers, by their place in `rows`
+    # -DOCSTART- and repeated headers, by their place in `rows`.
+    markers: dict[int, list[str]] = field(default_factory=dict)
 
 
 def has_header(path: PathLike, encoding: str | None) -> bool:
