@@ -163,9 +163,11 @@ def joined() -> Iterator[Ranks]:
 def lost_rank(error: RuntimeError) -> ChainfieldError:
     """What to say when Gloo fails."""
     cause = re.sub(r"\[/\S+\] ", "", str(error)).partition("\n")[0].partition(". ")[0][:200]
-    return ChainfieldError(
-        f"another rank stopped, or cannot be reached ({cause}). See its messages, then run the same command again."
-    )
+    remedy = "See its messages, then run the same command again."
+    if "connectFullMesh" in cause:
+        # Gloo offers the address of the host's name, which Debian and Ubuntu make a loopback one.
+        remedy = "If it is running, set GLOO_SOCKET_IFNAME on each machine to its network interface, such as eth0."
+    return ChainfieldError(f"another rank stopped, or cannot be reached ({cause}). {remedy}")
 
 
 def _join(library: Any) -> None:

@@ -72,6 +72,14 @@ def test_the_group_outlives_what_its_threads_still_hold(monkeypatch):
     assert left == [0]
 
 
+def test_ranks_that_cannot_connect_are_told_to_name_their_interface():
+    error = RuntimeError(
+        "Gloo connectFullMesh failed with [/gloo/pair.cc:152] timed out connecting: remote=[127.0.1.1]"
+    )
+    message = str(distributed.lost_rank(error))
+    assert "127.0.1.1" in message and "GLOO_SOCKET_IFNAME" in message and "pair.cc" not in message
+
+
 def test_a_rank_that_waits_for_another_can_be_stopped(port, repository, tmp_path):
     command = [sys.executable, "-m", "chainfield", "train", repository / "examples/pos-ru.conll", "-o", "own.model"]
     environment = os.environ | LOOPBACK | {"MASTER_PORT": str(port), "RANK": "0", "WORLD_SIZE": "2"}

@@ -79,6 +79,12 @@ def test_saving_pickling_and_threads_keep_every_score(tagger, travel, tmp_path):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_a_copy_goes_to_the_device_and_the_scorer_stays(tagger):
+    placed = tagger.model.placed(torch.device("meta"))
+    assert all(weight.is_meta for weight in placed.gpu_copy.parameters()) and not placed.gpu_copy.training
+    assert placed.contents().checksum() == tagger.model.contents().checksum()
+
+
 def test_the_seed_decides_the_model_and_the_caller_is_undisturbed(options, travel):
     def checksum(seed):
         return train(travel(16), **options | {"epochs": 2, "seed": seed}).model.contents().checksum()
