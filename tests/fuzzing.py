@@ -18,13 +18,13 @@ from pathlib import Path
 import numpy as np
 from ocr_samples import ALTO, HOCR, TSV
 
-from chainfield import CRF, ChainfieldError, formats, load, store, train
+from chainfield import CRF, ChainfieldError, load, store, train
 from chainfield.conversion import convert
-from chainfield.features.crfpp import read_template
 from chainfield.report.review import review_page
 from chainfield.tagging import tag_files
 
 ROOT = Path(__file__).parent.parent
+SCAN_FIXTURES = ROOT / "tests/fields/fixtures"
 MEMORY_CAP, SECONDS_FOR_A_CASE = 8 << 30, 120
 SPLINTERS = [*b'\n|\r|\t| |"|,|<>|<a>|</a>|#|-|[|]|{|}|\\|:|%x[|\xff|\0|-1|1e999|99999999999|null|[]|{}|""'.split(b"|")]
 ODD_VALUES = [None, True, -1, 0, 2**62, 1e308, 0.5, "", "x", "\ud800", [], [[]], {}, ["x"], [-1, 1]]
@@ -73,6 +73,7 @@ def text_targets(folder):
         def use(path, name=name):
             tag_files(tagger, [path], folder / "out", format=name, confidence=True, threads=1)
             convert(path, folder / "out", format=name, to="conllu")
+            train(path, format=name, max_iterations=2, threads=1).evaluate(path, format=name)
 
         yield name, (folder / "sample").read_bytes(), use
 
@@ -83,11 +84,22 @@ def text_targets(folder):
         (folder / "brat/text-000001.ann").read_bytes(),
         lambda path: convert(path, folder / "out", to="csv"),
     )
-    yield "template", b"# a\nU0:%x[-1,0]/%x[0,1]\nB1:%x[0,0]\nB\n", lambda path: read_template(path, 2)
+
+    def train_with(option):
+        (folder / "tiny.conll").write_text("a x A\nb y B\nc x A\n")
+        return lambda path: train(folder / "tiny.conll", max_iterations=2, threads=1, **{option: path})
+
+    yield "template", b"# a\nU0:%x[-1,0]/%x[0,1]\nB1:%x[0,0]\nB\n", train_with("template")
+    yield "lexicon", b"a\tkind\nb c\n", train_with("lexicon")
     yield (
         "crfsuite",
         b"@weight:2\nA\tw\\:a:0.5\tb\nB\tc\n\n",
-        lambda path: list(formats.read(path, "crfsuite", formats.Request())),
+        lambda path: train(path, format="crfsuite", max_iterations=2),
+    )
+    yield (
+        "text",
+        "Dr. Curie left (Oslo).\n\n三天 (^_^) a@b.cz".encode(),
+        lambda path: tag_files(tagger, [path], folder / "out"),
     )
 
     def review(path):
@@ -98,6 +110,14 @@ def text_targets(folder):
 
     for name, sample in {"scan.tsv": TSV, "scan.hocr": HOCR, "scan.alto": ALTO}.items():
         yield name, sample.encode(), review
+
+    for record in sorted(SCAN_FIXTURES.glob("*.json")):
+
+        def use(path, model=load(record.with_suffix(".model"))):  # noqa: B008
+            review_page(list(model.extract(path))).encode()
+            train(path, max_iterations=2, threads=1)
+
+        yield f"{record.stem}.jsonl", record.read_bytes(), use
 
     tokens = [[{"w": "a"}, {"w": "b"}]]
     CRF().fit(tokens, [["A", "B"]]).to_crfsuite(folder / "sample")
@@ -116,7 +136,14 @@ def cases(folder, rounds, rng):
             yield name, changed[:600], use
 
     # A model's checksum stops changed bytes, so these change what is under it.
-    for path in sorted((ROOT / "tests/fixtures").glob("*.model")):
+    for path in sorted((ROOT / "tests").glob("**/fixtures/*.model")):
+
+        def use(changed, path=path):
+            if path.parent == SCAN_FIXTURES:
+                list(load(changed).extract(path.with_suffix(".json")))
+            else:
+                load(changed).tag("Три дня в Oslo, 9.90", confidence=True)
+
         with store.opened(path) as whole:
             pass
         for _ in range(rounds):
@@ -127,7 +154,7 @@ def cases(folder, rounds, rng):
                 key = rng.choice([*settings, "model", "model"])
                 settings = {**settings, key: mutate_tree(settings[key], rng)}
             (folder / path.name).write_bytes(store.to_bytes(store.Contents(settings, arrays)))
-            yield path.name, key, lambda path: load(path).tag("Три дня в Oslo, 9.90", confidence=True)
+            yield path.name, key, use
 
 
 def main(rounds, seed=0):

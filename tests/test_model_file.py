@@ -42,6 +42,16 @@ def test_models_of_every_release_open_and_tag_as_they_did(repository):
         assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4), path
 
 
+@pytest.mark.parametrize("key", ["scheme", "inner_scheme"])
+@pytest.mark.parametrize("empty", [[], "", 0, {}])
+def test_an_empty_scheme_is_damage(repository, tmp_path, key, empty):
+    with store.opened(repository / "tests/fixtures/format1-characters.model") as contents:
+        contents.settings["labels"][key] = empty
+    store.save(tmp_path / "changed.model", contents)
+    with pytest.raises(ModelFileError, match="damaged"):
+        load(tmp_path / "changed.model")
+
+
 def test_settings_too_long_for_a_header_are_refused_by_name():
     with pytest.raises(LimitError, match="99 MB"):
         store.to_bytes(store.Contents({"words": "я" * 15_000_000}, {}))

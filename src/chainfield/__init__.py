@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from chainfield.tagger import load as load
     from chainfield.training import train as train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `chainfield --help` pays for neither Numba nor scikit-learn.
 _HOMES = {

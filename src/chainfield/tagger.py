@@ -215,7 +215,9 @@ def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
     """Open a model file. It holds no code, so a model trained with a feature function needs that again."""
     with store.opened(path) as contents:
         settings, stored = contents.settings, contents.settings["labels"]
-        schemes = (stored[key] and store.record(Scheme, stored[key]) for key in ("scheme", "inner_scheme"))
+        schemes = (
+            own if own is None else store.record(Scheme, own) for own in (stored["scheme"], stored["inner_scheme"])
+        )
         labels = LabelSet(tuple(stored["names"]), *schemes)
         store.require(all(isinstance(name, str) for name in labels.names), "a label is not text")
         store.require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
