@@ -4,13 +4,14 @@ import pickle
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from thread_ranks import ThreadRanks
 
 from chainfield import ChainfieldError, Document, load, store, train
 from chainfield.chain.lattice import Lattice
@@ -198,19 +199,6 @@ def test_stored_tables_are_checked(names, write, tmp_path, spoil):
     store.save(tmp_path / "model", contents)
     with pytest.raises(ModelFileError, match="damaged"):
         load(tmp_path / "model")
-
-
-@dataclass(frozen=True)
-class ThreadRanks(Ranks):
-    """Ranks that are threads. `group` is their barrier and a slot for each."""
-
-    def gather_arrays(self, array):
-        barrier, slots = self.group
-        slots[self.rank] = array
-        barrier.wait()
-        gathered = list(slots)
-        barrier.wait()
-        return gathered
 
 
 @pytest.mark.parametrize("unit", ["word", "char"])

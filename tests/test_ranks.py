@@ -118,6 +118,15 @@ def test_a_killed_rank_stops_the_others_and_the_run_resumes(start_ranks, shards,
     assert np.allclose(marginals(load(tmp_path / "many.model"), text), marginals(one, text), atol=1e-2)
 
 
+@pytest.mark.parametrize("sizes", [(2, 1), (1, 2)])
+def test_a_run_resumes_on_another_number_of_ranks(start_ranks, shards, tmp_path, sizes):
+    arguments = ["train", *shards, "--dev", shards[0], "--checkpoint-every", 0, "-o", "any.model"]
+    finish(start_ranks(sizes[0], *arguments, program=("-c", KEEPING_STATE)))
+    unbroken = (tmp_path / "any.model").read_bytes()
+    assert "found the checkpoint" in finish(start_ranks(sizes[1], *arguments))[0][1]
+    assert (tmp_path / "any.model").read_bytes() == unbroken
+
+
 def test_a_network_trains_on_uneven_shards(start_ranks, shards, tmp_path):
     finish(start_ranks(2, "train", *shards, "--model", "window", "--epochs", "30", "-o", "many.model"))
     with store.opened(tmp_path / "many.model") as contents:

@@ -91,7 +91,9 @@ def _unit_of_tokens(words: Iterable[str], first: Document, wanted: str | None) -
 
 
 def _unit_of_text(documents: Sequence[Document], ranks: Ranks) -> str:
-    sample = "".join(document.text[:1000] for document in documents[:: 1 + len(documents) // _SAMPLE_DOCUMENTS])
+    sizes = ranks.gather(len(documents))
+    step = 1 + sum(sizes) // _SAMPLE_DOCUMENTS
+    sample = "".join(document.text[:1000] for document in documents[-sum(sizes[: ranks.rank]) % step :: step])
     cuts = [
         any(0 < end < len(document.text) and document.text[end - 1 : end + 1].isalnum() for end in (s.start, s.end))
         for document in documents

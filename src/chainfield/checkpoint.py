@@ -38,8 +38,8 @@ class Checkpoint:
             raise ChainfieldError(f"{self.path}: this is no checkpoint, or it is damaged. Move or delete it.") from None
         if not is_ours:
             raise ChainfieldError(
-                f"{self.path}: this checkpoint is from other data or settings. "
-                "Run the command that wrote it, or delete it to start again."
+                f"{self.path}: this checkpoint is from other data or settings, another release, or for a network "
+                "another number of ranks. Run the command that wrote it, or delete it to start again."
             )
 
     def save_if_due(self, state: Callable[[], store.Contents]) -> None:

@@ -42,8 +42,6 @@ class Origin:
         first, tags = documents[0], ranks.union(joined_labels(documents).used_values())
         if tags == ["_"]:
             raise first.error("every label is _, so there is nothing to learn. Choose the column with --label.")
-        if len(counts := ranks.union([len(first.columns)])) > 1:
-            raise first.error(f"the shards have {counts[0]} and {counts[1]} columns. Give every file the same ones.")
         last_values = {value for document in documents for value in list(document.columns.values())[-1].values}
         has_texts = any(document.is_one_text and len(document.sentence_bounds) > 2 for document in documents)
         return replace(

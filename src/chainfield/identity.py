@@ -10,26 +10,43 @@ import numpy as np
 
 from chainfield import __version__
 from chainfield.document import Column, Document
+from chainfield.errors import ChainfieldError
 from chainfield.files import read_text
 from chainfield.options import RUN_OPTIONS, Options
 
+# A network's batches depend on how its data is shared out.
+_KINDS_FOR_ANY_RANKS = ("crf", "memm")
 
-def run_identity(documents: Sequence[Document], options: Options) -> str:
+
+def run_identity(documents: Sequence[Document], options: Options, dev: Sequence[Document] = ()) -> str:
+    """Of all ranks' documents end to end, so that a linear model resumes on any number of ranks."""
+    ranks = options.ranks
     settings = {field.name: getattr(options, field.name) for field in fields(options) if field.name not in RUN_OPTIONS}
     for name in ("template", "lexicon"):
         paths = [settings[name]] if isinstance(settings[name], str | os.PathLike) else settings[name] or []
         # A pipe can be read only once, and training needs it.
         settings[name] = [read_text(path, options.encoding) for path in paths if os.path.isfile(path)]
-    del settings["fields"]  # the table's values are in the documents
+    del settings["fields"], settings["device"]  # the table's values are in the documents, and any device resumes
     if callable(options.features):
         # Code cannot be compared, but what it makes of a sentence can.
         tokens = options.features(documents[0].tokens[documents[0].sentences[0]])
         settings["features"] = [sorted(map(str, token)) for token in tokens if np.iterable(token)]
+    if options.model not in _KINDS_FOR_ANY_RANKS:
+        settings["ranks"] = ranks.size
     digest = hashlib.sha256(repr([__version__, settings]).encode())
-    for document in documents:
-        parts = document.columns, document.labels, document.sentence_bounds, document.attributes, document.layout
-        _add(digest, [*parts, document.raw_text, repr(document.spans), document.fields])
-    return hashlib.sha256(repr(options.ranks.gather(digest.hexdigest())).encode()).hexdigest()
+    if len(ranks.union([digest.hexdigest()])) > 1:
+        raise ChainfieldError("the ranks differ in their release, options, template or word lists. Give each the same.")
+    for part in (documents, dev):
+        own = np.frombuffer(b"".join(map(_digest_of, part)), np.uint8)
+        _add(digest, np.concatenate(ranks.gather_arrays(own)))
+    return digest.hexdigest()
+
+
+def _digest_of(document: Document) -> bytes:
+    digest = hashlib.sha256()
+    parts = document.columns, document.labels, document.sentence_bounds, document.attributes, document.layout
+    _add(digest, [*parts, document.raw_text, repr(document.spans), document.fields])
+    return digest.digest()
 
 
 def _add(digest: Any, value: Any) -> None:

@@ -139,12 +139,12 @@ class LabelSet:
         tags, bounds = joined_labels(documents), joined_bounds(documents)
         scheme = inner = scheme or Scheme.of(tags, bounds, ranks)
         if scheme is None:
-            _refuse_slips(tags, documents)
-            if len({document.source for document in documents}) > 1:
-                _refuse_mixed_files(documents)
+            _refuse_slips(tags, documents, ranks)
+            if len(ranks.union({document.source for document in documents})) > 1:
+                _refuse_mixed_files(documents, ranks)
             names = set(ranks.union(tags.used_values()))
         else:
-            _warn_of_twins(tags)
+            _warn_of_twins(ranks.union(tags.used_values()))
             inner = replace(scheme, name="BIOES") if mark_ends else scheme
             names = set(ranks.union(inner.respell(tags, bounds).used_values()))
             # Every length needs a well-formed path, even where the data has no O and no one-token span.
@@ -228,19 +228,21 @@ def _continues(earlier: NDArray[np.integer], later: NDArray[np.integer]) -> NDAr
     return ((earlier == BEGIN) | (earlier == INSIDE)) & ((later == INSIDE) | (later == END))
 
 
-def _warn_of_twins(tags: Column) -> None:
+def _warn_of_twins(tags: Iterable[str]) -> None:
     spellings: dict[str, str] = {}
-    for span_type in sorted({parse_tag(value)[1] for value in tags.used_values()}):
+    for span_type in sorted({parse_tag(tag)[1] for tag in tags}):
         if (twin := spellings.setdefault(span_type.casefold(), span_type)) != span_type:
             message = f"{twin!r} and {span_type!r} differ only in letter case, and are learned as two types."
             warnings.warn(message, DataWarning, stacklevel=4)
 
 
-def _refuse_mixed_files(documents: Sequence[Document]) -> None:
+def _refuse_mixed_files(documents: Sequence[Document], ranks: Ranks) -> None:
     """A file of plain tags must not silently turn the span tags of another into plain ones."""
-    tags_of: dict[str, set[str]] = {}
+    own: dict[str, set[str]] = {}
     for document in documents:
-        tags_of.setdefault(document.source, set()).update(joined_labels([document]).used_values())
+        own.setdefault(document.source, set()).update(joined_labels([document]).used_values())
+    shares = ranks.gather({source: list(tags) for source, tags in own.items()})
+    tags_of = {source: set(tags) for share in shares for source, tags in share.items()}
     typed = [source for source, tags in tags_of.items() if any(len(tag) > 1 and is_span_tag(tag) for tag in tags)]
     spanned = [source for source in typed if all(map(is_span_tag, tags_of[source])) and "O" in tags_of[source]]
     plain = [source for source, tags in tags_of.items() if source not in typed and tags - {"O"}]
@@ -249,11 +251,12 @@ def _refuse_mixed_files(documents: Sequence[Document]) -> None:
         raise InputError.at(plain[0], None, problem)
 
 
-def _refuse_slips(tags: Column, documents: Sequence[Document]) -> None:
+def _refuse_slips(tags: Column, documents: Sequence[Document], ranks: Ranks) -> None:
     """One mistyped tag must not silently turn span tags into plain ones."""
     stray = np.array([not is_span_tag(value) for value in tags.values], bool)[tags.codes]
-    has_spans = any(len(value) > 1 and is_span_tag(value) for value in tags.used_values())
-    if has_spans and 0 < stray.sum() <= max(1, _SLIP_SHARE * len(tags)):
+    has_spans = any(len(value) > 1 and is_span_tag(value) for value in ranks.union(tags.used_values()))
+    strays, tokens = ranks.sum(np.array([stray.sum(), len(tags)], np.int64))
+    if has_spans and stray.any() and strays <= max(1, _SLIP_SHARE * tokens):
         token = int(stray.argmax())
         problem = f"the tag {tags[token]!r} is no span tag, but nearly all others are. Write O, B-TYPE or I-TYPE."
         for document in documents:

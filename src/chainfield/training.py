@@ -13,6 +13,7 @@ from chainfield import formats
 from chainfield.alignment import RAW_SCHEME, prepare
 from chainfield.checkpoint import CHECKPOINT_SECONDS, Checkpoint
 from chainfield.corpus import Data, Origin, listed, read_labelled
+from chainfield.distributed import Ranks
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError, DataWarning, EmptyInputError, InputError
 from chainfield.files import PathLike, check_writable
@@ -111,13 +112,13 @@ def _fit_tags(
     held_out = (
         list(read_labelled(dev, options.format, options.encoding, origin)) if dev is not None and ranks.leads else []
     )
-    _check_same_columns([*documents, *(document for document in held_out if not document.is_raw)])
+    _check_same_columns([*documents, *(document for document in held_out if not document.is_raw)], ranks)
 
     labels = LabelSet.learn(documents, options.template is None, RAW_SCHEME if origin.raw_text else None, ranks)
     if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):
         tokenizer = replace(tokenizer, spaces="boundary")  # every character is in a word, and no word has a space
-    if path is not None:
-        options = replace(options, checkpoint=Checkpoint(path, run_identity([*documents, *held_out], options), seconds))
+    if path is not None and kind != "hmm":  # which only counts
+        options = replace(options, checkpoint=Checkpoint(path, run_identity(documents, options, held_out), seconds))
 
     def tagger_with(model: Model) -> Tagger:
         return Tagger(kind, model, labels, tokenizer, origin)
@@ -133,7 +134,7 @@ def _fit_tags(
             f"{f'{labels.scheme.name} span tags' if labels.scheme else 'tags'}"
             + (f", on {ranks.size} ranks" if ranks.size > 1 else "")
         )
-        if path is not None and Path(path).exists():
+        if options.checkpoint is not None and Path(options.checkpoint.path).exists():
             progress.say(f"found the checkpoint {path}")
         return tagger_with(module_of(kind).fit(documents, labels, options, progress)), options.checkpoint
 
@@ -175,17 +176,21 @@ def _check_options(options: Options, honoured: Collection[str]) -> None:
             raise ChainfieldError(f"{flag} does not apply to --model {options.model} on this data. Leave it out.")
 
 
-def _check_same_columns(documents: Sequence[Document]) -> None:
-    first = documents[0]
+def _check_same_columns(documents: Sequence[Document], ranks: Ranks) -> None:
+    def headings(document: Document) -> list[str]:
+        return [name.casefold() for name in document.column_names[1:]]
+
+    first_source, count = ranks.gather([documents[0].source, len(documents[0].columns)])[0]
+    own_headed = next(([document.source, headings(document)] for document in documents if headings(document)), None)
+    headed_source, names = next(filter(None, ranks.gather(own_headed)), ("", []))
     for document in documents:
-        if document.columns.keys() != first.columns.keys():
+        if len(document.columns) != count:
             raise document.error(
-                f"there are {len(document.columns)} columns before the label, but {first.source} has "
-                f"{len(first.columns)}. Give every file the same columns."
+                f"there are {len(document.columns)} columns before the label, but {first_source} has {count}. "
+                "Give every file the same columns."
             )
-        names, own = ([name.casefold() for name in one.column_names[1:]] for one in (first, document))
-        if names and own and names != own:
+        if (own := headings(document)) and own != names:
             raise document.error(
-                f"its columns are {', '.join(own)}, but {first.source} has {', '.join(names)}. "
+                f"its columns are {', '.join(own)}, but {headed_source} has {', '.join(names)}. "
                 "Give every file the same columns, in one order."
             )

@@ -26,6 +26,8 @@ def train_to_file(
 ) -> bool:
     """Train, with a checkpoint beside the model. Returns whether this process saved it, as rank 0 does."""
     options = Options(**choices)
+    if output == "-":
+        raise OutputError("a model is not written to standard output. Name a file with -o.")
     checkpoint = None if is_stream(output) else f"{output}.checkpoint"
     seconds = CHECKPOINT_SECONDS if checkpoint_every is None else checkpoint_every
     with joined() as everyone:

@@ -109,6 +109,23 @@ def test_a_full_disk_is_named(corpus, model, write, tmp_path):
     assert done.returncode == 1 and "No space left" in done.stderr
 
 
+@pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-", "2>&1 | true", ">&- <&-"])
+def test_training_outlives_its_log(corpus, tmp_path, redirection):
+    run(["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "train", corpus, "-o", "ru.model"], tmp_path)
+    assert load(tmp_path / "ru.model").tag("паркет").tags == ["NOUN"]
+
+
+@pytest.mark.parametrize("redirection", [">&-", "<&-"])
+def test_tagging_names_a_closed_stream(model, tmp_path, redirection):
+    done = run(["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, "tag", model], tmp_path, input="паркет")
+    assert done.returncode == 1 and "Bad file descriptor" in done.stderr
+
+
+def test_a_model_is_not_named_for_standard_output(chainfield, corpus, tmp_path):
+    assert "Name a file" in chainfield("train", corpus, "-o", "-", fails=True).stderr
+    assert not (tmp_path / "-").exists()
+
+
 def test_no_writable_cache_and_two_first_runs_at_once(model, tmp_path):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     (tmp_path / "text.txt").write_text("паркет")

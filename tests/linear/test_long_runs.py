@@ -2,32 +2,19 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from linear_data import random_examples
 from numpy.testing import assert_allclose
+from thread_ranks import ThreadRanks
 
 from chainfield.checkpoint import Checkpoint
-from chainfield.distributed import ALONE, Ranks
+from chainfield.distributed import ALONE
 from chainfield.errors import ChainfieldError
 from chainfield.linear.fitting import choose_edge_pairs, choose_pairs, choose_transitions, fit_weights
 from chainfield.optimize import Settings
-
-
-@dataclass(frozen=True)
-class ThreadRanks(Ranks):
-    """Ranks whose group is a barrier and a place for each one's array."""
-
-    def _call(self, operation, array, group_src=0, group_dst=None):
-        barrier, posted = self.group
-        posted[self.rank] = array.copy()
-        barrier.wait()
-        array[:] = posted[group_src] if operation == "broadcast" else sum(posted)
-        if group_dst not in (None, self.rank):
-            array[:] = np.nan
-        barrier.wait()
 
 
 def fit(examples, settings, ranks=ALONE, min_freq=0, **more):

@@ -10,6 +10,7 @@ import click
 
 from chainfield import __version__
 from chainfield.cli import compare, convert, evaluate, explain, extract, tag, train
+from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
 from chainfield.files import discard_drafts
 
@@ -43,6 +44,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    guard_streams()
     warnings.formatwarning = lambda message, *_, **__: f"chainfield: warning: {message}\n"
     try:
         app(prog_name="chainfield")

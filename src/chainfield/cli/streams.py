@@ -1,0 +1,26 @@
+"""Standard streams that a shell has closed, or whose reader has gone."""
+
+import io
+import os
+import sys
+from typing import Any
+
+
+class _Log(io.FileIO):
+    """A lost message must not end a long run."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def guard_streams() -> None:
+    # Python leaves None for a closed stream. One that is open the wrong way fails as a file does, if it is used.
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", closefd=False)
+    if not sys.stderr.isatty():
+        log = _Log(sys.stderr.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(log, sys.stderr.encoding, "backslashreplace", write_through=True)
