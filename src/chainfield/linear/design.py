@@ -4,6 +4,7 @@ A frequent attribute with many labels gets a dense row, added with vector instru
 any other is unrolled into (score cell, weight) entries, so that one loop with no branches does them all.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +19,10 @@ from chainfield.native.simd import Registers, aligned_zeros, row_layout
 _DENSE_USES = 32
 _LANES_PER_LABEL = 12
 _SPARSE = -1
-# A dense row sums this many residuals in float32, and is then drained into the float64 gradient.
+# A dense row sums this many residuals in float32, and is then drained into a float64 row.
 _USES_BETWEEN_DRAINS = 4096
+# The gradient of the dense rows, flat: in float32 since each row's last drain, and in float64 before that.
+Sums = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +58,6 @@ class Design:
         self._dense_pairs = np.flatnonzero(np.repeat(dense, sizes)).astype(np.uint32)
         cells = np.repeat(self._rows[dense], sizes[dense]) + pairs.labels[self._dense_pairs]
         self._dense_cells = cells.astype(np.uint32)
-        stops = np.cumsum(np.where(dense, sizes, 0))[by_use]
-        self._row_cells = np.stack([stops - sizes[by_use], stops], axis=1)  # each row's run of _dense_cells
 
     def lay_out(self, features: FeatureMatrix) -> Block:
         sizes = self._sparse_sizes.take(features.attributes)
@@ -76,15 +77,15 @@ class Design:
         return Block(starts, rows[:dense], dense_values[:dense], sparse_starts, *unrolled)
 
     def plan_drains(self, blocks: list[Block]) -> list[Array]:
-        """For blocks whose gradients are added in turn to one table, each one's (D, 3) uint32.
+        """For blocks whose gradients are added in turn to one table, each one's drains.
 
-        A drain is the token that it comes before, and a run of `_dense_cells`.
+        They are (D, 2) uint32: the token that a drain comes before, and where its row starts.
         """
-        uses, plans = np.zeros(len(self._row_cells), np.int64), []
+        uses, plans = np.zeros(self.table_shape[0], np.int64), []
         for block in blocks:
-            room = np.empty((len(uses) + 2 * len(block.dense_rows) // self._uses_between_drains, 3), np.uint32)
+            room = np.empty((len(uses) + 2 * len(block.dense_rows) // self._uses_between_drains, 2), np.uint32)
             dense = block.dense_starts, block.dense_rows
-            count = _plan_drains(*dense, self.width, self._row_cells, self._uses_between_drains, uses, room)
+            count = _plan_drains(*dense, self.width, self._uses_between_drains, uses, room)
             plans.append(room[:count].copy())
         return plans
 
@@ -94,9 +95,10 @@ class Design:
         cells[self._dense_pairs] = self._dense_cells
         return cells
 
-    def new_tables(self) -> tuple[Array, Array]:
+    def new_tables(self) -> tuple[Array, Sums]:
         """One thread's dense weights and dense gradient."""
-        return aligned_zeros(self.table_shape, np.float32), aligned_zeros(self.table_shape, np.float32)
+        sums = tuple(aligned_zeros((math.prod(self.table_shape),), dtype) for dtype in (np.float32, np.float64))
+        return aligned_zeros(self.table_shape, np.float32), (sums[0], sums[1])
 
     def fill_table(self, weights: Array, table: Array) -> None:
         _fill(weights, self._dense_pairs, self._dense_cells, table.reshape(-1))
@@ -109,17 +111,17 @@ class Design:
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
         score_tokens(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
 
-    def add_gradient(self, block: Block, drains: Array, residuals: Array, table: Array, gradient: Array) -> None:
-        """Add each attribute's value times its token's residuals (n, W). Dense rows wait in `table`."""
+    def add_gradient(self, block: Block, drains: Array, residuals: Array, sums: Sums, gradient: Array) -> None:
+        """Add each attribute's value times its token's residuals (n, W). Dense rows wait in `sums`."""
         dense = block.dense_starts, block.dense_rows, block.dense_values
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
-        draining = drains, self._dense_pairs, self._dense_cells
-        flat = residuals.reshape(-1), table.reshape(-1)
-        _add_gradient(self.registers, dense, sparse, draining, self.width, self._grid, *flat, gradient)
+        _add_gradient(
+            self.registers, dense, sparse, drains, self.width, self._grid, residuals.reshape(-1), sums, gradient
+        )
 
-    def drain_table(self, table: Array, gradient: Array) -> None:
+    def collect(self, sums: Sums, gradient: Array) -> None:
         """Move the dense rows' sums into the float64 `gradient`."""
-        _drain(table.reshape(-1), self._dense_pairs, self._dense_cells, gradient)
+        _collect(*sums, self._dense_pairs, self._dense_cells, gradient)
 
 
 def count_uses(features: FeatureMatrix, attribute_count: int) -> Array:
@@ -169,16 +171,14 @@ def _unroll(
 
 
 @kernel
-def _plan_drains(
-    starts: Array, rows: Array, width: int, row_cells: Array, most_uses: int, uses: Array, drains: Array
-) -> int:
+def _plan_drains(starts: Array, rows: Array, width: int, most_uses: int, uses: Array, drains: Array) -> int:
     count = 0
     for token in range(len(starts) - 1):
         for entry in range(starts[token], starts[token + 1]):
             row = np.uint32(rows[entry] // np.uint32(width))
             uses[row] += 1
             if uses[row] > most_uses:
-                drains[count, 0], drains[count, 1], drains[count, 2] = token, row_cells[row, 0], row_cells[row, 1]
+                drains[count, 0], drains[count, 1] = token, rows[entry]
                 # A token may have an attribute more than once, and all those uses come after the drain.
                 repeats = 0
                 for earlier in range(starts[token], entry):
@@ -195,11 +195,11 @@ def _fill(weights: Array, pairs: Array, cells: Array, table: Array) -> None:
 
 
 @kernel
-def _drain(table: Array, pairs: Array, cells: Array, gradient: Array) -> None:
+def _collect(recent: Array, drained: Array, pairs: Array, cells: Array, gradient: Array) -> None:
     # Cells with no weight are never read, so they need no clearing.
     for index in range(len(pairs)):
-        gradient[pairs[index]] += table[cells[index]]
-        table[cells[index]] = 0.0
+        gradient[pairs[index]] += recent[cells[index]] + drained[cells[index]]
+        recent[cells[index]] = drained[cells[index]] = 0.0
 
 
 @kernel
@@ -226,21 +226,22 @@ def _add_gradient(
     registers: Registers,
     dense: Three,
     sparse: Three,
-    draining: Three,
+    drains: Array,
     width: int,
     grid: float,
     residuals: Array,
-    table: Array,
+    sums: Sums,
     gradient: Array,
 ) -> None:
     starts, rows, values = dense
-    drains, dense_pairs, dense_cells = draining
-    step, grids, drained = simd.lanes(registers, residuals), simd.full(registers, residuals, grid), 0
+    recent, drained = sums
+    step, grids, done = simd.lanes(registers, residuals), simd.full(registers, residuals, grid), 0
     for token in range(len(starts) - 1):
-        while drained < len(drains) and drains[drained, 0] == token:
-            run = slice(drains[drained, 1], drains[drained, 2])
-            _drain(table, dense_pairs[run], dense_cells[run], gradient)
-            drained += 1
+        while done < len(drains) and drains[done, 0] == token:
+            for at in range(drains[done, 1], drains[done, 1] + width, step):
+                simd.accumulate(drained, at, simd.load(registers, recent, at))
+                simd.store(recent, at, simd.full(registers, recent, 0.0))
+            done += 1
         for lane in range(0, width, step):
             residual = simd.load(registers, residuals, token * width + lane)
             if grid:
@@ -249,11 +250,11 @@ def _add_gradient(
             if len(values) > 1:
                 for entry in range(starts[token], starts[token + 1]):
                     scaled = simd.multiply(residual, simd.broadcast(registers, values, entry))
-                    simd.accumulate(table, rows[entry] + lane, scaled)
+                    simd.accumulate(recent, rows[entry] + lane, scaled)
             elif len(values):
                 scaled = simd.multiply(residual, simd.broadcast(registers, values, 0))
                 for entry in range(starts[token], starts[token + 1]):
-                    simd.accumulate(table, rows[entry] + lane, scaled)
+                    simd.accumulate(recent, rows[entry] + lane, scaled)
     cells, pairs, values = sparse
     stride = np.uintp(len(values) > 1)
     for index in range(len(cells)):

@@ -164,7 +164,7 @@ class _Sweep:
         self._drains = design.plan_drains([block for block, _ in self._blocks])
         self.most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
         self._scores, self._residuals = aligned_zeros((2, self.most_tokens, design.width), np.float32)
-        self._weight_table, self._gradient_table = design.new_tables()
+        self._weight_table, self._sums = design.new_tables()
         # The vectors' attributes come first and have every label, so their weights are a matrix.
         self._vector_shape = count, labels = features.dense_count, design.label_count
         self._vector_pairs = slice(count * labels)
@@ -189,12 +189,12 @@ class _Sweep:
     def add_gradient(self, number: int) -> None:
         block, vectors = self._blocks[number]
         residuals = self._residuals[: len(vectors)]
-        self._design.add_gradient(block, self._drains[number], residuals, self._gradient_table, self._gradient)
+        self._design.add_gradient(block, self._drains[number], residuals, self._sums, self._gradient)
         if vectors.size:
             add_product(self._design.registers, vectors, residuals, self._vector_gradient, transposed=True)
 
     def finish(self) -> None:
-        self._design.drain_table(self._gradient_table, self._gradient)
+        self._design.collect(self._sums, self._gradient)
         self._gradient[self._vector_pairs] += self._vector_gradient[:, : self._design.label_count].ravel()
 
 
