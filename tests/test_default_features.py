@@ -239,3 +239,7 @@ def test_the_default_model_is_the_same_on_any_threads(corpora, model):
     corpus = corpora / "pos-ru/train.conllu"
     one, three = (train(corpus, model=model, threads=threads, max_iterations=15) for threads in (1, 3))
     assert store.to_bytes(one.contents()) == store.to_bytes(three.contents())
+
+
+def test_a_letters_script_is_the_same_in_every_python():
+    assert VIEWS["script"](Words(list("京两钩三万\uf973\U0002f890"))) == ["CJK"] * 3 + ["number"] * 4

@@ -9,6 +9,8 @@ from chainfield import load, store, train
 from chainfield.errors import LimitError, ModelFileError, OutputError
 from chainfield.files import write_atomically
 
+EXTRA_FOR = {"window": "torch", "bilstm": "torch", "transformer": "transformers"}
+
 
 @pytest.fixture(scope="module")
 def tagger(repository):
@@ -32,14 +34,15 @@ def test_training_again_writes_the_same_bytes(repository, saved, tmp_path):
     assert (tmp_path / "again.model").read_bytes() == saved.read_bytes()
 
 
-def test_models_of_every_release_open_and_tag_as_they_did(repository):
-    expectations = sorted((repository / "tests/fixtures").glob("*.json"))
-    assert expectations
-    for path in expectations:
-        expected, tagger = json.loads(path.read_text("utf-8")), load(path.with_suffix(".model"))
-        document = tagger.tag(expected["text"])
-        assert document.tags == expected["tags"], path
-        assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4), path
+@pytest.mark.parametrize("kind", ["words", "characters", "template", "memm", "hmm", *EXTRA_FOR])
+def test_models_of_every_release_open_and_tag_as_they_did(repository, kind):
+    if kind in EXTRA_FOR:
+        pytest.importorskip(EXTRA_FOR[kind])
+    path = repository / f"tests/fixtures/format1-{kind}.json"
+    expected, tagger = json.loads(path.read_text("utf-8")), load(path.with_suffix(".model"))
+    document = tagger.tag(expected["text"])
+    assert document.tags == expected["tags"]
+    assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4)
 
 
 @pytest.mark.parametrize("key", ["scheme", "inner_scheme"])

@@ -19,6 +19,12 @@ _LONGEST_SLICE = 6
 _SHORTEST_STEM, _ENDING = 3, 2
 # No shape has this letter, so it can stand between shapes.
 _BETWEEN = "b"
+# The letters that are numbers in Unicode 14. Not `isnumeric`: Python 3.13's has ten more, such as 京.
+_NUMERIC_LETTERS = frozenset(
+    "㐅㒃㠪㭍一七万三九二五亖亿什仟仨伍佰億兆兩八六十千卄卅卌叁参參叄四壱壹幺廾廿弌弍弎弐拾捌柒漆玖百肆萬貮貳贰阡陆陌陸零"
+    "\uf96b\uf973\uf978\uf9b2\uf9d1\uf9d3\uf9fd\U00020001\U00020064\U000200e2\U00020121\U0002092a\U00020983"
+    "\U0002098c\U0002099c\U00020aea\U00020afd\U00020b19\U00022390\U00022998\U00023b1b\U0002626d\U0002f890"
+)
 
 
 class Words:
@@ -115,7 +121,7 @@ def _script(word: str) -> str:
     category = unicodedata.category(word[0]) if word else ""
     if category[:1] != "L":
         return "number" if category[:1] == "N" else category
-    return "number" if word[0].isnumeric() else unicodedata.name(word[0], "").partition(" ")[0]
+    return "number" if word[0] in _NUMERIC_LETTERS else unicodedata.name(word[0], "").partition(" ")[0]
 
 
 View = Callable[[Words], list[str] | list[str | None]]
