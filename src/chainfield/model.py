@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from chainfield.chain import ChainBatch
 from chainfield.document import Document
+from chainfield.labels import Constraints
 from chainfield.native.jit import Array
 from chainfield.store import Contents
 
@@ -17,6 +19,15 @@ class Scores:
     transitions: Array  # (K, K), or (N, K, K) where [t] leads into token t
     start: Array | None = None
     end: Array | None = None
+
+    def chain(self, sentence_bounds: Array, rules: Constraints | None) -> ChainBatch:
+        """The sentences' chains, with what `rules` forbid at -inf."""
+        transitions, start, end = self.transitions, self.start, self.end
+        if rules is not None:
+            transitions = transitions + rules.transitions
+            start = rules.start if start is None else start + rules.start
+            end = rules.end if end is None else end + rules.end
+        return ChainBatch(self.emissions, sentence_bounds, transitions, start, end, threads=1)
 
 
 class Model(Protocol):

@@ -114,13 +114,7 @@ class Tagger:
             if (document.attributes is not None) != (self.kind == "attributes"):
                 raise document.error("the model and its input must both be in CRFsuite's format. Check --format.")
             self.origin.check_columns(document, self.model.columns)
-        scores, rules = self.model.scores(documents), self.labels.constraints
-        transitions, start, end = scores.transitions, scores.start, scores.end
-        if rules is not None:
-            transitions = transitions + rules.transitions
-            start = rules.start if start is None else start + rules.start
-            end = rules.end if end is None else end + rules.end
-        return ChainBatch(scores.emissions, joined_bounds(documents), transitions, start, end, threads=1)
+        return self.model.scores(documents).chain(joined_bounds(documents), self.labels.constraints)
 
     def evaluate(
         self, data: Data, *, format: str | None = None, encoding: str | None = None, threads: int | None = None

@@ -1,5 +1,5 @@
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,9 +14,6 @@ from chainfield.cli.shared import (
     threads_option,
 )
 from chainfield.files import open_output
-
-if TYPE_CHECKING:
-    from chainfield.metrics import Evaluation
 
 
 @click.command("eval")
@@ -43,21 +40,5 @@ def command(model: str, file: str, as_json: bool, **choices: Any) -> None:
             raise click.UsageError(f"--{name.replace('_', '-')} applies only to a model of fields.")
     evaluation = tagger.evaluate(file, **choices)
     with open_output(None) as stream:
-        report = json.dumps(evaluation.as_dict(), ensure_ascii=False) if as_json else _table(evaluation)
+        report = json.dumps(evaluation.as_dict(), ensure_ascii=False) if as_json else evaluation.table()
         stream.write(f"{report}\n".encode())
-
-
-def _table(evaluation: "Evaluation") -> str:
-    if hasattr(evaluation, "table"):
-        return evaluation.table()
-    lines = [f"accuracy {evaluation.accuracy:.2%} of {evaluation.tokens:,} tokens"]
-    if evaluation.has_spans:
-        rows = [(name or "(span)", score) for name, score in evaluation.types.items()]
-        rows.append(("all spans", evaluation.overall))
-        width = max(len(name) for name, _ in rows)
-        lines += ["", f"{'':{width}}  precision   recall       F1  support"]
-        lines += [f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows]
-    if mistakes := evaluation.confusions():
-        lines += ["", "commonest confusions (gold -> predicted)"]
-        lines += [f"{count:8,}  {gold} -> {predicted}" for gold, predicted, count in mistakes]
-    return "\n".join(lines)

@@ -4,22 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chainfield.document import WORD, Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name, read_pieces
+from chainfield.formats.extras import Extras
 from chainfield.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
 from chainfield.formats.predictions import alternative_columns, predicted_columns
 from chainfield.formats.request import Request
-from chainfield.formats.rows import Rows, as_field, keeping_apart, lines_before, read_blocks, sentence_bounds
+from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
 from chainfield.tokenize import Tokenizer, count_unspaced
-
-if TYPE_CHECKING:
-    from chainfield.formats.extras import Extras  # not loaded for tagging, whose start-up counts
 
 _COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
 _HEADER_LINES = 8
@@ -64,9 +61,7 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         )
 
 
-def extras(document: Document, request: Request) -> "Extras":
-    from chainfield.formats.extras import Extras
-
+def extras(document: Document, request: Request) -> Extras:
     block: _Block = document.original
     last_lines = block.token_lines[document.sentence_bounds[1:] - 1]
     found = Extras(set(np.searchsorted(last_lines, block.start_lines).tolist()))
@@ -107,10 +102,10 @@ def _new_lines(document: Document, columns: list[Column]) -> bytes:
     fields = (Column(list(map(as_field, column.values)), column.codes) for column in columns)
     lines = list(map("\t".join, zip(*fields, strict=True)))
     sentences = ["\n".join(lines[rows]) + "\n\n" for rows in document.sentences]
-    starts, notes = lines_before(document)
-    for number, comments in notes.items():
+    kept = Extras.of(document)
+    for number, comments in kept.comments.items():
         sentences[number] = "\n".join([*comments, sentences[number]])
-    for number in starts:
+    for number in kept.document_starts:
         sentences[number] = "\t".join(document_start(len(columns))) + "\n\n" + sentences[number]
     return "".join(sentences).encode()
 

@@ -7,20 +7,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chainfield.document import WORD, Alternative, Column, Document
 from chainfield.errors import InputError
 from chainfield.files import PathLike, display_name
+from chainfield.formats.extras import Extras
 from chainfield.formats.predictions import predicted_columns, spell_probability
 from chainfield.formats.request import Request
-from chainfield.formats.rows import Rows, as_field, keeping_apart, lines_before, read_blocks, sentence_bounds
+from chainfield.formats.rows import Rows, as_field, keeping_apart, read_blocks, sentence_bounds
 from chainfield.native.jit import Array
-
-if TYPE_CHECKING:
-    from chainfield.formats.extras import Extras  # not loaded for tagging, whose start-up counts
 
 _FIELDS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _POSITIONS = {name.lower(): _FIELDS.index(name) for name in ("UPOS", "XPOS", "FEATS")}
@@ -75,9 +72,7 @@ def read(path: PathLike, request: Request) -> Iterator[Document]:
         raise InputError.at(display_name(path), None, problem)
 
 
-def extras(document: Document, request: Request) -> "Extras":
-    from chainfield.formats.extras import Extras
-
+def extras(document: Document, request: Request) -> Extras:
     block: _Block = document.original
     rows, words, found = block.rows, block.token_lines, Extras()
     lines = np.flatnonzero(rows.field_counts)
@@ -130,11 +125,11 @@ def _write(document: Document, request: Request) -> bytes:
 def _blank_block(document: Document) -> _Block:
     lines, token_lines, rest = [], [], "\t_" * (_WIDTH - 3)
     touching = [*(document.offsets[1:, 0] == document.offsets[:-1, 1]).tolist(), False]
-    starts, notes = lines_before(document)
+    kept = Extras.of(document)
     for sentence, rows in enumerate(document.sentences):
-        comments = notes.get(sentence, [])
+        comments = kept.comments.get(sentence, [])
         keys = {comment.lstrip("# ").split()[0] for comment in comments}
-        lines += ["# newdoc"] * (sentence in starts and "newdoc" not in keys) + comments
+        lines += ["# newdoc"] * (sentence in kept.document_starts and "newdoc" not in keys) + comments
         if "text" not in keys:
             lines.append(f"# text = {' '.join(_sentence_text(document, rows).split())}")
         for number, token in enumerate(range(rows.start, rows.stop), 1):

@@ -111,11 +111,6 @@ def as_field(text: str) -> str:
     return re.sub(r"[\t\r\n\0]", " ", text) or "_"
 
 
-def lines_before(document: Document) -> tuple[set[int], dict[int, list[str]]]:
-    """The document starts and comments of its Extras. Only conversion has those, so tagging does not import them."""
-    return getattr(document.original, "document_starts", set()), getattr(document.original, "comments", {})
-
-
 def keeping_apart(documents: Iterable[Document], write: Callable[[Document], bytes]) -> Iterator[bytes]:
     """The documents as written, with a blank line wherever one file's last sentence would run into the next."""
     gap = b""

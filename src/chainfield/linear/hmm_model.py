@@ -122,8 +122,7 @@ def fit(documents: Sequence[Document], labels: LabelSet, options: Options, progr
     ]
     cells, amounts = map(np.concatenate, zip(*parts, strict=True))
     cells, places = np.unique(cells, return_inverse=True)
-    starts = np.searchsorted(cells, np.arange(len(index) + 1) * label_count)
-    pairs = Pairs(starts, (cells % label_count).astype(np.uint16))
+    pairs = Pairs.from_codes(cells, len(index), label_count)
 
     start, transitions, end = count_steps(states, bounds, label_count)
     counts = Weights(pairs, np.bincount(places, amounts), transitions)

@@ -33,6 +33,13 @@ class SpanScore:
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1, "support": self.gold}
 
 
+def score_lines(rows: list[tuple[str, SpanScore]]) -> list[str]:
+    """A heading, and a line for each named score."""
+    width = max(len(name) for name, _ in rows)
+    lines = [f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows]
+    return [f"{'':{width}}  precision   recall       F1  support", *lines]
+
+
 @dataclass
 class Evaluation:
     """Counts that grow with each `add`. Every score is a share, from 0 to 1."""
@@ -99,3 +106,13 @@ class Evaluation:
             return scores
         types = {name: score.as_dict() for name, score in self.types.items()}
         return {**scores, **self.overall.as_dict(), "types": types}
+
+    def table(self) -> str:
+        lines = [f"accuracy {self.accuracy:.2%} of {self.tokens:,} tokens"]
+        if self.has_spans:
+            rows = [(name or "(span)", score) for name, score in self.types.items()]
+            lines += ["", *score_lines([*rows, ("all spans", self.overall)])]
+        if mistakes := self.confusions():
+            lines += ["", "commonest confusions (gold -> predicted)"]
+            lines += [f"{count:8,}  {gold} -> {predicted}" for gold, predicted, count in mistakes]
+        return "\n".join(lines)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from chainfield.metrics.evaluation import SpanScore
+from chainfield.metrics.evaluation import SpanScore, score_lines
 
 THRESHOLDS = (0.0, 0.5, 0.8, 0.9, 0.95, 0.99)
 
@@ -61,9 +61,7 @@ class FieldEvaluation:
 
     def table(self) -> str:
         rows = [*self.fields.items(), ("all fields", self.overall)]
-        width = max(len(name) for name, _ in rows)
-        lines = [f"{self.documents:,} documents", "", f"{'':{width}}  precision   recall       F1  support"]
-        lines += [f"{name:{width}}  {s.precision:9.2%} {s.recall:8.2%} {s.f1:8.2%} {s.gold:8,}" for name, s in rows]
+        lines = [f"{self.documents:,} documents", "", *score_lines(rows)]
         lines += ["", "confidence   coverage  precision"]
         for row in self.coverage():
             precision = "-" if row["precision"] is None else f"{row['precision']:.2%}"

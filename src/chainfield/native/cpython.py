@@ -18,9 +18,9 @@ _external: Any = types.ExternalFunction
 _TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
 # Addresses change between processes, so cached kernels take them as an argument.
-KNOWN_OBJECTS = np.array([id(known) for known in (list, dict, str, float, int, bool, None)], np.intp)
+KNOWN_OBJECTS = np.array([id(known) for known in (list, dict, str, bool, None)], np.intp)
 KNOWN_OBJECTS.flags.writeable = False
-LIST, DICT, STR, FLOAT, INT, BOOL, NONE = range(len(KNOWN_OBJECTS))
+LIST, DICT, STR, BOOL, NONE = range(len(KNOWN_OBJECTS))
 
 list_size = _external("PyList_Size", types.intp(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))

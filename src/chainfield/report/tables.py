@@ -26,11 +26,13 @@ class Tables:
 
     @classmethod
     def of(cls, tagger: Tagger, document: Document) -> "Tables":
-        chain = tagger.chain([document])
+        """`document` is one that the tagger has tagged."""
+        scores, rules = tagger.model.scores([document]), tagger.labels.constraints
+        chain = scores.chain(document.sentence_bounds, rules)
         (path, best), log_z = chain.viterbi(), chain.log_partition()
         return cls(
-            tagger.model.scores([document]),
-            tagger.labels.constraints,
+            scores,
+            rules,
             chain.forward(),
             chain.backward(),
             chain.marginals(),

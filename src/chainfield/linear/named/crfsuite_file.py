@@ -151,5 +151,4 @@ def _pairs(features: Array, source_count: int, label_count: int) -> tuple[Pairs,
     require(np.all((sources < source_count) & (labels < label_count)), "a weight has no attribute or no label")
     cells, order = np.unique(sources * label_count + labels, return_index=True)
     require(len(cells) == len(features), "a weight is repeated")
-    starts = np.searchsorted(cells, np.arange(source_count + 1) * label_count).astype(np.int64)
-    return Pairs(starts, labels[order].astype(np.uint16)), features["weight"][order].astype(np.float64)
+    return Pairs.from_codes(cells, source_count, label_count), features["weight"][order].astype(np.float64)

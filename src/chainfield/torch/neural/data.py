@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from chainfield.chain import ChainBatch
 from chainfield.distributed import ALONE, Ranks
 from chainfield.document import Column, Document, joined_labels
 from chainfield.labels import LabelSet
@@ -43,11 +41,8 @@ def score(model: Model, corpus: Document | None, labels: LabelSet, ranks: Ranks)
     """Span F1, or accuracy for plain tags, over what all ranks have held out."""
     found = Evaluation(has_spans=labels.scheme is not None)
     if corpus is not None:
-        scores, bounds, rules = model.scores([corpus]), corpus.sentence_bounds, labels.constraints
-        chain: list[Any] = [scores.transitions, scores.start, scores.end]
-        if rules is not None:
-            chain = [own + rule for own, rule in zip(chain, (rules.transitions, rules.start, rules.end), strict=True)]
-        path, _ = ChainBatch(scores.emissions, bounds, *chain, threads=1).viterbi()
+        bounds = corpus.sentence_bounds
+        path, _ = model.scores([corpus]).chain(bounds, labels.constraints).viterbi()
         found.add(joined_labels([corpus]), labels.decode(path, bounds), bounds)
     measure, value = found.headline
     # Each measure is a share of this many things.
