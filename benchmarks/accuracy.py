@@ -1,49 +1,51 @@
-"""Test scores of `chainfield train` with no options. Name corpora to run only those; all take about a minute."""
+"""Chainfield with no options, beside python-crfsuite and spaCy: score, training time and tagging speed.
 
-import json
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+    python benchmarks/accuracy.py [CORPUS...] [--tools chainfield crfsuite spacy]
 
-from harness import CHAINFIELD, corpora, heading, row, run_process
+Every tool gets one thread, and times are processor time. Chainfield takes about a minute for all corpora, CRFsuite
+about twenty, and spaCy over an hour.
+"""
 
-# The extension, what must be said of the file, the measure, and CRFsuite's score with carefully made features.
-CORPORA = {
-    "pos-en": ("conllu", [], "accuracy", 95.3),
-    "pos-ru": ("conllu", [], "accuracy", 93.9),
-    "pos-zh": ("conllu", [], "accuracy", 84.2),
-    "pos-cs": ("conllu", ["--label", "xpos"], "accuracy", 81.1),
-    "chunk-en": ("txt", [], "f1", 94.1),
-    "ner-en": ("conll", [], "f1", 20.2),
-    "ner-ru": ("jsonl", [], "f1", 66.4),
-    "segment-zh": ("txt", ["--format", "segmented"], "f1", 94.5),
-    "kaomoji": ("txt", ["--format", "inline"], "f1", 96.0),
-}
+import argparse
+import os
+
+# NumPy's matrix library reads these when it is first imported.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from collections.abc import Callable
+from importlib import import_module
+
+from corpus import CORPORA, Corpus, Result
+from harness import heading, processor_timed, row
+
+import chainfield
 
 
-def report(name: str, model: Path) -> None:
-    extension, options, measure, expert = CORPORA[name]
-    train, test = (corpora() / name / f"{part}.{extension}" for part in ("train", "test"))
-    run = run_process(*CHAINFIELD, "train", train, *options, "-o", model)
-    command = [*CHAINFIELD, "eval", str(model), str(test), "--json", *(options if "--format" in options else [])]
-    score = 100 * json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)[measure]
-    cut, size = (score - expert) / (100 - expert), model.stat().st_size / 1e6
-    row(
-        name,
-        measure.replace("f1", "F1"),
-        expert,
-        f"{score:.2f}",
-        f"{cut:.0%}",
-        f"{run.seconds:.1f} s",
-        f"{size:.1f} MB",
-    )
+def run_chainfield(corpus: Corpus) -> Result:
+    choices = {"format": corpus.format, "label": corpus.label, "threads": 1}
+    chainfield.train(corpus.file("train"), max_iterations=1, **choices)  # loads the kernels
+    training_seconds, tagger = processor_timed(lambda: chainfield.train(corpus.file("train"), **choices))
+    score = tagger.evaluate(corpus.file("test"), format=corpus.format).headline[1]
+    documents = corpus.documents("test")
+    tagging_seconds, tagged = processor_timed(lambda: list(tagger.tag_all(documents, threads=1)))
+    return Result(score, training_seconds, sum(map(len, tagged)) / tagging_seconds)
+
+
+def runner(tool: str) -> Callable[[Corpus], Result | None]:
+    return run_chainfield if tool == "chainfield" else import_module(f"accuracy_{tool}").run
 
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(CORPORA):
-        sys.exit(f"There is no corpus {unknown.pop()}. Choose from {', '.join(CORPORA)}.")
-    heading("Corpus", "Measure", "Expert", "Chainfield", "Errors cut", "Training", "Model")
-    with tempfile.TemporaryDirectory() as folder:
-        for corpus in sys.argv[1:] or CORPORA:
-            report(corpus, Path(folder) / corpus)
+    tools = ["chainfield", "crfsuite", "spacy"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpora", nargs="*", help=", ".join(CORPORA))
+    parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.corpora) - set(CORPORA):
+        parser.error(f"there is no corpus {unknown.pop()}")
+    heading("Corpus", "Measure", "Tool", "Score", "Training", "Tokens a second")
+    for corpus in map(CORPORA.__getitem__, arguments.corpora or CORPORA):
+        for tool in arguments.tools:
+            if result := runner(tool)(corpus):
+                timings = f"{result.training_seconds:.1f} s", f"{round(result.tokens_per_second, -2):,.0f}"
+                row(corpus.name, "F1" if corpus.has_spans else "accuracy", tool, f"{100 * result.score:.2f}", *timings)

@@ -3,13 +3,14 @@
 import numpy as np
 from harness import corpora, heading, row
 
-from chainfield import formats, train
+from chainfield import train
+from chainfield.data import formats
 
 EDGES = [0, 0.5, 0.7, 0.9, 0.99, 1.0]
 
 if __name__ == "__main__":
     tagger = train(corpora() / "ner-ru/train.jsonl")
-    gold = list(formats.read(corpora() / "ner-ru/test.jsonl", None, formats.Request()))
+    gold = list(formats.read(corpora() / "ner-ru/test.jsonl", None, formats.ReadRequest()))
     spans = [
         (span.confidence, (span.start, span.end, span.label) in {(s.start, s.end, s.label) for s in truth.spans})
         for truth, tagged in zip(gold, tagger.tag_all(gold, confidence=True), strict=True)

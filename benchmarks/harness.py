@@ -46,6 +46,13 @@ def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
     return statistics.median(seconds), result
 
 
+def processor_timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    """The processor seconds of one call, over all threads, and its result."""
+    started = time.process_time()
+    result = work()
+    return time.process_time() - started, result
+
+
 def run_process(*command: object, text: str = "", repeats: int = 1, **environment: str) -> Run:
     """Medians for a whole process, with Python's bytecode cached as it is after an install."""
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **environment}

@@ -13,16 +13,16 @@ import pycrfsuite
 from harness import corpora, heading, row, timed
 
 from chainfield import Document, Tagger, train
-from chainfield.corpus import read_labelled
-from chainfield.report.features import feature_names
+from chainfield.data.corpus import read_labelled
 
 TRAIN, TEST = (corpora() / "pos-en" / f"{part}.conllu" for part in ("train", "test"))
 
 
 def spelled(tagger: Tagger, documents: list[Document]) -> Iterator[tuple[list[list[str]], list[str]]]:
     """Each sentence's features as strings, and its tags."""
+    [source] = tagger.model.sources
     for document in documents:
-        names = list(feature_names(tagger.model, document, range(len(document))))
+        names = [[name for name, _ in token] for token in source.named_features(document, range(len(document)))]
         yield from ((names[rows], document.tags[rows]) for rows in document.sentences)
 
 
@@ -49,7 +49,7 @@ def compare(peer_model: str, iterations: int) -> None:
     peer_seconds, tokens = timed(lambda: list(map(peer.tag, sentences)), repeats=3)[0], sum(map(len, test))
     for threads in (2, 1):
         seconds = timed(lambda: [doc.tags for doc in tagger.tag_all(test, threads=threads)], repeats=9)[0]  # noqa: B023
-        speeds = (f"{tokens / own:,.0f} tokens/s" for own in (peer_seconds, seconds))
+        speeds = (f"{tokens / spent:,.0f} tokens/s" for spent in (peer_seconds, seconds))
         row(f"tagging, threads = {threads}", *speeds, f"{peer_seconds / seconds:.1f}x")
 
 

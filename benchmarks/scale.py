@@ -15,9 +15,10 @@ import numpy as np
 from crfsuite_peer import read_sentences
 from harness import CHAINFIELD, corpora, heading, row, run_process, timed
 
-from chainfield import formats, load, train
-from chainfield.distributed import joined
-from chainfield.progress import Progress
+from chainfield import load, train
+from chainfield.data import formats
+from chainfield.runtime.distributed import joined
+from chainfield.runtime.progress import Progress
 
 FOLDER = corpora() / "chunk-en"
 
@@ -40,7 +41,7 @@ def time_iterations(corpus: str, report: str) -> None:
     """In a process of its own: train with the defaults, and note when each iteration ends."""
     ends: list[float] = []
     Progress.step = lambda *_: ends.append(time.perf_counter())
-    weights = len(train(corpus).model.weights.states)
+    weights = len(train(corpus).model.weights[0].states)
     Path(report).write_text(json.dumps([len(ends), float(np.median(np.diff(ends))), weights]))
 
 
@@ -99,7 +100,7 @@ def ranks(scratch: Path) -> None:
     shards = [scratch / "shard-0.conll", scratch / "shard-1.conll"]
     for shard, part in zip(shards, (sentences[:4000], sentences[4000:]), strict=True):
         shard.write_text("\n\n".join(part), encoding="utf-8")
-    test = list(formats.read(FOLDER / "test.txt", None, formats.Request()))
+    test = list(formats.read(FOLDER / "test.txt", None, formats.ReadRequest()))
     # After one step from zero the two have the same weights, so that row compares the objective alone.
     template = ["--template", FOLDER / "chunking.template"]
     runs = {"default": [], "template, one step": [*template, "--max-iterations", "1"], "template": template}

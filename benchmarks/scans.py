@@ -10,10 +10,11 @@ from functools import cache
 
 from harness import corpora, heading, row, timed
 
-from chainfield import Tagger, formats, train
-from chainfield.formats.records import Record
+from chainfield import Tagger, train
+from chainfield.data import formats
+from chainfield.data.formats.records import Record
 from chainfield.metrics.field_scores import FieldEvaluation
-from chainfield.scans.sources import ocr_of, read_document
+from chainfield.scans.documents import ocr_of, read_document
 
 
 def forms() -> None:
@@ -35,12 +36,12 @@ def receipts() -> None:
 
 def images() -> None:
     tagger, folder = receipt_tagger()[1], corpora() / "receipts"
-    records = formats.read(folder / "test.jsonl", None, formats.Request())
+    records = formats.read(folder / "test.jsonl", None, formats.ReadRequest())
     values = {doc.original.fields["id"]: doc.fields for doc in records if isinstance(doc.original, Record)}
     paths = sorted((folder / "images").iterdir())
     heading("Receipt images", "Field F1, ignoring case", "OCR, a page", "Extraction, a page", "Share")
     for engine in (None, "tesseract"):
-        choice, evaluation = ocr_of(tagger.origin, engine, None), FieldEvaluation(ignore_case=True)
+        choice, evaluation = ocr_of(tagger.scan_reader, engine, None, None), FieldEvaluation(ignore_case=True)
         reading, documents = timed(lambda choice=choice: [read_document(str(path), choice) for path in paths])
         extracting, results = timed(lambda documents=documents: list(tagger.extract(documents)), repeats=3)
         for path, result in zip(paths, results, strict=True):

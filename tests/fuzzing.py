@@ -18,10 +18,12 @@ from pathlib import Path
 import numpy as np
 from ocr_samples import ALTO, HOCR, TSV
 
-from chainfield import CRF, ChainfieldError, load, store, train
-from chainfield.conversion import convert
+from chainfield import CRF, ChainfieldError, load, train
+from chainfield.jobs.convert import convert
+from chainfield.jobs.tag import tag_files
+from chainfield.models.migration import migrated
 from chainfield.report.review import review_page
-from chainfield.tagging import tag_files
+from chainfield.runtime import store
 
 ROOT = Path(__file__).parent.parent
 SCAN_FIXTURES = ROOT / "tests/fields/fixtures"
@@ -62,6 +64,10 @@ def mutate_array(array, rng):
     return rng.choice([array.reshape(-1)[1:], array.reshape(-1)[:0], array.reshape(1, -1), np.zeros(array.shape, "u1")])
 
 
+def word_lengths(words):
+    return [{"size": len(word) / 4} for word in words]
+
+
 def text_targets(folder):
     """For each format, a valid file and what to do with a changed one."""
     source = folder / "source.jsonl"
@@ -94,7 +100,7 @@ def text_targets(folder):
     yield (
         "crfsuite",
         b"@weight:2\nA\tw\\:a:0.5\tb\nB\tc\n\n",
-        lambda path: train(path, format="crfsuite", max_iterations=2),
+        lambda path: train(path, format="crfsuite", max_iterations=2).evaluate(path, format="crfsuite"),
     )
     yield (
         "text",
@@ -136,24 +142,32 @@ def cases(folder, rounds, rng):
             yield name, changed[:600], use
 
     # A model's checksum stops changed bytes, so these change what is under it.
+    # Each fixture is tried as its release wrote it, and in the present format.
+    (folder / "sample.crfsuite").write_text("NUM\tword=Три\tsize:0.5\nNOUN\tword=дня\n", "utf-8")
     for path in sorted((ROOT / "tests").glob("**/fixtures/*.model")):
 
         def use(changed, path=path):
             if path.parent == SCAN_FIXTURES:
                 list(load(changed).extract(path.with_suffix(".json")))
+            elif "attributes" in path.name:
+                load(changed).evaluate(folder / "sample.crfsuite")
             else:
-                load(changed).tag("Три дня в Oslo, 9.90", confidence=True)
+                load(changed, word_lengths if "function" in path.name else None).tag(
+                    "Три дня в Oslo, 9.90", confidence=True
+                )
 
-        with store.opened(path) as whole:
-            pass
+        with store.opened(path) as stored:
+            versions = [stored, migrated(stored)]
+        use(path)  # if the sample itself were refused, no change to the model would reach a kernel
         for _ in range(rounds):
+            whole = rng.choice(versions)
             settings, arrays, key = whole.settings, dict(whole.arrays), rng.choice(sorted(whole.arrays))
             if rng.random() < 0.5:
                 arrays[key] = mutate_array(arrays[key], rng)
             else:
                 key = rng.choice([*settings, "model", "model"])
                 settings = {**settings, key: mutate_tree(settings[key], rng)}
-            (folder / path.name).write_bytes(store.to_bytes(store.Contents(settings, arrays)))
+            (folder / path.name).write_bytes(store.to_bytes(store.Contents(settings, arrays, whole.version)))
             yield path.name, key, use
 
 

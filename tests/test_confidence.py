@@ -8,12 +8,13 @@ import pytest
 from enumeration import Enumeration
 
 from chainfield import Document, Tagger
-from chainfield.corpus import Origin
-from chainfield.formats import Request
-from chainfield.formats.jsonl import parts_of
+from chainfield.data.corpus import Origin
+from chainfield.data.formats import WriteRequest
+from chainfield.data.formats.jsonl import parts_of
+from chainfield.data.tokenize import Tokenizer
 from chainfield.labels import LabelSet, Scheme
-from chainfield.model import Scores
-from chainfield.tokenize import Tokenizer
+from chainfield.models.interface import Scores
+from chainfield.models.tag_head import TagHead
 
 
 @dataclass
@@ -23,14 +24,14 @@ class FixedScores:
     columns = ("word",)
 
     def scores(self, documents):
-        return Scores(self.emissions, self.transitions)
+        return [Scores(self.emissions, self.transitions)]
 
 
 def random_tagger(seed, name, inner_name, tokens):
     rng, inner = np.random.default_rng(seed), Scheme(inner_name)
     names = sorted({inner.tag(role, kind if role else "") for role in range(5) for kind in "xy"})
     model = FixedScores(rng.normal(size=(tokens, len(names))), rng.normal(size=(len(names),) * 2))
-    return Tagger("crf", model, LabelSet(tuple(names), Scheme(name), inner), Tokenizer(), Origin())
+    return Tagger("crf", model, (TagHead(LabelSet(tuple(names), Scheme(name), inner)),), Tokenizer(), Origin())
 
 
 @pytest.mark.parametrize("name", ["IOB1", "IOB2", "BIOES", "BILOU", "BMES"])
@@ -60,7 +61,7 @@ def test_probabilities_sum_the_taggings_that_agree(name, marks_ends, seed):
 def test_a_records_alternatives_range_over_all_its_sentences():
     document = random_tagger(0, "IOB2", "BIOES", 4).tag("a\nb c\nd", nbest=9)
     first, second, third = ([one.probability for one in ranked] for ranked in document.alternatives)
-    [part] = parts_of(document, Request(labelled=False))
+    [part] = parts_of(document, WriteRequest(labelled=False))
     ranked = part.ranked(9)
     assert [one.probability for one in ranked] == pytest.approx(
         sorted((a * b * c for a in first for b in second for c in third), reverse=True)[:9]

@@ -13,25 +13,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 from thread_ranks import ThreadRanks
 
-from chainfield import ChainfieldError, Document, load, store, train
+from chainfield import ChainfieldError, Document, load, train
 from chainfield.chain.lattice import Lattice
-from chainfield.distributed import Ranks
+from chainfield.data.summary import CorpusSummary
+from chainfield.data.tag_summary import TagSummary
 from chainfield.document import Column
 from chainfield.errors import ModelFileError
 from chainfield.features.crfpp import TemplateFile
 from chainfield.features.defaults import default_templates, named
-from chainfield.features.folds import Folds
-from chainfield.features.mentions import mention_columns
-from chainfield.features.phrases import Letters, read_phrases
-from chainfield.features.training_spans import learn_phrases
-from chainfield.features.usual_tags import learn_usual_tags
+from chainfield.features.derived.folds import Folds
+from chainfield.features.derived.mentions import mention_columns
+from chainfield.features.derived.phrases import Letters, read_phrases
+from chainfield.features.derived.training_spans import learn_phrases
+from chainfield.features.derived.usual_tags import learn_usual_tags
 from chainfield.features.views import VIEWS, Words
-from chainfield.labels import LabelSet, TokenSpans
-from chainfield.linear.crf_model import training_examples
+from chainfield.labels import TokenSpans
 from chainfield.linear.likelihood import Targets, crf_loss
 from chainfield.linear.margin import mistake_costs, with_margin
+from chainfield.models.linear.crf import training_examples
+from chainfield.models.options import Options
+from chainfield.models.run import Run, TrainingSet
 from chainfield.native.fingerprints import fingerprint_strings
-from chainfield.options import Options
+from chainfield.runtime import store
+from chainfield.runtime.distributed import Ranks
 
 
 @given(st.lists(st.text("aZ9-я語İ😀 \0", max_size=18), max_size=6))
@@ -107,7 +111,7 @@ def test_mentions_are_other_tokens_of_the_same_text():
 
 def test_the_margin_loss_is_the_log_sum_of_scores_plus_costs():
     document = Document.from_sentences([["a", "b"]], [["B-X", "O"]])
-    labels = LabelSet.learn([document])
+    labels = TagSummary.of([document]).label_set()
     costs, emissions = mistake_costs(labels, 1.0, 2.0), np.array([[0.3, -0.2], [1.0, 0.5]])
     assert (labels.names, costs.tolist()) == (("B-X", "O"), [[0, 3], [1, 0]])
     lattice = Lattice(np.zeros((2, 2)), np.float32)
@@ -162,8 +166,8 @@ def test_a_feature_function_that_cannot_be_used_is_refused(names, tmp_path):
 
 
 def test_all_possible_states_gives_every_feature_every_label(names):
-    weights = train(names[1], all_possible_states=True, c1=0).model.weights
-    assert set(weights.pairs.sizes) == {2} != set(train(names[1], c1=0).model.weights.pairs.sizes)
+    weights = train(names[1], all_possible_states=True, c1=0).model.weights[0]
+    assert set(weights.pairs.sizes) == {2} != set(train(names[1], c1=0).model.weights[0].pairs.sizes)
 
 
 @pytest.mark.parametrize("unit", ["word", "char"])
@@ -171,10 +175,10 @@ def test_scores_do_not_depend_on_what_else_is_in_the_batch(names, unit):
     tagger = train(replace(names[0], is_one_text=True, unit=unit))
     sentences = [["Abc", "x"], [], ["y", "Abc", " ", ""], ["abc"]]
     apart = [Document.from_sentences([sentence]) for sentence in sentences if sentence]
-    alone = np.concatenate([tagger.model.scores([document]).emissions for document in apart])
+    alone = np.concatenate([tagger.model.scores([document])[0].emissions for document in apart])
     copy = pickle.loads(pickle.dumps(tagger))
     for batch in ([Document.from_sentences(sentences)], [replace(document, is_one_text=True) for document in apart]):
-        assert np.array_equal(copy.model.scores(batch).emissions, alone)
+        assert np.array_equal(copy.model.scores(batch)[0].emissions, alone)
 
 
 @pytest.mark.parametrize("unit", ["word", "char"])
@@ -189,7 +193,9 @@ def test_one_sentence_is_enough_to_learn_it(unit, tags):
     [
         lambda file: file.arrays["lower/fields"].fill(9999),
         lambda file: file.arrays["lower/keys"].fill(1),
-        lambda file: file.settings["model"]["derived"]["phrases"]["lexicon1"].update(reach=[10**9, 10**9]),
+        lambda file: file.settings["model"]["sources"][0]["derived"]["phrases"]["lexicon1"].update(
+            reach=[10**9, 10**9]
+        ),
     ],
 )
 def test_stored_tables_are_checked(names, write, tmp_path, spoil):
@@ -210,23 +216,26 @@ def test_ranks_give_their_tokens_the_features_that_one_process_does(unit):
         words = rng.choice([*"abcdefgABC", f"own{count}"], (count, 7)).tolist()
         document = Document.from_sentences(words, rng.choice(tags, (count, 7)).tolist())
         documents.append(replace(document, unit=unit, is_one_text=count == 200))
-    labels, group = LabelSet.learn(documents, True), (threading.Barrier(3, timeout=200), [None] * 3)
+    labels, group = TagSummary.of(documents).label_set(True), (threading.Barrier(3, timeout=200), [None] * 3)
 
     def prepare(own, ranks):
-        file = TemplateFile(default_templates(own, True, ranks), True, [named("lower[0]")])
-        return training_examples(own, labels, file, Options(ranks=ranks))
+        summary = ranks.merged(CorpusSummary.of(own))
+        file = TemplateFile(default_templates(own[0], summary, True), True, [named("lower[0]")])
+        return training_examples(TrainingSet(own, labels, summary), file, Options(), Run(ranks=ranks))
 
-    whole, parts = prepare(documents, Ranks())
+    model, whole = prepare(documents, Ranks())
     with ThreadPoolExecutor(3) as pool:
         shares = list(pool.map(lambda rank: prepare([documents[rank]], ThreadRanks(rank, 3, group)), range(3)))
     for kind in ("features", "edge_features"):
-        joined = np.concatenate([getattr(examples, kind).attributes for examples, _ in shares])
+        joined = np.concatenate([getattr(examples, kind).attributes for _, examples in shares])
         assert np.array_equal(joined, getattr(whole, kind).attributes)
     words = documents[0].columns["word"]
-    expected = {name: list(column) for name, column in parts["derived"].columns(words, documents[:1]).items()}
-    for _, own in shares:
-        assert np.array_equal(own["index"].fingerprints, parts["index"].fingerprints)
-        assert {name: list(column) for name, column in own["derived"].columns(words, documents[:1]).items()} == expected
+    expected = {name: list(column) for name, column in model.sources[0].derived.columns(words, documents[:1]).items()}
+    for own, _ in shares:
+        assert np.array_equal(own.index.fingerprints, model.index.fingerprints)
+        assert {
+            name: list(column) for name, column in own.sources[0].derived.columns(words, documents[:1]).items()
+        } == expected
 
 
 def test_context_decides_between_a_numeral_and_a_verb(repository):

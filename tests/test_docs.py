@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -42,3 +43,9 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    pytest.importorskip("torch")
+    maker = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert maker["PAGE"].read_text("utf-8") == maker["page"](), "Run: python docs/make_api.py"

@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import pytest
 from numba.core.dispatcher import Dispatcher
 
 import chainfield
-from chainfield.native import jit
+from chainfield.native import kernel_cache
 
 SOURCE = "from chainfield.native.jit import kernel\n@kernel\ndef answer(x):\n    return x + {}\nprint(answer(0))"
 
@@ -33,7 +34,7 @@ def test_an_index_that_leads_to_older_code_is_not_followed(write, tmp_path):
 
 def test_the_cache_watches_every_file_that_a_kernel_calls_into():
     package = Path(chainfield.__file__).parent
-    watched = {file for pattern in jit._SHARED_CODE for file in package.glob(pattern)}
+    watched = {file for pattern in kernel_cache.SHARED_CODE for file in package.glob(pattern)}
     called = set()
     for found in pkgutil.walk_packages(chainfield.__path__, "chainfield."):
         file = Path(found.module_finder.find_spec(found.name).origin)
@@ -52,3 +53,19 @@ def test_the_cache_watches_every_file_that_a_kernel_calls_into():
                 ):
                     called.add(Path(home.__file__))
     assert len(called) > 5 and called <= watched
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "caching.FunctionCache.save_overload = lambda self, a, b, new=0: caching.Cache.save_overload(self, a, b)",
+        "del caching.CompileResultCacheImpl",
+    ],
+    ids=["a method has other parameters", "a class is gone"],
+)
+def test_numbas_public_cache_takes_over_if_the_private_one_changes(write, tmp_path, change):
+    report = "print(type(answer._cache).__name__, sum(answer.stats.cache_hits.values()))"
+    program = write("program.py", f"from numba.core import caching\n{change}\n{SOURCE.format(7)}\n{report}")
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    runs = [subprocess.check_output([sys.executable, program], env=environment, text=True) for _ in range(2)]
+    assert runs == ["7\nFunctionCache 0\n", "7\nFunctionCache 1\n"]

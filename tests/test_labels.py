@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities, precision_recall_fscore_support
 
 from chainfield import Chain, ChainfieldError, Document
+from chainfield.data.tag_summary import TagSummary, scheme_of
 from chainfield.document import Column
-from chainfield.labels import LabelSet, Scheme, TokenSpans, constraints_for
+from chainfield.labels import Scheme, TokenSpans, constraints_for
 from chainfield.metrics import Evaluation
 
 SPELLINGS = {
@@ -30,14 +31,14 @@ def tagged(*sentences):
 @pytest.mark.parametrize(("source", "target"), list(product(SPELLINGS, repeat=2)))
 def test_schemes_are_recognised_and_converted(source, target):
     document = tagged(SPELLINGS[source])
-    assert Scheme.of(document.labels, document.sentence_bounds) == Scheme(source)
+    assert scheme_of([document]) == Scheme(source)
     assert list(Scheme(target).respell(document.labels, document.sentence_bounds)) == SPELLINGS[target].split()
 
 
 @pytest.mark.parametrize("tags", [*SPELLINGS.values(), "b_x i_x o", "B I B", "B M E S", "NOUN VERB", "S M L", "I O"])
 def test_tags_come_back_as_the_user_spells_them(tags):
     document = tagged(tags)
-    labels = LabelSet.learn([document], mark_ends=True)
+    labels = TagSummary.of([document]).label_set(mark_ends=True)
     assert (labels.scheme is None) == (tags in ("NOUN VERB", "S M L", "I O"))
     path = labels.encode(document.labels, document.sentence_bounds)
     assert list(labels.decode(path, document.sentence_bounds)) == tags.split()
@@ -55,19 +56,19 @@ def test_constraints_allow_exactly_the_well_formed_paths(name):
 
 
 def test_any_length_has_a_well_formed_path():
-    labels = LabelSet.learn([tagged("B I B I")], mark_ends=True)
+    labels = TagSummary.of([tagged("B I B I")]).label_set(mark_ends=True)
     rules = labels.constraints
     assert Chain(np.zeros((3, len(labels))), rules.transitions, rules.start, rules.end).viterbi()[1] == 0
 
 
 def test_types_that_differ_only_in_case_are_reported():
     with pytest.warns(UserWarning, match="'LOC' and 'loc'"):
-        LabelSet.learn([tagged("B-LOC B-loc")])
+        TagSummary.of([tagged("B-LOC B-loc")]).label_set()
 
 
 def test_a_mistyped_tag_is_reported():
     with pytest.raises(ChainfieldError, match="the tag '0' is no span tag"):
-        LabelSet.learn([tagged("B-x I-x O"), tagged("O 0")])
+        TagSummary.of([tagged("B-x I-x O"), tagged("O 0")]).label_set()
 
 
 tag = st.sampled_from(["O", *(f"{letter}-{kind}" for letter in "BIES" for kind in ("x", "y-z"))])

@@ -1,13 +1,15 @@
 import json
 import os
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from chainfield import load, store, train
+from chainfield import load, train
 from chainfield.errors import LimitError, ModelFileError, OutputError
-from chainfield.files import write_atomically
+from chainfield.runtime import store
+from chainfield.runtime.files import write_atomically
 
 EXTRA_FOR = {"window": "torch", "bilstm": "torch", "transformer": "transformers"}
 
@@ -34,12 +36,13 @@ def test_training_again_writes_the_same_bytes(repository, saved, tmp_path):
     assert (tmp_path / "again.model").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["words", "characters", "template", "memm", "hmm", *EXTRA_FOR])
+@pytest.mark.parametrize("kind", ["words", "characters", "template", "memm", "hmm", "function", *EXTRA_FOR])
 def test_models_of_every_release_open_and_tag_as_they_did(repository, kind):
     if kind in EXTRA_FOR:
         pytest.importorskip(EXTRA_FOR[kind])
     path = repository / f"tests/fixtures/format1-{kind}.json"
-    expected, tagger = json.loads(path.read_text("utf-8")), load(path.with_suffix(".model"))
+    function = (lambda words: [{"size": len(word) / 4} for word in words]) if kind == "function" else None
+    expected, tagger = json.loads(path.read_text("utf-8")), load(path.with_suffix(".model"), function)
     document = tagger.tag(expected["text"])
     assert document.tags == expected["tags"]
     assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4)
@@ -74,14 +77,14 @@ def test_any_damage_is_refused_by_name(saved):
 @pytest.mark.parametrize(
     "spoil",
     [
-        lambda file: file.arrays["pair_labels"].fill(999),
-        lambda file: file.arrays["pair_counts"].fill(9),
-        lambda file: file.arrays["pair_weights"].fill(np.nan),
+        lambda file: file.arrays["0/pair_labels"].fill(999),
+        lambda file: file.arrays["0/pair_counts"].fill(9),
+        lambda file: file.arrays["0/pair_weights"].fill(np.nan),
         lambda file: file.arrays["attributes"].fill(1),
-        lambda file: file.arrays.update(transitions=np.zeros((2, 2))),
+        lambda file: file.arrays.update({"0/transitions": np.zeros((2, 2))}),
         lambda file: file.arrays.pop("attributes"),
-        lambda file: file.settings["model"].update(templates=[[["word", "text", 10**9]]]),
-        lambda file: file.settings["labels"].update(names=[]),
+        lambda file: file.settings["model"]["sources"][0].update(templates=[[["word", "text", 10**9]]]),
+        lambda file: file.settings["heads"][0]["labels"].update(names=[]),
         lambda file: file.settings.update(kind="os"),
     ],
 )
@@ -93,10 +96,24 @@ def test_contents_are_checked_even_under_a_right_checksum(saved, spoil):
         load(saved)
 
 
-def test_a_newer_format_asks_for_an_upgrade(tagger, saved, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT_VERSION", store.FORMAT_VERSION + 1)
-        tagger.save(saved)
+@pytest.mark.parametrize(
+    "advance",
+    [
+        lambda settings: settings["tokenizer"].update(version=99),
+        lambda settings: settings["model"]["sources"][0].update(type="templates.v99"),
+        lambda settings: settings["scans"].update(tokens="fine.v99"),
+    ],
+)
+def test_a_version_of_features_or_tokens_that_this_release_lacks_is_refused(saved, advance):
+    with store.opened(saved) as contents:
+        advance(contents.settings)
+    store.save(saved, contents)
+    with pytest.raises(ModelFileError, match="newer release"):
+        load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tagger, saved):
+    store.save(saved, replace(tagger.contents(), version=store.FORMAT_VERSION + 1))
     with pytest.raises(ModelFileError, match=r"ru\.model: a newer Chainfield.*Upgrade"):
         load(saved)
 

@@ -11,10 +11,16 @@ import time
 import numpy as np
 import pytest
 
-from chainfield import load, store, train
+from chainfield import load, train
+from chainfield.runtime import store
 
 pytest.importorskip("torch")
-KEEPING_STATE = "from chainfield import checkpoint as c, cli; c.Checkpoint.discard = lambda _: 0; cli.main()"
+KEEPING_STATE = """
+from chainfield import cli
+from chainfield.runtime.checkpoint import Checkpoint
+Checkpoint.discard = lambda _: None
+cli.main()
+"""
 
 
 @pytest.fixture
@@ -130,7 +136,7 @@ def test_a_run_resumes_on_another_number_of_ranks(start_ranks, shards, tmp_path,
 def test_a_network_trains_on_uneven_shards(start_ranks, shards, tmp_path):
     finish(start_ranks(2, "train", *shards, "--model", "window", "--epochs", "30", "-o", "many.model"))
     with store.opened(tmp_path / "many.model") as contents:
-        assert "SCONJ" in json.dumps(contents.settings["labels"])  # which only the second rank saw
+        assert "SCONJ" in json.dumps(contents.settings["heads"])  # which only the second rank saw
     assert load(tmp_path / "many.model").evaluate(shards).accuracy > 0.8
 
 

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chainfield import ChainfieldError, Document, Span, train
-from chainfield.alignment import prepare
+from chainfield.data.alignment import as_tagged_tokens
+from chainfield.data.summary import TextSummary
+from chainfield.data.tokenize import Tokenizer
 from chainfield.errors import DataWarning
 from chainfield.labels import TokenSpans
-from chainfield.tokenize import Tokenizer
 
 TREEBANK = Tokenizer(whole_words=True, abbreviations=("U.S",), clitics=("n't", "'s", "l'"), vocabulary=("参加", "面试"))
 
@@ -73,14 +74,15 @@ def test_raw_text_is_cut_as_the_training_tokens_were():
     ],
 )
 def test_the_unit_comes_from_the_data(text, spans, given_unit, unit):
-    assert prepare([Document.from_text(text, spans)], given_unit)[1].unit == unit
+    document = Document.from_text(text, spans)
+    assert TextSummary.of([document]).tokenizer(given_unit, document).unit == unit
 
 
 def test_spans_that_do_not_fit_follow_the_rule_and_are_counted():
     text = "Bank of Oslo. Rome and Paris  "
     spans = [(8, 12, "NESTED"), (0, 12, "ORG"), (13, 17, "PART"), (23, 28, "A"), (23, 28, "B"), (29, 30, "SPACE")]
     with pytest.warns(DataWarning) as caught:
-        [document], _ = prepare([Document.from_text(text, spans)], "word")
+        [document] = as_tagged_tokens([Document.from_text(text, spans)], Tokenizer())
     assert document.tags == ["B-ORG", "I-ORG", "I-ORG", "O", "B-PART", "O", "B-A"]
     assert [str(warning.message)[:20] for warning in caught] == [
         "1 of 6 spans did not",
@@ -91,7 +93,7 @@ def test_spans_that_do_not_fit_follow_the_rule_and_are_counted():
 
 def test_no_sentence_ends_inside_a_span():
     with warnings.catch_warnings(action="error"):
-        [document], _ = prepare([Document.from_text("Stop! Go\nNow. End", [(0, 12, "TITLE")])], "word")
+        [document] = as_tagged_tokens([Document.from_text("Stop! Go\nNow. End", [(0, 12, "TITLE")])], Tokenizer())
     assert TokenSpans.from_tags(document.labels, document.sentence_bounds).in_text(document) == [Span(0, 12, "TITLE")]
     assert len(document.sentences) == 2
 

@@ -8,8 +8,9 @@ from thread_ranks import ThreadRanks
 
 from chainfield import ChainfieldError, train
 from chainfield.errors import DataWarning
-from chainfield.options import Options
-from chainfield.training import fit_share
+from chainfield.jobs.train import train_shard
+from chainfield.jobs.training_job import TrainingJob
+from chainfield.models.options import Options
 
 SPANS = "a B-NP\nb I-NP\nc O\n\n" * 50
 
@@ -19,8 +20,10 @@ def errors_on_ranks(files, folder, choices=({}, {})):
 
     def on_rank(rank):
         try:
-            options = Options(ranks=ThreadRanks(rank, 2, group), max_iterations=1, **choices[rank])
-            fit_share(files, None, options, folder / "checkpoint", 60)
+            options = Options.from_keywords({"max_iterations": 1, **choices[rank]})
+            train_shard(
+                files, TrainingJob(options, checkpoint_path=folder / "checkpoint", ranks=ThreadRanks(rank, 2, group))
+            )
         except ChainfieldError as error:
             group[0].abort()
             return str(error)

@@ -66,3 +66,10 @@ def test_chunking_reaches_crfsuites_objective_and_score(corpora, capsys):
     objective = float(capsys.readouterr().err.split("objective")[-1].split()[0].replace(",", ""))
     assert objective == pytest.approx(12769.03, rel=1e-4)
     assert tagger.evaluate(folder / "test.txt").overall.f1 >= 0.935
+
+
+@pytest.mark.parametrize("model", ["crf", "memm", "hmm"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_seed_is_refused_where_nothing_is_random(repository, model, seed):
+    with pytest.raises(ChainfieldError, match="--seed does not apply"):
+        train(repository / "examples/pos-ru.conll", model=model, seed=seed)

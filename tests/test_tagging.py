@@ -9,7 +9,7 @@ import pytest
 
 from chainfield import ChainfieldError, Document, train
 from chainfield.errors import DataWarning
-from chainfield.tagging import tag_files
+from chainfield.jobs.tag import tag_files
 
 TEXT, SPAN = "go to New York", {"start": 6, "end": 14, "label": "LOC"}
 

@@ -43,14 +43,14 @@ def test_fingerprints_are_those_of_the_expanded_lines(template, sentences, copie
     rows = [row for sentence in sentences * copies for row in sentence]
     columns = {"word": Column.of(row[0] for row in rows), "1": Column.of(row[1] for row in rows)}
     index, bounds = FingerprintIndex(), np.cumsum([0, *map(len, sentences * copies)])
-    features = Templates(read_template(template, 2).unigrams).features(columns, bounds, index, learn=True)
+    features = Templates(read_template(template, 2).unigrams).features(columns, bounds, index.add)
     assert np.array_equal(index.fingerprints[features.attributes], fingerprint_strings(expected * copies)[:, 0])
     assert len(index) == len(set(expected))
 
 
 def test_a_view_with_nothing_to_say_gives_no_feature():
     templates = Templates([("s=", Cell("word", "suffix3", 0))])
-    features = templates.features({"word": Column.of(["at", "cat", "CAT"])}, np.array([0, 3]), FingerprintIndex(), True)
+    features = templates.features({"word": Column.of(["at", "cat", "CAT"])}, np.array([0, 3]), FingerprintIndex().add)
     assert (features.starts.tolist(), features.attributes.tolist()) == ([0, 0, 1, 2], [0, 0])
 
 
@@ -60,14 +60,14 @@ def test_a_template_trains_the_model_that_its_dicts_do(template, write):
     corpus = write("train.data", "\n".join("".join(" ".join(row) + "\n" for row in rows) for rows in sentences))
     X = [[expand(rows, token) for token in range(len(rows))] for rows in sentences]
     crf = CRF(all_possible_transitions=True).fit(X, [[row[2] for row in rows] for rows in sentences])
-    weights = train(corpus, template=template).model.weights
+    weights = train(corpus, template=template).model.weights[0]
     assert np.allclose(np.sort(weights.states), sorted(crf.state_features_.values()), atol=2e-3)
     assert np.allclose(np.sort(weights.transitions, axis=None), sorted(crf.transition_features_.values()), atol=2e-3)
 
 
 def test_without_a_bare_b_there_are_no_transitions(write):
     tagger = train(write("a.conll", "a X\nb Y\n"), template=write("template", "U:%x[0,0]"))
-    assert not tagger.model.weights.transitions.any()
+    assert not tagger.model.weights[0].transitions.any()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from chainfield.features.phrases import read_phrases
+from chainfield.features.derived.phrases import read_phrases
 from chainfield.native.fingerprints import fingerprint_strings
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chainfield.distributed import Ranks
+from chainfield.runtime.distributed import Ranks
 
 
 @dataclass(frozen=True)

@@ -3,26 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from chainfield.runtime.moved_modules import allow_old_pickles
+from chainfield.runtime.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from chainfield.chain import Chain as Chain
     from chainfield.chain import ChainBatch as ChainBatch
+    from chainfield.comparison import compare as compare
     from chainfield.document import Document as Document
     from chainfield.document import Span as Span
     from chainfield.errors import ChainfieldError as ChainfieldError
-    from chainfield.linear.estimator import CRF as CRF
-    from chainfield.linear.hmm import HMM as HMM
-    from chainfield.linear.memm import MEMM as MEMM
+    from chainfield.estimators.crf import CRF as CRF
+    from chainfield.estimators.hmm import HMM as HMM
+    from chainfield.estimators.memm import MEMM as MEMM
+    from chainfield.jobs.convert import convert as convert
+    from chainfield.jobs.extract import extract_files as extract_files
+    from chainfield.jobs.tag import tag_files as tag_files
+    from chainfield.jobs.train import train as train
     from chainfield.tagger import Tagger as Tagger
     from chainfield.tagger import load as load
-    from chainfield.training import train as train
-
-__version__ = "0.2.0"
 
 # Names load on first use, so that `chainfield --help` pays for neither Numba nor scikit-learn.
 _HOMES = {
-    "CRF": "linear.estimator",
-    "HMM": "linear.hmm",
-    "MEMM": "linear.memm",
+    "CRF": "estimators.crf",
+    "HMM": "estimators.hmm",
+    "MEMM": "estimators.memm",
     "Chain": "chain",
     "ChainBatch": "chain",
     "ChainfieldError": "errors",
@@ -30,9 +35,15 @@ _HOMES = {
     "Span": "document",
     "Tagger": "tagger",
     "load": "tagger",
-    "train": "training",
+    "train": "jobs.train",
+    "tag_files": "jobs.tag",
+    "extract_files": "jobs.extract",
+    "convert": "jobs.convert",
+    "compare": "comparison",
 }
 __all__ = list(_HOMES)
+
+allow_old_pickles()
 
 
 def __getattr__(name: str) -> Any:

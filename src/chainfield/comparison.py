@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from chainfield.corpus import Data, Origin, listed, read_labelled
+from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.files import STANDARD_INPUT, display_name
+from chainfield.jobs.train import train
+from chainfield.models.kinds import KINDS
+from chainfield.runtime.files import STANDARD_INPUT, display_name
 from chainfield.tagger import Tagger
-from chainfield.training import train
 
 MODELS = ("hmm", "memm", "crf")
 # A small test file is tagged again and again for this long, so that its speed is more than noise.
@@ -22,6 +23,8 @@ _LEAST_TAGGING_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one model did."""
+
     model: str
     measure: str  # "accuracy", or "F1" for spans
     score: float  # from 0 to 1
@@ -40,7 +43,17 @@ def compare(
     encoding: str | None = None,
     threads: int | None = None,
 ) -> Iterator[Outcome]:
-    """Train each model with its defaults and test it. Each outcome comes as soon as it is known."""
+    """Train an HMM, a MEMM and a CRF with their defaults, and test each. An outcome comes as soon as it is known.
+
+    Args:
+        training_data: A labelled file, a Document, or a list of either.
+        test_data: The same, to score on.
+        format: As in `train`.
+        label: As in `train`.
+        unit: As in `train`.
+        encoding: As in `train`.
+        threads: As in `train`.
+    """
     training_data, test_data = listed(training_data), listed(test_data)
     for item in [*training_data, *test_data]:
         if isinstance(item, Document):
@@ -57,9 +70,11 @@ def compare(
     choices: dict[str, Any] = {"format": format, "label": label, "unit": unit, "encoding": encoding, "threads": threads}
     for model in MODELS:
         # A short run comes first. It loads the kernels, which no model should be timed on, and tries the test data.
-        rehearsal = train(training_data, model=model, max_iterations=None if model == "hmm" else 1, **choices)
+        iterations = 1 if "max_iterations" in KINDS[model].options else None
+        rehearsal = train(training_data, model=model, max_iterations=iterations, **choices)
         documents = list(read_labelled(test_data, format, encoding, rehearsal.origin))
-        if not rehearsal.evaluate(documents, threads=threads).tokens:
+        rehearsal.evaluate(documents, threads=threads)
+        if not any(document.size for document in documents):
             raise InputError("there is no test data. Give at least one labelled sentence.")
         del rehearsal
 

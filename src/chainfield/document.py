@@ -5,14 +5,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, overload
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.errors import InputError
+from chainfield.pages import Finding, Layout
+
+if TYPE_CHECKING:
+    from chainfield.native.strings import PackedStrings
 
 WORD = "word"
+Original = TypeVar("Original")
 
 
 def column_name(position: int) -> str:
@@ -22,7 +28,7 @@ def column_name(position: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """The code points start:end of a document's text."""
+    """A labelled part of a document: `document.text[start:end]`. Offsets count code points, from 0."""
 
     start: int
     end: int
@@ -39,6 +45,24 @@ class Alternative:
     spans: list[Span]
 
 
+@dataclass(frozen=True, slots=True)
+class FieldDetail:
+    """What a tagger says of a scan's field, beside its value."""
+
+    confidence: float  # in the value; or, where there is none, that the field is absent
+    near_match: str | None = None  # a value from training that is nearly the same
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """Features that came ready with the input. Token t has the entries starts[t]:starts[t + 1]."""
+
+    starts: NDArray[np.int64]  # (n + 1,)
+    names: "PackedStrings"
+    values: NDArray[np.float64]  # (entries,)
+    sequence_weights: NDArray[np.float64]  # (S,)
+
+
 class Column(Sequence[str]):
     """A string for each token, held as the distinct strings and an index into them."""
 
@@ -47,12 +71,14 @@ class Column(Sequence[str]):
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Column":
+        """The column of some strings."""
         strings = list(strings)
         numbers = {value: number for number, value in enumerate(dict.fromkeys(strings))}
         return cls(list(numbers), np.fromiter(map(numbers.__getitem__, strings), np.int32, len(strings)))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Column"]) -> "Column":
+        """Columns laid end to end."""
         if len(parts) == 1:
             return parts[0]
         merged = cls.of(value for part in parts for value in part.values)
@@ -66,6 +92,7 @@ class Column(Sequence[str]):
         return np.array([numbers.get(value, -1) for value in self.values], np.int32)[self.codes]
 
     def used_values(self) -> list[str]:
+        """The distinct strings that some token has."""
         return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes))]
 
     def counts(self) -> dict[str, int]:
@@ -91,7 +118,11 @@ class Column(Sequence[str]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Document:
-    """n tokens in S sentences. A reader of a long file yields it as several documents."""
+    """A text of n tokens in S sentences, with its tags and spans. A long file is read as several documents.
+
+    Make one with `from_text` or `from_sentences`. Tagging gives a copy that also has `spans`, and on request
+    `confidences` (one for each token) and `alternatives` (a list for each sentence, best first).
+    """
 
     columns: dict[str, Column]  # WORD, and any others that the input has; none until raw text is tokenised
     sentence_bounds: NDArray[np.int64]  # (S + 1,): sentence s is tokens bounds[s]:bounds[s + 1]
@@ -107,10 +138,11 @@ class Document:
     label_name: str | None = None  # where the reader chose another column than its usual one
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source; or one line for all
-    layout: Any = None  # of a scan: where each token stands on its page
+    layout: Layout | None = None  # of a scan: where each token stands on its page
     fields: dict[str, str] | None = None  # of a scan: each field's value, gold or predicted
-    attributes: Any = None  # ready features, where the format has them in place of words
-    original: Any = None  # what the reader kept, so that its writer can leave all else unchanged
+    field_details: dict[str, FieldDetail] = field(default_factory=dict)  # of each predicted field, absent ones too
+    attributes: Attributes | None = None  # ready features, where the format has them in place of words
+    original: object = None  # what the reader kept, so that its writer can leave all else unchanged
 
     @classmethod
     def from_sentences(
@@ -162,23 +194,24 @@ class Document:
         return (len(self.text) + 3) // 4 if self.is_raw else len(self)
 
     def _repr_html_(self) -> str:
-        from chainfield.report import document_html
-
-        return document_html(self)
+        # Only notebooks call this. The report package is built on Document, so it is looked up by name.
+        return resolve_name("chainfield.report:document_html")(self)
 
     def __repr__(self) -> str:
         if self.is_raw:
             return f"<Document with {len(self.spans)} spans: {self.text!r:.80}>"
         shown = self.columns[WORD][:12]
         words = list(shown) if self.labels is None else map("{}/{}".format, shown, self.labels[:12])
-        return f"<Document of {len(self)} tokens: {' '.join(words)}{' …' * (len(self) > 12)}>"
+        return f"<Document of {len(self)} tokens: {' '.join(words)}{' …' if len(self) > 12 else ''}>"
 
     @cached_property
     def tokens(self) -> list[str]:
+        """The text of each token."""
         return list(self.columns.get(WORD, ()))
 
     @cached_property
     def tags(self) -> list[str]:
+        """The tag of each token; none until the document is tagged."""
         return list(self.labels or ())
 
     @property
@@ -206,7 +239,37 @@ class Document:
         return np.stack([ends - lengths, ends], axis=1)
 
     def with_labels(self, labels: Column) -> "Document":
+        """A copy with other tags, and without the spans and probabilities that went with the old ones."""
         return replace(self, labels=labels, spans=[], confidences=None, alternatives=None)
+
+    def without_annotation(self) -> "Document":
+        """The text alone, with no tags, spans or fields, whether gold or predicted."""
+        if self.labels is None and self.fields is None and not self.spans:
+            return self
+        return replace(self, labels=None, spans=[], confidences=None, alternatives=None, fields=None, field_details={})
+
+    def require_layout(self) -> Layout:
+        """`layout`, or an error that says how to give one."""
+        if self.layout is None:
+            raise self.error(
+                'the model reads scans and needs each token\'s box ("bboxes"), which this input lacks. Give it '
+                'records of "tokens" and "bboxes" or of "lines", or pass images to `chainfield extract`.'
+            )
+        return self.layout
+
+    def findings(self) -> list[Finding]:
+        """The spans of a tagged scan, each with its text, its page and the box around it."""
+        layout, (starts, ends), found = self.require_layout(), np.ascontiguousarray(self.offsets.T), []
+        for span in self.spans:
+            place = layout.place_of(int(starts.searchsorted(span.start)), int(ends.searchsorted(span.end, "right")))
+            text = " ".join(self.text[span.start : span.end].split())
+            found.append(Finding(span.label, text, 1.0 if span.confidence is None else span.confidence, *place))
+        return found
+
+    def original_as(self, kind: type[Original]) -> Original:
+        """`original`, for the format whose reader put it there."""
+        assert isinstance(self.original, kind)
+        return self.original
 
     def error(self, problem: str, token: int = 0) -> InputError:
         """An error that names the file and the token's line."""
@@ -234,6 +297,11 @@ def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
 def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:
     """(S + 1,): the sentence bounds of documents laid end to end."""
     return join_offsets([document.sentence_bounds for document in documents])
+
+
+def joined_columns(documents: Sequence[Document], names: Iterable[str]) -> dict[str, Column]:
+    """Some columns of documents laid end to end."""
+    return {name: Column.concatenate([document.columns[name] for document in documents]) for name in names}
 
 
 def joined_labels(documents: Sequence[Document]) -> Column:

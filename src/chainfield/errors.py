@@ -10,6 +10,7 @@ class InputError(ChainfieldError):
 
     @classmethod
     def at(cls, source: str, line: int | None, problem: str) -> "InputError":
+        """An error that names the file, and the line if it is known."""
         return cls(f"{source}: {problem}" if line is None else f"{source}, line {line}: {problem}")
 
 
@@ -39,3 +40,13 @@ class OutputError(ChainfieldError):
 
 class DataWarning(UserWarning):
     """Part of the data was changed or left out, by a documented rule."""
+
+
+def counted(count: int, noun: str) -> str:
+    """For a message: "1 column", or "1,200 columns"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def first_few(items: list[str], most: int) -> str:
+    """For a message: the items with commas between them, and an ellipsis for all past the first `most`."""
+    return ", ".join(items if len(items) <= most else [*items[:most], "…"])

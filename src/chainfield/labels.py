@@ -1,26 +1,20 @@
 """Tag schemes: the only code that knows how tags spell spans, and which tags may follow which."""
 
 import re
-import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chainfield.distributed import ALONE, Ranks
-from chainfield.document import Column, Document, Span, joined_bounds, joined_labels
-from chainfield.errors import DataWarning, InputError
-from chainfield.limits import check_label_count
+from chainfield.document import Column, Document, Span
 
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 # Each scheme's letters for the first, an inner, the last and the only token of a span.
-_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
+SCHEME_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 _ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
 _SPAN_TAG = re.compile(r"O|[BIMELSU](?:[-_].+)?", re.IGNORECASE | re.DOTALL | re.ASCII)
-# Where fewer tokens than this share have tags outside a scheme, those tags are taken for slips.
-_SLIP_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +54,7 @@ class TokenSpans:
         return touching & ~np.isin(self.starts, sentence_bounds)
 
     def in_text(self, document: Document) -> list[Span]:
+        """The spans as characters of the document's text."""
         starts, ends = document.offsets[self.starts, 0].tolist(), document.offsets[self.ends - 1, 1].tolist()
         return list(map(Span, starts, ends, self.types))
 
@@ -73,35 +68,22 @@ class Scheme:
     lowercase: bool = False
 
     def __post_init__(self) -> None:
-        if self.name not in _LETTERS or self.separator not in ("-", "_"):
+        if self.name not in SCHEME_LETTERS or self.separator not in ("-", "_"):
             raise ValueError(f"unknown tag scheme {self.name!r}")
 
-    @classmethod
-    def of(cls, tags: Column, sentence_bounds: NDArray[np.int64], ranks: Ranks = ALONE) -> "Scheme | None":
-        """The scheme that the tags follow; None for plain tags, such as parts of speech."""
-        values = ranks.union(tags.used_values())
-        if not all(map(is_span_tag, values)):
-            return None
-        letters = {value[0].upper() for value in values} - {"O"}
-        typed = [value for value in values if len(value) > 1]
-        name = next((name for name, own in _LETTERS.items() if letters <= set(own)), None)
-        if typed and name != "IOB2":
-            name = _commonest_scheme(tags, ranks)
-        # Bare letters may well be plain tags, so they must look like a whole scheme.
-        if name is None or not (typed or ("B" in letters and (name == "IOB2" or letters & {"E", "L"}))):
-            return None
-        if name == "IOB2":
-            spans = TokenSpans.from_tags(tags, sentence_bounds)
-            with_b = np.array([value[:1] in "Bb" for value in tags.values])[tags.codes[spans.starts]]
-            needless_b = with_b & ~spans.touch_previous(sentence_bounds)
-            votes_for_2, votes_for_1 = ranks.sum(np.array([2 * needless_b.sum(), (~with_b).sum()], np.int64))
-            name = "IOB1" if votes_for_1 > votes_for_2 else name
-        return cls(name, typed[0][1] if typed else "-", all(value[0].islower() for value in values))
-
     def tag(self, role: int, span_type: str = "") -> str:
-        letter = ("O" + _LETTERS[self.name])[role]
+        """The tag for a role, such as BEGIN, in a span of that type."""
+        letter = ("O" + SCHEME_LETTERS[self.name])[role]
         letter = letter.lower() if self.lowercase else letter
         return f"{letter}{self.separator}{span_type}" if span_type else letter
+
+    def tags_of_span(self, span_type: str, length: int, touches_previous: bool) -> list[str]:
+        """The tags of one span. IOB1 marks its start only if it touches an earlier span of its type."""
+        if self.name == "IOB1":
+            roles = [BEGIN if touches_previous else INSIDE, *[INSIDE] * (length - 1)]
+        else:
+            roles = [SINGLE] if length == 1 else [BEGIN, *[INSIDE] * (length - 2), END]
+        return [self.tag(role, span_type) for role in roles]
 
     def tags_for(self, spans: TokenSpans, sentence_bounds: NDArray[np.int64]) -> Column:
         """The well-formed tags that spell the spans."""
@@ -130,28 +112,6 @@ class LabelSet:
     names: tuple[str, ...]
     scheme: Scheme | None = None
     inner_scheme: Scheme | None = None
-
-    @classmethod
-    def learn(
-        cls, documents: Sequence[Document], mark_ends: bool = False, scheme: Scheme | None = None, ranks: Ranks = ALONE
-    ) -> "LabelSet":
-        """The labels of training documents. With `mark_ends`, spans are BIOES inside, which is more accurate."""
-        tags, bounds = joined_labels(documents), joined_bounds(documents)
-        scheme = inner = scheme or Scheme.of(tags, bounds, ranks)
-        if scheme is None:
-            _refuse_slips(tags, documents, ranks)
-            if len(ranks.union({document.source for document in documents})) > 1:
-                _refuse_mixed_files(documents, ranks)
-            names = set(ranks.union(tags.used_values()))
-        else:
-            _warn_of_twins(ranks.union(tags.used_values()))
-            inner = replace(scheme, name="BIOES") if mark_ends else scheme
-            names = set(ranks.union(inner.respell(tags, bounds).used_values()))
-            # Every length needs a well-formed path, even where the data has no O and no one-token span.
-            if not any(parse_tag(name)[0] in (OUTSIDE, SINGLE) for name in names) and "IOB" not in inner.name:
-                names.add(inner.tag(SINGLE, parse_tag(min(names))[1]))
-        check_label_count(len(names))
-        return cls(tuple(sorted(names)), scheme, inner)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -192,6 +152,7 @@ class LabelSet:
 
 
 def is_span_tag(tag: str) -> bool:
+    """Whether a tag could belong to some scheme, as O, B-PER and S do."""
     return _SPAN_TAG.fullmatch(tag) is not None
 
 
@@ -201,6 +162,7 @@ def parse_tag(tag: str) -> tuple[int, str]:
 
 
 def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
+    """What keeps a path over these labels well-formed in a scheme."""
     parsed = [parse_tag(name) for name in names]
     roles, types = np.array([role for role, _ in parsed]), Column.of(name for _, name in parsed).codes
     same_type = types[:, None] == types
@@ -214,52 +176,5 @@ def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
     return Constraints(*(np.where(mask, 0.0, -np.inf) for mask in allowed))
 
 
-def _commonest_scheme(tags: Column, ranks: Ranks) -> str:
-    """The scheme with the most tags. A few strays, or a file in another scheme, do not change it."""
-    letters = "BIMELSU"
-    codes = np.array([letters.find(value[:1].upper()) + 1 for value in tags.values], np.int64)[tags.codes]
-    counts = dict(zip(letters, ranks.sum(np.bincount(codes, minlength=len(letters) + 1)[1:].copy()), strict=True))
-    if sum(counts[letter] for letter in "MELSU") <= _SLIP_SHARE * counts["B"]:
-        return "IOB2"
-    return max(("BIOES", "BILOU", "BMES"), key=lambda name: sum(counts[letter] for letter in _LETTERS[name]))
-
-
 def _continues(earlier: NDArray[np.integer], later: NDArray[np.integer]) -> NDArray[np.bool_]:
     return ((earlier == BEGIN) | (earlier == INSIDE)) & ((later == INSIDE) | (later == END))
-
-
-def _warn_of_twins(tags: Iterable[str]) -> None:
-    spellings: dict[str, str] = {}
-    for span_type in sorted({parse_tag(tag)[1] for tag in tags}):
-        if (twin := spellings.setdefault(span_type.casefold(), span_type)) != span_type:
-            message = f"{twin!r} and {span_type!r} differ only in letter case, and are learned as two types."
-            warnings.warn(message, DataWarning, stacklevel=4)
-
-
-def _refuse_mixed_files(documents: Sequence[Document], ranks: Ranks) -> None:
-    """A file of plain tags must not silently turn the span tags of another into plain ones."""
-    own: dict[str, set[str]] = {}
-    for document in documents:
-        own.setdefault(document.source, set()).update(joined_labels([document]).used_values())
-    shares = ranks.gather({source: list(tags) for source, tags in own.items()})
-    tags_of = {source: set(tags) for share in shares for source, tags in share.items()}
-    typed = [source for source, tags in tags_of.items() if any(len(tag) > 1 and is_span_tag(tag) for tag in tags)]
-    spanned = [source for source in typed if all(map(is_span_tag, tags_of[source])) and "O" in tags_of[source]]
-    plain = [source for source, tags in tags_of.items() if source not in typed and tags - {"O"}]
-    if spanned and plain:
-        problem = f"its tags are plain, but {spanned[0]} has spans. Train on one kind, or choose a column with --label."
-        raise InputError.at(plain[0], None, problem)
-
-
-def _refuse_slips(tags: Column, documents: Sequence[Document], ranks: Ranks) -> None:
-    """One mistyped tag must not silently turn span tags into plain ones."""
-    stray = np.array([not is_span_tag(value) for value in tags.values], bool)[tags.codes]
-    has_spans = any(len(value) > 1 and is_span_tag(value) for value in ranks.union(tags.used_values()))
-    strays, tokens = ranks.sum(np.array([stray.sum(), len(tags)], np.int64))
-    if has_spans and stray.any() and strays <= max(1, _SLIP_SHARE * tokens):
-        token = int(stray.argmax())
-        problem = f"the tag {tags[token]!r} is no span tag, but nearly all others are. Write O, B-TYPE or I-TYPE."
-        for document in documents:
-            if token < len(document):
-                raise document.error(problem, token)
-            token -= len(document)

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from chainfield.document import Document
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -56,6 +53,7 @@ class Finding:
     near_match: str | None = None  # a value from training that is nearly the same
 
     def details(self) -> dict[str, Any]:
+        """Its confidence and its place, as JSON holds them."""
         details = {"confidence": round(self.confidence, 6), "page": self.page, "bbox": list(self.bbox)}
         return details if self.near_match is None else {**details, "near_match": self.near_match}
 
@@ -71,17 +69,12 @@ class Layout:
 
     @classmethod
     def of(cls, pages: Sequence[Page]) -> "Layout":
+        """The layout of pages whose text is not yet cut into tokens."""
         return cls(pages, np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 4)))
 
-    def findings(self, document: "Document") -> list[Finding]:
-        """The spans of the tagged document that this describes, each with its page and the box around it."""
-        (starts, ends), found = np.ascontiguousarray(document.offsets.T), []
-        for span in document.spans:
-            first, stop = starts.searchsorted(span.start), ends.searchsorted(span.end, "right")
-            left, top = self.boxes[first:stop, :2].min(axis=0).tolist()
-            right, bottom = self.boxes[first:stop, 2:].max(axis=0).tolist()
-            text = " ".join(document.text[span.start : span.end].split())
-            confidence, page = 1.0 if span.confidence is None else span.confidence, int(self.page_of[first])
-            box = self.pages[page].as_scanned((left, top, right, bottom))
-            found.append(Finding(span.label, text, confidence, page + 1, box))
-        return found
+    def place_of(self, first: int, stop: int) -> tuple[int, Box]:
+        """The page, counted from 1, of the tokens first:stop; and the box around them, as the page's file has it."""
+        left, top = self.boxes[first:stop, :2].min(axis=0).tolist()
+        right, bottom = self.boxes[first:stop, 2:].max(axis=0).tolist()
+        page = int(self.page_of[first])
+        return page + 1, self.pages[page].as_scanned((left, top, right, bottom))

@@ -1,78 +1,83 @@
 """A trained model with all that it needs to tag text: what is saved, loaded and used by the commands."""
 
-from collections import Counter
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from importlib import import_module
-from itertools import islice
-from types import ModuleType
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from chainfield import store
-from chainfield.alignment import with_tags
 from chainfield.chain import ChainBatch
-from chainfield.confidence import ranked_tags, span_probabilities, tag_probabilities
-from chainfield.corpus import Data, Origin, read_labelled
-from chainfield.document import (
-    Alternative,
-    Column,
-    Document,
-    Span,
-    as_document,
-    in_batches,
-    joined_bounds,
-    joined_labels,
-)
-from chainfield.errors import ChainfieldError, InputError
-from chainfield.files import PathLike, display_name
-from chainfield.labels import LabelSet, Scheme, TokenSpans
-from chainfield.limits import MAX_LABELS, MAX_NBEST
+from chainfield.data.alignment import token_spans
+from chainfield.data.corpus import Data, Origin, listed, read_labelled
+from chainfield.data.tokenize import Tokenizer
+from chainfield.document import Document, as_document, in_batches
+from chainfield.errors import ChainfieldError
+from chainfield.features.sources import FeatureFunction
+from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
-from chainfield.model import Model
+from chainfield.models.interface import Head, Model, Wanted
+from chainfield.models.kinds import HEADS, KINDS, stored_class
+from chainfield.models.migration import migrated
+from chainfield.models.tag_scoring import score_tags
 from chainfield.native.threads import map_ahead, thread_count
-from chainfield.options import FeatureFunction
-from chainfield.tokenize import Tokenizer
+from chainfield.runtime import store
+from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.limits import MAX_NBEST
+from chainfield.scans.geometry.reader import ScanReader
 
 if TYPE_CHECKING:
+    from chainfield.metrics.field_scores import FieldEvaluation
     from chainfield.scans.results import Extraction
 
-# Each kind's module, imported only when it is used.
-MODEL_KINDS = {
-    "crf": "chainfield.linear.crf_model",
-    "memm": "chainfield.linear.memm_model",
-    "hmm": "chainfield.linear.hmm_model",
-    "window": "chainfield.torch.window",
-    "bilstm": "chainfield.torch.bilstm",
-    "transformer": "chainfield.torch.transformer",
-    "attributes": "chainfield.linear.attribute_model",
-    "layout": "chainfield.linear.layout_model",
-    "fields": "chainfield.linear.field_model",
-}
 _BATCH_TOKENS = 8192
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tagger:
-    """Made by `train` or `load`. It is never changed, so threads may share it."""
+    """A trained model, ready to tag. `train` and `load` make one.
 
-    kind: str
+    It is never changed, so threads may share it. It can also be pickled, for other processes.
+    """
+
+    kind: str  # a key of `models.kinds.KINDS`
     model: Model
-    labels: LabelSet
+    heads: tuple[Head, ...]  # one for each of the model's chains
     tokenizer: Tokenizer
     origin: Origin
+    scan_reader: ScanReader = field(default_factory=ScanReader)
 
     def __repr__(self) -> str:
+        if self.fields:
+            return f"<Tagger of the fields {', '.join(self.fields)}>"
         return f"<Tagger: {self.kind}, {len(self.origin.tags)} tags>"
+
+    @property
+    def labels(self) -> LabelSet:
+        """The labels of the first chain. `labels.names` are the columns of that chain's scores."""
+        return self.heads[0].labels
+
+    @property
+    def has_spans(self) -> bool:
+        """Whether the tagger finds spans. If not, it gives each token a plain tag."""
+        return any(head.has_spans for head in self.heads)
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that it finds in a scan; none for a tagger of tokens."""
+        return [name for head in self.heads for name in head.fields]
 
     def tag(self, text: str | Sequence[str] | Document, *, confidence: bool = False, nbest: int = 0) -> Document:
         """Tag raw text, one sentence given as a list of tokens, or a Document.
 
-        `confidence` fills `confidences` and each span's own; `nbest` fills `alternatives`.
+        Args:
+            text: What to tag. It is not changed.
+            confidence: Also give the probability of each tag, in `confidences`, and of each span.
+            nbest: Also give so many of each sentence's likeliest taggings, in `alternatives`.
         """
-        return self._tag_batch([as_document(text)], True, confidence, nbest)[0]
+        return self._tag_batch([as_document(text)], Wanted(True, confidence, nbest))[0]
 
     def tag_all(
         self,
@@ -83,153 +88,194 @@ class Tagger:
         nbest: int = 0,
         threads: int | None = None,
     ) -> Iterator[Document]:
-        """Tag many texts on threads, in order, as they come. With `spans=False` no Span objects are made."""
+        """Tag many texts, in order, as they come. This is much faster than `tag` in a loop.
+
+        Args:
+            texts: Each is what `tag` takes. They are read a batch at a time, so there may be any number.
+            spans: False skips making Span objects, which saves time where only tags are needed.
+            confidence: As in `tag`.
+            nbest: As in `tag`.
+            threads: By default, one a core.
+        """
         documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
-        work = partial(self._with_threads(threads)._tag_batch, spans=spans, confidence=confidence, nbest=nbest)
-        for batch in map_ahead(work, in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
-            yield from batch
+        for _, tagged in self._tag_batches(documents, Wanted(spans, confidence, nbest), threads):
+            yield from tagged
 
-    def extract(self, scans: Data, **choices: Any) -> Iterator["Extraction"]:
-        """The fields or entities of images, PDFs, OCR files, folders and scan records. See `scans.extraction`."""
-        from chainfield.scans.extraction import extract
+    def extract(
+        self,
+        scans: Data,
+        *,
+        ocr: str | None = None,
+        lang: str | None = None,
+        encoding: str | None = None,
+        threads: int | None = None,
+    ) -> Iterator["Extraction"]:
+        """Find the fields or entities of scans. A file or record that cannot be read gives a result with an `error`.
 
-        return extract(self, scans, **choices)
+        Args:
+            scans: Images, PDFs, OCR files, folders of them, files of scan records, or Documents; one or a list.
+            ocr: "rapidocr" or "tesseract", in place of the engine that the model remembers.
+            lang: The language for OCR, such as "eng" or "rus+eng", in place of the model's.
+            encoding: That of records and OCR files, where it is not UTF-8.
+            threads: How many the OCR engine may use. By default, one a core.
+        """
+        from chainfield.scans.documents import ocr_of
+        from chainfield.scans.extraction import Extractor
+
+        def find_spans(document: Document) -> Document:
+            tagged = self.tag(document, confidence=True)
+            return tagged if self.has_spans else replace(tagged, spans=token_spans(tagged))
+
+        return Extractor(find_spans, ocr_of(self.scan_reader, ocr, lang, threads), encoding).extract(scans)
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        threads: int | None = None,
+        fields: PathLike | None = None,
+        ocr: str | None = None,
+        lang: str | None = None,
+        ignore_case: bool = False,
+    ) -> "Evaluation | FieldEvaluation":
+        """Score the tagger on labelled data. A character span must match exactly as it is given.
+
+        Args:
+            data: A file, a Document, or a list of either. With `fields`, scans or their folders.
+            format: That of the files, where their extension does not say it.
+            encoding: That of the files, where it is not UTF-8.
+            threads: By default, one a core.
+            fields: For a model of fields, the table of the scans' true values.
+            ocr: With `fields`, as in `extract`.
+            lang: With `fields`, as in `extract`.
+            ignore_case: Count a field as right whatever its letter case.
+        """
+        if not self.fields:
+            for flag, value in {"--fields": fields, "--ocr": ocr, "--lang": lang, "--ignore-case": ignore_case}.items():
+                if value:
+                    raise ChainfieldError(f"{flag} applies only to a model of fields. Leave it out.")
+            documents = read_labelled(data, format, encoding, self.origin)
+            return score_tags(self._tag_batches(documents, Wanted(), threads), self.labels)
+
+        from chainfield.scans.documents import ocr_of, read_for_scoring, refuse_scans, with_values
+        from chainfield.scans.fields.scoring import fields_in_table, having_values, score_fields
+
+        names, data = self.fields, listed(data)
+        if fields is None:
+            refuse_scans(data)
+            if ocr or lang:
+                raise ChainfieldError("--ocr and --lang apply only to scans, given with --fields. Leave them out.")
+            documents = read_labelled(data, format, encoding, self.origin)
+        else:
+            choice, table = ocr_of(self.scan_reader, ocr, lang, threads), with_values(data, fields, encoding, format)
+            names, documents = fields_in_table(names, table, fields), read_for_scoring(table.rows, choice)
+        return score_fields(self._tag_batches(having_values(documents), Wanted(), threads), names, ignore_case)
 
     def tokenized(self, document: Document) -> Document:
-        """The document in the tokens that the model reads."""
-        if document.layout is not None and document.is_raw:
-            from chainfield.features.layout_tokens import WORDS, cut_by, read_pages
-
-            return read_pages(document, cut_by(WORDS) if self.kind == "layout" else self.tokenizer, by_blocks=True)
+        """The document in the tokens, and in the order, that the model reads."""
+        document = self.scan_reader.read(document, self.tokenizer)
         if document.is_raw:
             return self.tokenizer(document)
         return document if document.unit == self.tokenizer.unit else replace(document, unit=self.tokenizer.unit)
 
-    def chain(self, documents: Sequence[Document]) -> ChainBatch:
-        """The scores of the documents' sentences over `labels.names`, with ill-formed spans forbidden."""
-        documents = [document for document in map(self.tokenized, documents) if len(document)]
-        if not documents:
-            return ChainBatch.from_sequences([], np.zeros((len(self.labels),) * 2))
-        for document in documents:
-            if (document.attributes is not None) != (self.kind == "attributes"):
-                raise document.error("the model and its input must both be in CRFsuite's format. Check --format.")
-            self.origin.check_columns(document, self.model.columns)
-        return self.model.scores(documents).chain(joined_bounds(documents), self.labels.constraints)
+    def chains(self, documents: Sequence[Document]) -> dict[str, ChainBatch]:
+        """The scores of the documents' sentences on each chain, by its name, with ill-formed paths forbidden."""
+        chains = self._chains(list(map(self.tokenized, documents)))
+        return {head.name: chain for head, chain in zip(self.heads, chains, strict=True)}
 
-    def evaluate(
-        self, data: Data, *, format: str | None = None, encoding: str | None = None, threads: int | None = None
-    ) -> Evaluation:
-        """Score the tagger on labelled files or documents. Character spans must match exactly as they are given."""
-        evaluation = Evaluation(has_spans=self.labels.scheme is not None)
-        batches = in_batches(read_labelled(data, format, encoding, self.origin), _BATCH_TOKENS)
-        tagger = self._with_threads(threads)
-        for batch, tagged in map_ahead(lambda batch: (batch, tagger._tag_batch(batch)), batches, thread_count(threads)):
-            if not any(document.is_raw for document in batch):
-                evaluation.add(joined_labels(batch), joined_labels(tagged), joined_bounds(batch))
-                continue
-            for gold, predicted in zip(batch, tagged, strict=True):
-                self._score_document(gold, predicted, evaluation)
-        return evaluation
+    def chain(self, documents: Sequence[Document]) -> ChainBatch:
+        """As `chains`, for a tagger that has only one. Its labels are `labels.names`."""
+        if len(self.heads) > 1:
+            raise ChainfieldError(f"this tagger has {len(self.heads)} chains. Call `chains`, which gives each by name.")
+        [chain] = self.chains(documents).values()
+        return chain
+
+    def with_reading_order(self) -> "Tagger":
+        """The tagger that puts the ready tokens of a scan record in the order of their boxes before it tags them."""
+        return replace(self, scan_reader=self.scan_reader.with_reading_order())
 
     def save(self, path: PathLike) -> None:
         """Write the model file. If that fails, what was at `path` stays whole."""
         store.save(path, self.contents())
 
     def contents(self) -> store.Contents:
-        contents = self.model.contents()
-        parts = {"labels": asdict(self.labels), "tokenizer": asdict(self.tokenizer), "origin": asdict(self.origin)}
-        return store.Contents({"kind": self.kind, **parts, "model": contents.settings}, contents.arrays)
+        """The settings and arrays that the model file holds."""
+        model = self.model.contents()
+        settings = {
+            "kind": self.kind,
+            "heads": [{"type": head.stored_as, **head.settings()} for head in self.heads],
+            "tokenizer": asdict(self.tokenizer),
+            "origin": asdict(self.origin),
+            "scans": asdict(self.scan_reader),
+            "model": model.settings,
+        }
+        return store.Contents(settings, model.arrays)
 
-    def _with_threads(self, threads: int | None) -> "Tagger":
-        """A network has threads of its own, which must keep to the limit too."""
-        if threads is None or not hasattr(self.model, "with_threads"):
-            return self
-        return replace(self, model=self.model.with_threads(thread_count(threads)))
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle holds what the model file does. So it names no inner class, and later releases can open it.
+        contents = self.contents()
+        parts = {"settings": json.dumps(contents.settings), "arrays": contents.arrays}
+        return {"version": store.FORMAT_VERSION, **parts, "features": self.model.feature_function}
 
-    def _tag_batch(
-        self, documents: list[Document], spans: bool = False, confidence: bool = False, nbest: int = 0
-    ) -> list[Document]:
-        if not 0 <= nbest <= MAX_NBEST:
-            raise ChainfieldError(f"--nbest is {nbest}. Ask for 1 to {MAX_NBEST:,} alternatives.")
-        if self.origin.reading_order:
-            from chainfield.features.layout_tokens import in_given_order, in_reading_order
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        store.check_version(state["version"], "the pickle")
+        tagger = _restore(store.Contents(json.loads(state["settings"]), state["arrays"], state["version"]))
+        vars(self).update(vars(tagger), model=tagger.model.with_feature_function(state["features"], "the pickle"))
 
-            plain = replace(self, origin=replace(self.origin, reading_order=False))
-            done = plain._tag_batch([in_reading_order(doc, None) for doc in documents], spans, confidence, nbest)
-            return [in_given_order(*pair, self.labels.scheme) for pair in zip(done, documents, strict=True)]
-        documents = list(map(self.tokenized, documents))
-        chain, has_spans = self.chain(documents), self.labels.scheme is not None
-        tags = self.labels.decode(chain.viterbi()[0], chain.offsets)
-        marginals = tag_probabilities(chain, self.labels, tags) if confidence and len(tags) else np.empty(0)
-        span_chances: Iterator[float] = iter(())
-        if confidence and has_spans and len(tags):
-            span_chances = iter(
-                span_probabilities(chain, self.labels, TokenSpans.from_tags(tags, chain.offsets)).tolist()
-            )
-        ranked = iter(ranked_tags(chain, self.labels, nbest) if nbest else ())
+    def _tag_batches(
+        self, documents: Iterable[Document], wanted: Wanted, threads: int | None
+    ) -> Iterator[tuple[list[Document], list[Document]]]:
+        """Batches of the documents, each with its tagged copies. Several batches are in work at once."""
+        count = thread_count(threads)
+        tagger = self if threads is None else replace(self, model=self.model.with_threads(count))
+        tag = partial(tagger._tag_batch, wanted=wanted)
+        return map_ahead(lambda batch: (batch, tag(batch)), in_batches(documents, _BATCH_TOKENS), count)
 
-        tagged, first = [], 0
+    def _tag_batch(self, given: list[Document], wanted: Wanted) -> list[Document]:
+        if not 0 <= wanted.nbest <= MAX_NBEST:
+            raise ChainfieldError(f"--nbest is {wanted.nbest}. Ask for 1 to {MAX_NBEST:,} alternatives.")
+        documents = [self.tokenized(document).without_annotation() for document in given]
+        for head, chain in zip(self.heads, self._chains(documents), strict=True):
+            documents = head.annotate(documents, chain, wanted)
+        in_given_order = partial(self.scan_reader.in_given_order, scheme=self.labels.scheme)
+        return list(map(in_given_order, documents, given))
+
+    def _chains(self, tokenised: list[Document]) -> list[ChainBatch]:
+        documents = [document for document in tokenised if len(document)]
+        if not documents:
+            return [ChainBatch.from_sequences([], np.zeros((len(head.labels),) * 2)) for head in self.heads]
+        columns = self.model.columns
         for document in documents:
-            rows, first = slice(first, first + len(document)), first + len(document)
-            document = document.with_labels(tags[rows])
-            if spans:
-                document = replace(document, spans=self.labels.spans(document))
-            if confidence:
-                found = [replace(span, confidence=next(span_chances)) for span in self.labels.spans(document)]
-                document = replace(document, spans=found, confidences=marginals[rows])
-            if nbest:
-                own = islice(ranked, len(document.sentences) if len(document) else 0)
-                pairs = zip(document.sentences, own, strict=False)
-                document = replace(document, alternatives=[self._alternatives(document, *pair) for pair in pairs])
-            tagged.append(document)
-        return tagged
+            KINDS[self.kind].check_input(document)
+            self.origin.check_columns(document, columns)
+        pairs = zip(self.heads, self.model.scores(documents), strict=True)
+        return [head.chain(scores, documents) for head, scores in pairs]
 
-    def _alternatives(self, document: Document, rows: slice, ranked: list[tuple[Column, float]]) -> list[Alternative]:
-        def spans(tags: Column) -> list[Span]:
-            found = TokenSpans.from_tags(tags, np.array([0, len(tags)]))
-            return replace(found, starts=found.starts + rows.start, ends=found.ends + rows.start).in_text(document)
 
-        return [Alternative(list(tags), chance, spans(tags) if self.labels.scheme else []) for tags, chance in ranked]
-
-    def _score_document(self, gold: Document, predicted: Document, evaluation: Evaluation) -> None:
-        if gold.fields is not None:
-            raise gold.error("this has fields, but the model tags tokens. Score it on tokens and their tags.")
-        if not gold.is_raw:
-            evaluation.add(joined_labels([gold]), joined_labels([predicted]), gold.sentence_bounds)
-            return
-        if self.labels.scheme is None:
-            raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
-        aligned = with_tags(replace(predicted, spans=gold.spans), Counter(), self.labels.scheme)
-        evaluation.add_tags(joined_labels([aligned]), joined_labels([predicted]))
-        both = gold.spans, self.labels.spans(predicted)
-        evaluation.add_spans(*({(span.start, span.end, span.label) for span in spans} for spans in both))
+# Pickles name a class by its module, and only this public name is sure to last.
+Tagger.__module__ = "chainfield"
 
 
 def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
-    """Open a model file. It holds no code, so a model trained with a feature function needs that again."""
+    """Open a model file that this release or an earlier one saved. No code in it is run.
+
+    Args:
+        path: The file.
+        features: The feature function that the model was trained with, if any. A model file cannot hold it.
+    """
     with store.opened(path) as contents:
-        settings, stored = contents.settings, contents.settings["labels"]
-        schemes = (
-            own if own is None else store.record(Scheme, own) for own in (stored["scheme"], stored["inner_scheme"])
-        )
-        labels = LabelSet(tuple(stored["names"]), *schemes)
-        store.require(all(isinstance(name, str) for name in labels.names), "a label is not text")
-        store.require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
-        store.require((labels.scheme is None) == (labels.inner_scheme is None), "its tag scheme is invalid")
-        tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
-        model = module_of(settings["kind"]).restore(store.Contents(settings["model"], contents.arrays), labels)
-    if hasattr(model, "with_features"):
-        model = model.with_features(features, display_name(path))
-    elif features is not None:
-        raise InputError.at(display_name(path), None, "this model takes no feature function. Leave `features` out.")
-    if settings["kind"] == "fields":
-        from chainfield.field_tagger import FieldTagger
-
-        return FieldTagger("fields", model, labels, tokenizer, origin)
-    return Tagger(settings["kind"], model, labels, tokenizer, origin)
+        tagger = _restore(contents)
+    return replace(tagger, model=tagger.model.with_feature_function(features, display_name(path)))
 
 
-def module_of(kind: str) -> ModuleType:
-    if kind not in MODEL_KINDS:
-        raise ChainfieldError(f"{kind!r} is not a kind of model. Choose from {', '.join(MODEL_KINDS)}.")
-    return import_module(MODEL_KINDS[kind])
+def _restore(stored: store.Contents) -> Tagger:
+    contents = migrated(stored)
+    settings = contents.settings
+    store.require(settings["kind"] in KINDS, f"its kind is {settings['kind']!r:.40}")
+    heads = tuple(stored_class(HEADS, head["type"]).restore(head) for head in settings["heads"])
+    store.require(0 < len(heads) == len({head.name for head in heads}), "it has no chains, or two of one name")
+    model = resolve_name(KINDS[settings["kind"]].restore)(store.Contents(settings["model"], contents.arrays), heads)
+    tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
+    return Tagger(settings["kind"], model, heads, tokenizer, origin, store.record(ScanReader, settings["scans"]))

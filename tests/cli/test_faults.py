@@ -11,7 +11,7 @@ import time
 import pytest
 
 from chainfield import load, train
-from chainfield.files import write_atomically
+from chainfield.runtime.files import write_atomically
 
 COMMAND = [sys.executable, "-m", "chainfield"]
 # The process sends itself a signal once the model's bytes are in the draft.

@@ -11,8 +11,8 @@ import usaddress
 from feature_dicts import corpus
 
 from chainfield import CRF, ChainfieldError, crfsuite
+from chainfield.crfsuite import crfsuite_file
 from chainfield.errors import ModelFileError
-from chainfield.linear.named import crfsuite_file
 
 ADDRESSES = [
     "123 Main St. Suite 100 Chicago, IL 60601",

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from chainfield import load, store
+from chainfield import load
 from chainfield.errors import DataWarning, ModelFileError
+from chainfield.runtime import store
 
 
 def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
@@ -18,7 +19,10 @@ def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
     write("scans/values.csv", "\r\n".join(table))
     assert "--fields" in chainfield("train", "scans", "-o", "m", fails=True).stderr
     assert "total: found 20 of 20" in chainfield("train", "scans", "--fields", "scans/values.csv", "-o", "m").stderr
-    assert (load(tmp_path / "m").origin.ocr, load(tmp_path / "m").origin.lang.split("+")[0]) == ("tesseract", "rus")
+    assert (load(tmp_path / "m").scan_reader.ocr, load(tmp_path / "m").scan_reader.lang.split("+")[0]) == (
+        "tesseract",
+        "rus",
+    )
     assert json.loads(chainfield("eval", "m", "scans", "--fields", "scans/values.csv", "--json").stdout)["f1"] == 1
 
     new = made.invoice(102)
@@ -59,7 +63,7 @@ def test_csv_keeps_text_as_text(chainfield, folder, made, write, tmp_path):
     [
         lambda file: file.arrays["0/pair_labels"].fill(6),
         lambda file: file.arrays.pop("1/transitions"),
-        lambda file: file.settings["model"].update(known={"seller": [1]}),
+        lambda file: file.settings["heads"][0].update(known=[1]),
     ],
 )
 def test_a_model_of_fields_is_checked(folder, tmp_path, spoil):
@@ -135,3 +139,10 @@ def test_a_field_with_no_column_is_not_scored_but_an_empty_column_is(folder, mad
     with pytest.warns(DataWarning, match="no column for 'seller', 'order'"):
         scores = load(folder / "invoices.model").evaluate(scan, fields=table)
     assert {name: (own.predicted, own.gold) for name, own in scores.fields.items()} == {"total": (1, 1), "date": (1, 0)}
+
+
+def test_reading_order_is_refused_for_a_model_of_fields(chainfield, made, write):
+    data = write("train.jsonl", made.as_jsonl(map(made.invoice, range(4))))
+    chainfield("train", data, "-o", "m", "--max-iterations", 2)
+    for command in (["train", data, "-o", "other"], *([name, "m", data] for name in ("tag", "eval", "extract"))):
+        assert "--reading-order does not apply" in chainfield(*command, "--reading-order", fails=True).stderr

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chainfield import load, train
+from chainfield import Document, load, train
+from chainfield.data.formats import ReadRequest, read
+from chainfield.data.formats.scan_records import scan_document
 from chainfield.errors import ChainfieldError, InputError
-from chainfield.features.layout_order import blocks_of, rows_of
-from chainfield.features.layout_tokens import FINE, WORDS, cut_by, in_given_order, in_reading_order, read_pages
-from chainfield.formats import Request, read
-from chainfield.formats.scan_records import scan_document
 from chainfield.labels import Scheme
 from chainfield.pages import Page
+from chainfield.scans.geometry.order import blocks_of, rows_of
+from chainfield.scans.geometry.tokens import cut_by, in_given_order, in_reading_order, read_pages
 
 
 def page_of(*placed):
@@ -49,25 +49,25 @@ def test_hebrew_rows_run_from_the_right():
 @pytest.mark.parametrize(
     ("pattern", "text", "tokens"),
     [
-        (FINE, "RM9.90 No.7,x", ["RM", "9.90", "No", ".", "7", ",", "x"]),
-        (FINE, "合计12元 राशि", ["合", "计", "12", "元", "राशि"]),
-        (WORDS, "Date:12:30 (a) :", ["Date:", "12:30", "(a)", ":"]),
+        ("fine.v1", "RM9.90 No.7,x", ["RM", "9.90", "No", ".", "7", ",", "x"]),
+        ("fine.v1", "合计12元 राशि", ["合", "计", "12", "元", "राशि"]),
+        ("words.v1", "Date:12:30 (a) :", ["Date:", "12:30", "(a)", ":"]),
     ],
 )
 def test_tokens(pattern, text, tokens):
-    assert pattern.findall(text) == tokens
+    assert cut_by(pattern)(Document.from_text(text)).tokens == tokens
 
 
 def test_tokens_take_their_share_of_a_line_and_know_their_page():
     pages = [page_of(("RM9.90", 100, 0), ("  ", 0, 50)), page_of(), page_of(("ab cd", 0, 30))]
-    document = read_pages(scan_document(pages), cut_by(FINE), by_blocks=False)
+    document = read_pages(scan_document(pages), cut_by("fine.v1"), by_blocks=False)
     assert document.tokens == ["RM", "9.90", "ab", "cd"]
     assert document.layout.page_of.tolist() == [0, 0, 2, 2]
     assert np.allclose(document.layout.boxes, [[100, 0, 120, 16], [120, 0, 160, 16], [0, 30, 20, 46], [30, 30, 50, 46]])
 
 
 def test_reading_order_and_back_keeps_the_tags(folder):
-    for record in read(folder / "forms.jsonl", None, Request()):
+    for record in read(folder / "forms.jsonl", None, ReadRequest()):
         ordered = in_reading_order(record, Scheme("IOB2"))
         assert ordered.tokens != record.tokens and ordered.layout.boxes[0, :2].tolist() == [20, 0]
         assert in_given_order(ordered, record, Scheme("IOB2")).tags == record.tags
@@ -76,7 +76,7 @@ def test_reading_order_and_back_keeps_the_tags(folder):
 def test_layout_alone_tells_keys_from_values(folder, made, write):
     assert load(folder / "forms.model").evaluate(folder / "new-forms.jsonl").overall.f1 > 0.97
     given_order = train(folder / "forms.jsonl")
-    assert not given_order.origin.reading_order
+    assert not given_order.scan_reader.reading_order
     assert given_order.evaluate(folder / "new-forms.jsonl").overall.f1 > 0.97
     blind = write("blind.jsonl", made.as_jsonl({**made.form(seed), "bboxes": None} for seed in range(30)))
     assert train(blind).evaluate(folder / "new-forms.jsonl").overall.f1 < 0.5
@@ -132,11 +132,13 @@ def test_scan_options_are_refused_on_plain_text(repository):
 
 
 def test_scores_do_not_depend_on_the_rest_of_the_batch(folder):
-    forms, invoices = (load(folder / f"{name}.model").model for name in ("forms", "invoices"))
-    pages = list(read(folder / "new-forms.jsonl", None, Request()))
-    assert np.allclose(forms.scores(pages).emissions, np.concatenate([forms.scores([p]).emissions for p in pages]))
-    scans = list(read(folder / "new-invoices.jsonl", None, Request()))
-    together, alone = invoices.tag(scans), [invoices.tag([scan])[0] for scan in scans]
+    forms, invoices = (load(folder / f"{name}.model") for name in ("forms", "invoices"))
+    pages = list(read(folder / "new-forms.jsonl", None, ReadRequest()))
+    assert np.allclose(
+        forms.model.scores(pages)[0].emissions, np.concatenate([forms.model.scores([p])[0].emissions for p in pages])
+    )
+    scans = list(read(folder / "new-invoices.jsonl", None, ReadRequest()))
+    together, alone = list(invoices.tag_all(scans)), [invoices.tag(scan) for scan in scans]
     assert [scan.spans for scan in together] == [scan.spans for scan in alone]
 
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from chainfield import Chain, load, train
+from chainfield.data.formats.scan_records import lines_document
 from chainfield.errors import DataWarning, InputError
-from chainfield.features.field_values import Finder
-from chainfield.formats.scan_records import lines_document
-from chainfield.linear import field_fitting
-from chainfield.linear.field_model import AFTER, BEFORE, ONE_SPAN, ROLES, as_one_sequence
 from chainfield.metrics.field_scores import FieldEvaluation
+from chainfield.scans.fields import training as field_fitting
+from chainfield.scans.fields.finder import Finder
+from chainfield.scans.fields.head import AFTER, BEFORE, ONE_SPAN, ROLES
+from chainfield.scans.geometry.tokens import cut_by, read_pages
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,7 @@ def test_the_allowed_paths_are_just_the_occurrences(places):
     ],
 )
 def test_values_are_found(made, text, value, found):
-    document = as_one_sequence(lines_document({"lines": [made.line(text, 0, 0)]}, labelled=False), by_blocks=False)
+    document = read_pages(lines_document({"lines": [made.line(text, 0, 0)]}, labelled=False), cut_by("fine.v1"), False)
     runs = Finder(document).find(value)[0]
     assert [text[document.offsets[first, 0] : document.offsets[stop - 1, 1]] for first, stop in runs] == found
 
@@ -75,8 +76,8 @@ def test_a_field_that_training_always_had_can_be_absent(tagger, made):
 
 def test_confidence_is_the_sum_over_equal_strings(tagger, made):
     record = next(r for r in map(made.invoice, range(100, 200)) if json.dumps(r).count(r["fields"]["total"]) == 3)
-    document = tagger.model.tokenized(lines_document(record, labelled=False))
-    marginals = dict(tagger.model.chains([document]))["total"].marginals()
+    document = tagger.tokenized(lines_document(record, labelled=False))
+    marginals = tagger.chains([document])["total"].marginals()
     chances = marginals[np.array(document.tokens) == record["fields"]["total"], field_fitting.ONLY]
     assert len(chances) == 2
     assert extracted(tagger, record["lines"]).fields["total"].confidence == pytest.approx(chances.sum())

@@ -2,9 +2,10 @@
 
 import pytest
 
-from chainfield import store, train
+from chainfield import train
 from chainfield.errors import ChainfieldError
 from chainfield.optimize import lbfgs
+from chainfield.runtime import store
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from chainfield.errors import DataWarning, InputError
-from chainfield.scans.values import read_values
+from chainfield.scans.fields.table import read_values
 
 SCANS = ["scans/007.png", "scans/Счёт б.PDF"]
 VALUES = {SCANS[0]: {"name": "Ash, Ltd", "total": "9,90"}, SCANS[1]: {"total": "-5"}}

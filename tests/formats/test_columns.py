@@ -1,14 +1,16 @@
 import pytest
 
-from chainfield import ChainfieldError, files, formats
+from chainfield import ChainfieldError
+from chainfield.data import formats
 from chainfield.document import Column
+from chainfield.runtime import files
 
 CLEAN = "# B-X\nЁж I-X\n\n\u3000 O\n"
 SENTENCES = [[("#", "B-X"), ("Ёж", "I-X")], [("\u3000", "O")]]
 
 
 def sentences(path, **request):
-    documents = formats.read(path, None, formats.Request(**request))
+    documents = formats.read(path, None, formats.ReadRequest(**request))
     return [list(zip(d.tokens[rows], d.tags[rows], strict=True)) for d in documents for rows in d.sentences]
 
 
@@ -46,7 +48,7 @@ def test_a_token_that_looks_like_a_header_is_kept(write):
 
 
 def test_a_chosen_label_hides_the_columns_after_it(write):
-    [document] = formats.read(write("a.conll", "a DT B-NP\n"), None, formats.Request(label="1"))
+    [document] = formats.read(write("a.conll", "a DT B-NP\n"), None, formats.ReadRequest(label="1"))
     assert (list(document.columns), document.tags) == (["word"], ["DT"])
 
 
@@ -85,9 +87,11 @@ def test_a_bad_file_names_its_line(write, monkeypatch, text, message, piece_byte
     ],
 )
 def test_writing_adds_a_column_and_changes_nothing_else(write, text, expected):
-    request = formats.Request(labelled=False)
+    request = formats.ReadRequest(labelled=False)
     documents = formats.read(write("a.conll", text), None, request)
-    written = formats.write((d.with_labels(Column.of("T" * len(d))) for d in documents), "columns", request)
+    written = formats.write(
+        (d.with_labels(Column.of("T" * len(d))) for d in documents), "columns", formats.WriteRequest(labelled=False)
+    )
     assert b"".join(written).decode() == expected
 
 

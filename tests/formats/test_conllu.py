@@ -1,9 +1,10 @@
 import conllu
 import pytest
 
-from chainfield import ChainfieldError, formats
+from chainfield import ChainfieldError
+from chainfield.data import formats
+from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Column, Document
-from chainfield.tokenize import Tokenizer
 
 TEXT = """# text = don't 10 000 _
 1-2	don't	_	_	_	_	_	_	_	_
@@ -22,13 +23,13 @@ TEXT = """# text = don't 10 000 _
 )
 @pytest.mark.parametrize("text", [TEXT, TEXT.replace("\n", "\r\n"), TEXT.replace("\n\n", "\n")])
 def test_words_and_one_label_are_read(write, text, label, tags):
-    [document] = formats.read(write("a.conllu", text), None, formats.Request(label=label))
+    [document] = formats.read(write("a.conllu", text), None, formats.ReadRequest(label=label))
     assert (document.tokens, document.tags) == (["do", "n't", "10 000", "_"], tags.split())
     assert (document.sentence_bounds.tolist(), list(document.columns)) == ([0, 3, 4], ["word"])
 
 
 def test_writing_fills_one_column(write):
-    request = formats.Request(labelled=False, label="xpos")
+    request = formats.ReadRequest(labelled=False, label="xpos")
     [document] = formats.read(write("a.conllu", TEXT), None, request)
     written = b"".join(formats.write([document.with_labels(Column.of(["1", "2", "3", "четыре"]))], "conllu", request))
     expected = TEXT.replace("AUX\tVB", "AUX\t1").replace("\tRB", "\t2").replace("CD", "3").replace("NFP", "четыре")
@@ -37,7 +38,7 @@ def test_writing_fills_one_column(write):
 
 def test_raw_text_is_written_as_valid_conllu():
     document = Tokenizer()(Document.from_text("One two\nThree")).with_labels(Column.of("ABC"))
-    parsed = conllu.parse(b"".join(formats.write([document], "conllu", formats.Request())).decode())
+    parsed = conllu.parse(b"".join(formats.write([document], "conllu", formats.WriteRequest())).decode())
     assert [[(word["form"], word["upos"]) for word in words] for words in parsed] == [
         [("One", "A"), ("two", "B")],
         [("Three", "C")],
@@ -50,12 +51,12 @@ def test_raw_text_is_written_as_valid_conllu():
 )
 def test_a_bad_line_is_named(write, old, new, message):
     with pytest.raises(ChainfieldError, match=f"a.conllu, {message}"):
-        list(formats.read(write("a.conllu", TEXT.replace(old, new)), None, formats.Request()))
+        list(formats.read(write("a.conllu", TEXT.replace(old, new)), None, formats.ReadRequest()))
 
 
 def test_a_treebank_reads_as_the_conllu_package_reads_it(corpora):
     path = corpora / "pos-en/dev.conllu"
-    documents = formats.read(path, None, formats.Request())
+    documents = formats.read(path, None, formats.ReadRequest())
     ours = [list(zip(d.tokens[rows], d.tags[rows], strict=True)) for d in documents for rows in d.sentences]
     parsed = conllu.parse(path.read_text("utf-8"))
     assert ours == [[(word["form"], word["upos"]) for word in words if isinstance(word["id"], int)] for words in parsed]

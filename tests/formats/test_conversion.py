@@ -7,8 +7,8 @@ import warnings
 import conllu
 import pytest
 
-from chainfield import files
-from chainfield.conversion import convert
+from chainfield.jobs.convert import convert
+from chainfield.runtime import files
 
 COLUMNS = "-DOCSTART-\t-X-\tO\n\n# id = 1\nAda\tN\tB-x\n\n-DOCSTART-\t-X-\tO\n\nran\tV\tO\n\n"
 TABLE = "Id,Sentence,Word,Tag,Note\n7,s1,Ada,B-x,sure\n8,s2,ran,O,\n"

@@ -8,14 +8,14 @@ from feature_dicts import corpus
 
 from chainfield import CRF, ChainfieldError, Document, load, train
 from chainfield.crfsuite import ItemSequence
-from chainfield.formats import Request, crfsuite
+from chainfield.data.formats import ReadRequest, WriteRequest, crfsuite
 
 SAMPLE = "@weight:2.5\nB-NP\tw=12\\:30\tlen:-5e-1\t\tw=New York\n:\tback\\\\:2\tc\\d:\n\nO\n@\té\n"
 
 
 def parsed(path):
     tags, tokens, lengths, weights = [], [], [], []
-    for document in crfsuite.read(path, Request()):
+    for document in crfsuite.read(path, ReadRequest()):
         own = document.attributes
         entries = list(zip(own.names.tolist(), own.values.tolist(), strict=True))
         tags += document.tags
@@ -64,7 +64,7 @@ def test_bad_lines_are_named(write, text, message):
 
 
 def test_other_documents_are_written_with_their_columns_as_attributes(write):
-    content = crfsuite.write(Document.from_sentences([["12:30", "a\\"]], [["A:", "B"]]), Request())
+    content = crfsuite.write(Document.from_sentences([["12:30", "a\\"]], [["A:", "B"]]), WriteRequest())
     assert parsed(write("data", content))[:2] == (["A:", "B"], [[("word=12:30", 1)], [("word=a\\", 1)]])
 
 
@@ -94,7 +94,7 @@ def test_the_commands_train_the_model_of_the_estimator(chainfield, write):
 
 def test_a_model_of_the_first_release_tags_as_it_did(repository, write):
     tagger = load(repository / "tests/fixtures/format1-attributes.model")
-    [document] = crfsuite.read(write("data", "\tword=Три\n\tword=дня\n"), Request(labelled=False))
+    [document] = crfsuite.read(write("data", "\tword=Три\n\tword=дня\n"), ReadRequest(labelled=False))
     assert tagger.tag(document).tags == ["VERB", "NOUN"]
     assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(7.86753, rel=1e-4)
 

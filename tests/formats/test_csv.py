@@ -1,7 +1,8 @@
 import pytest
 
-from chainfield import ChainfieldError, formats
-from chainfield.formats.spreadsheet import as_text, from_text
+from chainfield import ChainfieldError
+from chainfield.data import formats
+from chainfield.data.tables import as_text, from_text
 
 CLEAN = 'Sentence #,Word,POS,Tag\nSentence: 1,NA,N,B-x\n,",",P,O\nSentence: 2,"""",P,O\n'
 TABBED = 'Sentence #\tWord\tPOS\tTag\n1\tNA\tN\tB-x\n1\t,\tP\tO\n2\t"\tP\tO\n'
@@ -11,7 +12,7 @@ SENTENCES = [[("NA", "N", "B-x"), (",", "P", "O")], [('"', "P", "O")]]
 def sentences(path, **request):
     return [
         list(zip(*(column[rows] for column in [*d.columns.values(), d.labels]), strict=True))
-        for d in formats.read(path, None, formats.Request(**request))
+        for d in formats.read(path, None, formats.ReadRequest(**request))
         for rows in d.sentences
     ]
 

@@ -7,13 +7,14 @@ from itertools import product
 import numpy as np
 import pytest
 
-from chainfield import ChainfieldError, Document, formats, train
-from chainfield.conversion import convert
-from chainfield.formats.columns import has_shape
-from chainfield.formats.jsonl import parts_of
-from chainfield.labels import Scheme
-from chainfield.tagging import tag_files
-from chainfield.tokenize import Tokenizer
+from chainfield import ChainfieldError, Document, train
+from chainfield.data import formats
+from chainfield.data.formats.columns import has_shape
+from chainfield.data.formats.jsonl import parts_of
+from chainfield.data.tag_summary import scheme_of
+from chainfield.data.tokenize import Tokenizer
+from chainfield.jobs.convert import convert
+from chainfield.jobs.tag import tag_files
 
 TEXT, SPAN = "go to New York", {"start": 6, "end": 14, "label": "LOC"}
 
@@ -24,7 +25,7 @@ def places():
 
 
 def spans_in(path, format=None, **request):
-    documents = formats.read(path, format, formats.Request(**request))
+    documents = formats.read(path, format, formats.ReadRequest(**request))
     return [(d.text[span.start : span.end], span.label) for d in documents for span in d.spans]
 
 
@@ -40,7 +41,7 @@ def test_a_field_named_data_does_not_make_a_task(write, tmp_path, places):
 
 def test_label_names_a_records_field(write):
     path = write("a.jsonl", json.dumps({"tokens": ["a"], "pos_tags": ["DET"], "ner_tags": ["O"]}))
-    assert [d.tags for d in formats.read(path, None, formats.Request(label="pos_tags"))] == [["DET"]]
+    assert [d.tags for d in formats.read(path, None, formats.ReadRequest(label="pos_tags"))] == [["DET"]]
     with pytest.raises(ChainfieldError, match=r"line 1: --label pos is none of .*pos_tags"):
         spans_in(path, label="pos")
     path = write("b.jsonl", json.dumps({"text": TEXT, "spans": [SPAN], "verbs": [[0, 2, "V"]]}))
@@ -98,7 +99,7 @@ def test_the_shape_of_a_txt_file(write, text, expected):
 
 def test_a_table_with_docstart_and_a_label_after_pos(write, tmp_path, places):
     path = write("a.csv", "Word,POS,Entity\n-DOCSTART-,-X-,O\nto,P,O\n-DOCSTART-,,\ngo,V,O\n")
-    [document] = formats.read(path, None, formats.Request())
+    [document] = formats.read(path, None, formats.ReadRequest())
     assert (document.tokens, document.tags, len(document.sentences)) == (["to", "go"], ["O", "O"], 2)
     tag_files(places, [path], tmp_path / "out")
     assert (tmp_path / "out").read_text() == (
@@ -135,14 +136,14 @@ def test_a_brat_folder_as_other_systems_leave_it(write, tmp_path):
 )
 def test_a_stray_letter_does_not_change_the_scheme(tags, expected):
     document = Document.from_sentences([tags.split()], [tags.split()])
-    assert Scheme.of(document.labels, document.sentence_bounds).name == expected
+    assert scheme_of([document]).name == expected
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 30])
 def test_a_records_alternatives_are_the_best_products_of_its_sentences(places, count):
     tagged = places.tag("go to York\nNew York\nto New go", nbest=count)
     products = [np.prod([one.probability for one in picked]) for picked in product(*tagged.alternatives)]
-    [part] = parts_of(tagged, formats.Request(labelled=False))
+    [part] = parts_of(tagged, formats.WriteRequest(labelled=False))
     assert [one.probability for one in part.ranked(count)] == pytest.approx(sorted(products)[::-1][:count])
 
 
@@ -160,7 +161,7 @@ def test_converting_loses_no_record_and_no_field(write, tmp_path, records):
 
 def test_a_face_between_unnamed_markers_is_written_as_it_is():
     document = Document.from_text("a(<_>)", [(1, 6, "")])
-    assert b"".join(formats.write([document], "inline", formats.Request())) == b"a<>(<_>)<>\n"
+    assert b"".join(formats.write([document], "inline", formats.WriteRequest())) == b"a<>(<_>)<>\n"
 
 
 def test_plain_tags_are_not_mixed_with_spans(write):

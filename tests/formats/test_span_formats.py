@@ -6,17 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chainfield import ChainfieldError, Document, formats
-from chainfield.conversion import convert
+from chainfield import ChainfieldError, Document
+from chainfield.data import formats
+from chainfield.data.formats import records
 from chainfield.errors import DataWarning
-from chainfield.formats import records
+from chainfield.jobs.convert import convert
 
 TEXT, SPANS = "😀 Ada went to New York", [(2, 5, "PER"), (14, 22, "LOC")]
 OBJECTS = [{"start": start, "end": end, "label": label} for start, end, label in SPANS]
 
 
 def read(path, format=None):
-    documents = formats.read(path, format, formats.Request())
+    documents = formats.read(path, format, formats.ReadRequest())
     return [(d.text, sorted((span.start, span.end, span.label) for span in d.spans)) for d in documents]
 
 
@@ -110,12 +111,12 @@ pieces = st.lists(st.sampled_from(["<", ">", "/", "a", "&lt;", "&amp;", "lt;", "
 def test_any_text_survives_inline_markup(tmp_path_factory, parts, label):
     text, span = "".join(parts), (len(parts[0]), len(parts[0] + parts[1]), label)
     path = tmp_path_factory.getbasetemp() / "inline.txt"
-    path.write_bytes(b"".join(formats.write([Document.from_text(text, [span])], "inline", formats.Request())))
+    path.write_bytes(b"".join(formats.write([Document.from_text(text, [span])], "inline", formats.WriteRequest())))
     assert read(path, "inline") == [(text, [span])]
 
 
 def test_segmented_text_is_characters_with_a_span_a_word(write):
-    [document] = formats.read(write("a.txt", "我  参加\u3000面试官\r\n\r\nA 1\n"), "segmented", formats.Request())
+    [document] = formats.read(write("a.txt", "我  参加\u3000面试官\r\n\r\nA 1\n"), "segmented", formats.ReadRequest())
     assert ("".join(document.tokens), "".join(document.tags)) == ("我参加面试官A1", "SBEBMESS")
     assert [document.text[start:end] for start, end in document.offsets] == document.tokens
     assert document.sentence_bounds.tolist() == [0, 6, 8]
@@ -182,7 +183,7 @@ def test_a_real_doccano_export(corpora):
 
 def test_reading_can_go_on_after_a_bad_record(write):
     path = write("a.jsonl", '{"text": "a"}\n{x\n{"txt": "b"}\n{"text": "c"}\n')
-    first, not_json, no_text, last = records.read_each(path, formats.Request(labelled=False))
+    first, not_json, no_text, last = records.read_each(path, formats.ReadRequest(labelled=False))
     assert (first.text, last.text) == ("a", "c")
     assert "line 2: this is not JSON" in str(not_json) and "line 3: the record has no" in str(no_text)
 

@@ -19,9 +19,10 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn_crfsuite import metrics as peer_metrics
 
-from chainfield import CRF, ChainfieldError, limits, metrics
+from chainfield import CRF, ChainfieldError, metrics
 from chainfield.crfsuite import Trainer
-from chainfield.features.dicts import spell
+from chainfield.features.dicts import read_in_chunks
+from chainfield.runtime import limits
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,7 @@ values = st.recursive(
 
 
 def spelled(tokens):
-    [chunk] = spell([tokens])
+    [chunk] = read_in_chunks([tokens])
     entries = list(zip(chunk.names.tolist(), chunk.values.tolist(), strict=True))
     sums = [{} for _ in tokens]
     for token, own in enumerate(sums):

@@ -12,10 +12,10 @@ from chainfield.errors import ChainfieldError, InputError, LimitError
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.linear.examples import Examples
 from chainfield.linear.fitting import choose_pairs, choose_transitions, fit_weights
-from chainfield.linear.layout import Layout
+from chainfield.linear.parameters import ParameterLayout
 from chainfield.linear.weights import Weights
 from chainfield.optimize import Settings
-from chainfield.store import Contents
+from chainfield.runtime.store import Contents
 
 TIGHT = Settings(epsilon=1e-7, delta=0)
 
@@ -128,8 +128,8 @@ def test_vectors_and_edges_survive_pruning_and_saving():
     examples = random_examples(np.random.default_rng(5), [20, 30], 3, 12, dense=3, edges=True)
     examples.features.dense[:, 1] = 0
     full = fit(examples, Settings(c1=0.5, c2=0)).weights
-    pruned, kept = full.without_zeros()
-    pruned, kept_edges = pruned.without_zero_edges()
+    kept, kept_edges = np.flatnonzero(full.used_attributes()), np.flatnonzero(full.used_edge_attributes())
+    pruned = full.restricted_to(kept).with_edges_restricted_to(kept_edges)
     assert kept[:3].tolist() == [0, 1, 2] and len(kept) < 12 and 0 < len(kept_edges) < 12
     weights = Weights.restore(Contents({}, pruned.arrays()), len(kept), 3, len(kept_edges))
 
@@ -160,4 +160,4 @@ def test_edge_features_up_to_the_label_limit():
 def test_vectors_need_every_pair():
     examples = random_examples(np.random.default_rng(0), [2], 5, 4)
     with pytest.raises(ChainfieldError, match="vectors lack a weight"):
-        Layout(choose_pairs(examples, False, TIGHT, 1), np.ones((5, 5), bool), dense_count=2)
+        ParameterLayout(choose_pairs(examples, False, TIGHT, 1), np.ones((5, 5), bool), dense_count=2)

@@ -259,6 +259,6 @@ def test_probabilities_that_users_assign_are_checked(sacks):
 
 
 def test_a_model_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("chainfield.limits.total_memory", lambda: 2**28)
+    monkeypatch.setattr("chainfield.runtime.limits.total_memory", lambda: 2**28)
     with pytest.raises(LimitError, match="GiB"):
         HMM(4000).fit([range(10_000)])

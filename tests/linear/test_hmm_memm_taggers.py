@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chainfield import ChainfieldError, Document, load, store, train
+from chainfield import ChainfieldError, Document, load, train
 from chainfield.comparison import compare
 from chainfield.document import Column
 from chainfield.errors import ModelFileError
+from chainfield.runtime import store
 
 CITIES = Document.from_sentences(
     [["to", "New", "York"], ["to", "Oslo", "now"], ["Rio", "de", "Janeiro", "is", "far"], []],
@@ -37,14 +38,14 @@ def test_a_memm_is_normalised_over_well_formed_paths_as_it_was_in_training(write
     tagger = train(CITIES, model="memm", template=write("template", "U0:%x[0,0]\nB\n"), c1=0, c2=0.5, verbose=True)
     chain = tagger.chain([CITIES])
     assert chain.log_partition() == pytest.approx(0, abs=1e-9)
-    weights, gold = tagger.model.weights, tagger.labels.encode(CITIES.labels, CITIES.sentence_bounds)
+    weights, gold = tagger.model.weights[0], tagger.labels.encode(CITIES.labels, CITIES.sentence_bounds)
     objective = 0.5 * ((weights.states**2).sum() + (weights.transitions**2).sum()) - chain.score(gold).sum()
     assert f"objective {objective:.2f}" in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_an_hmm_gives_no_probability_to_ill_formed_steps():
     tagger = train(CITIES, model="hmm")
-    scores, rules = tagger.model.scores([CITIES]), tagger.labels.constraints
+    scores, rules = tagger.model.scores([CITIES])[0], tagger.labels.constraints
     assert np.exp(scores.start + rules.start).sum() == pytest.approx(1)
     onward = np.exp(scores.transitions + rules.transitions).sum(axis=1) + np.exp(scores.end + rules.end)
     assert onward == pytest.approx(1)
@@ -66,7 +67,7 @@ def test_an_hmms_emissions_are_its_levels_of_counts_smoothed_in_turn():
         if not any(view.startswith("suffix") and view != "suffix1" for view in level.views):
             counts = of_a / 3 if "suffix1" in level.views else of_both if level.each_word_once else of_a
             estimate = (counts + 2 * level.strength * estimate) / (counts.sum() + 2 * level.strength)
-    [emissions] = tagger.model.scores([Document.from_sentences([["a"]])]).emissions
+    [emissions] = tagger.model.scores([Document.from_sentences([["a"]])])[0].emissions
     assert np.exp(emissions) * shares == pytest.approx(estimate)
 
 

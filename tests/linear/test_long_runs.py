@@ -10,11 +10,11 @@ from linear_data import random_examples
 from numpy.testing import assert_allclose
 from thread_ranks import ThreadRanks
 
-from chainfield.checkpoint import Checkpoint
-from chainfield.distributed import ALONE
 from chainfield.errors import ChainfieldError
 from chainfield.linear.fitting import choose_edge_pairs, choose_pairs, choose_transitions, fit_weights
 from chainfield.optimize import Settings
+from chainfield.runtime.checkpoint import Checkpoint
+from chainfield.runtime.distributed import ALONE
 
 
 def fit(examples, settings, ranks=ALONE, min_freq=0, **more):

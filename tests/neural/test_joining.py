@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from chainfield import distributed
+from chainfield.runtime import distributed
 
 pytest.importorskip("torch")
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "MASTER_ADDR": "127.0.0.1"}
@@ -22,7 +22,7 @@ RESTARTED = """
 import os, pathlib, time
 from datetime import timedelta
 import torch.distributed
-from chainfield import distributed
+from chainfield.runtime import distributed
 
 is_first = os.environ["TORCHELASTIC_RESTART_COUNT"] == "0"
 if not is_first and os.environ["RANK"] == "1":

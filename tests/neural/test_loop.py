@@ -4,31 +4,33 @@ import numpy as np
 import pytest
 
 from chainfield import ChainfieldError, Document, load, train
-from chainfield.corpus import Origin
-from chainfield.labels import LabelSet
-from chainfield.options import Options
-from chainfield.progress import Progress
+from chainfield.data.corpus import Origin
+from chainfield.data.summary import CorpusSummary
+from chainfield.data.tag_summary import TagSummary
+from chainfield.data.tokenize import Tokenizer
+from chainfield.models.options import Options
+from chainfield.models.run import Run, TrainingSet
+from chainfield.models.tag_head import TagHead
+from chainfield.runtime.progress import Progress
 from chainfield.tagger import Tagger
-from chainfield.tokenize import Tokenizer
 
 torch = pytest.importorskip("torch")
 
-from chainfield.torch import window  # noqa: E402
-from chainfield.torch.bilstm import BiLSTMScorer  # noqa: E402
-from chainfield.torch.neural import data, tokens  # noqa: E402
-from chainfield.torch.neural.embedding import learn_features  # noqa: E402
-from chainfield.torch.neural.network import Network  # noqa: E402
-from chainfield.torch.neural.runtime import choose_device  # noqa: E402
+from chainfield.models.neural import data, tokens, window  # noqa: E402
+from chainfield.models.neural.bilstm import BiLSTMScorer  # noqa: E402
+from chainfield.models.neural.embedding import learn_features  # noqa: E402
+from chainfield.models.neural.network import Network  # noqa: E402
+from chainfield.models.neural.runtime import choose_device  # noqa: E402
 
 WINDOW = {"model": "window", "threads": 1}
 
 
 def test_the_loss_is_what_the_tagger_gives_the_gold_path(travel):
     corpus = travel(12)
-    labels = LabelSet.learn([corpus], mark_ends=True)
+    labels = TagSummary.of([corpus]).label_set(mark_ends=True)
     gold = labels.encode(corpus.labels, corpus.sentence_bounds)
     network = Network(BiLSTMScorer(len(labels), learn_features(corpus), "aeo"), labels, has_crf=True)
-    chain = Tagger("bilstm", network.model(), labels, Tokenizer(), Origin()).chain([corpus])
+    chain = Tagger("bilstm", network.model(), (TagHead(labels),), Tokenizer(), Origin()).chain([corpus])
     loss = network(network.scorer.encode(corpus), gold)
     assert loss.item() == pytest.approx(-chain.log_prob(gold).sum(), rel=1e-4)
     loss.backward()
@@ -42,8 +44,9 @@ def test_it_stops_early_and_keeps_the_best_epoch(travel):
         seen.append(model.contents().checksum())
         return "F1", next(values)
 
-    options = Options(epochs=12, batch_size=1, **WINDOW)
-    model = window.fit([corpus], LabelSet.learn([corpus]), options, Progress(False, dev_score))
+    options = Options.from_keywords({"epochs": 12, "batch_size": 1})
+    training = TrainingSet([corpus], TagSummary.of([corpus]).label_set(), CorpusSummary.of([corpus]))
+    model = window.fit(training, options, Run(threads=1, progress=Progress(False, dev_score)))
     assert len(set(seen)) == 8  # half of the epochs after the last gain
     assert model.contents().checksum() == seen[3]  # a tie goes to the later epoch
 
@@ -67,7 +70,7 @@ def test_holding_out_loses_no_sentence_and_no_tag():
 
 def test_a_very_long_sentence_trains_in_runs_that_cut_no_span():
     corpus = Document.from_sentences([["San", "Luis", "Obispo"] * 3000], [["B-LOC", "I-LOC", "I-LOC"] * 3000])
-    labels = LabelSet.learn([corpus], mark_ends=True)
+    labels = TagSummary.of([corpus]).label_set(mark_ends=True)
     gold = labels.encode(corpus.labels, corpus.sentence_bounds)
     bounds = data.run_bounds(corpus.sentence_bounds, np.ones(9000, int), gold, labels)
     assert (bounds[0], bounds[-1]) == (0, 9000)
@@ -88,7 +91,7 @@ def test_batches_and_passes_hold_each_sentence_once():
 def test_a_window_sees_just_its_width_and_the_borders(travel, width):
     model = train(travel(16), window=width, epochs=1, **WINDOW).model
     plain, changed = (
-        model.scores([Document.from_sentences([["is"] * 4 + [middle] + ["is"] * 4])]).emissions
+        model.scores([Document.from_sentences([["is"] * 4 + [middle] + ["is"] * 4])])[0].emissions
         for middle in ("is", ".")
     )
     reach = width // 2

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from chainfield import ChainfieldError, train
-from chainfield.checkpoint import Checkpoint
+from chainfield.runtime.checkpoint import Checkpoint
 
 pytest.importorskip("torch")
 
@@ -18,16 +18,18 @@ import sys
 from dataclasses import replace
 import torch, torch.distributed as library
 from chainfield import Document
-from chainfield.checkpoint import Checkpoint
-from chainfield.distributed import ALONE, Ranks
+from chainfield.runtime.checkpoint import Checkpoint
+from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.labels import LabelSet
-from chainfield.options import Options
-from chainfield.progress import Progress
-from chainfield.torch import bilstm, window
-from chainfield.torch.neural import data, tokens
-from chainfield.torch.neural.embedding import learn_features
-from chainfield.torch.neural.gradient import Gradient
-from chainfield.torch.neural.network import Network
+from chainfield.models.options import Options
+from chainfield.data.tag_summary import TagSummary
+from chainfield.models.run import Run, TrainingSet
+from chainfield.runtime.progress import Progress
+from chainfield.models.neural import bilstm, window
+from chainfield.models.neural import data, tokens
+from chainfield.models.neural.embedding import learn_features
+from chainfield.models.neural.gradient import Gradient
+from chainfield.models.neural.network import Network
 
 rank, folder = int(sys.argv[1]), sys.argv[2]
 library.init_process_group("gloo", f"file://{folder}/meeting", rank=rank, world_size=2)
@@ -36,7 +38,7 @@ shards = [[["to", "Oslo"], ["to", "Oslo", "now"]] * 20, [["by", "sea"]] * 3]
 def document(sentences):
     return Document.from_sentences(sentences, [[word[0] for word in words] for words in sentences])
 own, whole = document(shards[rank]), document(shards[0] + shards[1])
-labels, features = LabelSet.learn([whole]), learn_features(own, ranks)
+labels, features = TagSummary.of([whole]).label_set(), learn_features(own, ranks)
 assert features == learn_features(whole)
 
 def gradient(corpus, ranks):
@@ -54,14 +56,15 @@ class Midway(Checkpoint):
         if state().settings["steps"] == 17:
             super().save_if_due(state)
 data._FEWEST_TO_SPLIT = 10
-options = Options(epochs=4, batch_size=4, threads=1, ranks=ranks, checkpoint=Midway(f"{folder}/state", "run", 0))
-unbroken, resumed = (bilstm.fit([own], labels, options, Progress(True)) for _ in range(2))
+options, training = Options.from_keywords({"epochs": 4, "batch_size": 4}), TrainingSet([own], labels, None)
+run = Run(1, ranks, Progress(True), Midway(f"{folder}/state", "run", 0))
+unbroken, resumed = (bilstm.fit(training, options, run) for _ in range(2))
 assert len(set(ranks.gather(unbroken.contents().checksum()) + ranks.gather(resumed.contents().checksum()))) == 1
 assert data.score(resumed, own, labels, ALONE) == ("accuracy", 1)
 
 window.WindowScorer.pretrained_checksum = rank
 try:
-    window.fit([own], labels, options, Progress(False))
+    window.fit(training, options, run)
 except ValueError as error:
     print(error, file=sys.stderr)
 library.destroy_process_group()

@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from chainfield import Document, load, store, train
+from chainfield import Document, load, train
 from chainfield.document import Column
 from chainfield.errors import ModelFileError
+from chainfield.runtime import store
 
 torch = pytest.importorskip("torch")
 
@@ -30,7 +31,7 @@ def tagger(options, travel):
 
 
 def emissions(tagger, *sentences):
-    return tagger.model.scores([Document.from_sentences(sentences)]).emissions
+    return tagger.model.scores([Document.from_sentences(sentences)])[0].emissions
 
 
 def test_it_learns(tagger, travel):

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from chainfield import ChainfieldError, Document, load, store, train
+from chainfield import ChainfieldError, Document, load, train
 from chainfield.errors import ModelFileError
+from chainfield.runtime import store
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
-from chainfield.torch.neural.subwords import Layout, lay_out, split_words  # noqa: E402
+from chainfield.models.neural.subwords import EncoderInput, lay_out, split_words  # noqa: E402
 
 QUICK = {"model": "transformer", "epochs": 1, "threads": 1}
 
@@ -40,8 +41,8 @@ def test_each_family_takes_long_text_and_loads_without_its_folder(family, make_e
     tagger.save(tmp_path / "own.model")
     shutil.rmtree(folder)
     documents = [Document.from_sentences([["Boris", "", "sang"] * 100, ["Oslo"]])]
-    expected = tagger.model.scores(documents).emissions
-    assert load(tmp_path / "own.model").model.scores(documents).emissions == pytest.approx(expected, abs=1e-5)
+    expected = tagger.model.scores(documents)[0].emissions
+    assert load(tmp_path / "own.model").model.scores(documents)[0].emissions == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_word_gets_the_mean_of_the_vectors_that_the_library_aligns_with_it(tagger, encoder):
@@ -51,14 +52,14 @@ def test_a_word_gets_the_mean_of_the_vectors_that_the_library_aligns_with_it(tag
         vectors = scorer.encoder(input_ids=encoded.input_ids).last_hidden_state[0]
         means = [vectors[slice(*encoded.word_to_tokens(number))].mean(0) for number in range(len(words))]
         expected = scorer.output(torch.stack(means)).numpy()
-    assert tagger.model.scores([Document.from_sentences([words])]).emissions == pytest.approx(expected, abs=1e-5)
+    assert tagger.model.scores([Document.from_sentences([words])])[0].emissions == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("room", [1, 2, 6, 13])
 def test_windows_use_every_sub_word_once_with_context(room):
     bounds = np.cumsum([0, *range(1, 45)])
     pieces = np.arange(bounds[-1]) + 10
-    ids, filled, used = lay_out(pieces, bounds, Layout(room + 2, [0], [2], 1, 3, True))
+    ids, filled, used = lay_out(pieces, bounds, EncoderInput(room + 2, [0], [2], 1, 3, True))
     assert ids[used].tolist() == pieces.tolist()
     assert ids.shape[1] == room + 2
     assert np.array_equal(filled, ids != 1)

@@ -1,7 +1,7 @@
 import pytest
 
 from chainfield.errors import ChainfieldError
-from chainfield.scans.engines import OcrChoice, choose_ocr
+from chainfield.scans.ocr.engines import OcrChoice, choose_ocr
 
 
 @pytest.mark.parametrize(

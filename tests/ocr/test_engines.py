@@ -16,9 +16,9 @@ from PIL import Image, ImageDraw, ImageFont
 from chainfield import train
 from chainfield.errors import MissingExtraError
 from chainfield.pages import Page
-from chainfield.scans import cache, recognition
-from chainfield.scans.engines import OcrChoice
-from chainfield.scans.reading import read_scan
+from chainfield.scans.ocr import cache, recognition
+from chainfield.scans.ocr.engines import OcrChoice
+from chainfield.scans.ocr.reading import read_scan
 
 RAPID, RUSSIAN = OcrChoice("rapidocr", "eng"), OcrChoice("tesseract", "rus")
 
@@ -69,8 +69,8 @@ def test_rapidocr_finds_every_cell_of_a_dense_table():
 def test_a_forked_worker_reads_and_exits(tmp_path, printed):
     code = """if True:
         import os, signal, sys
-        from chainfield.scans.engines import OcrChoice
-        from chainfield.scans.reading import read_scan
+        from chainfield.scans.ocr.engines import OcrChoice
+        from chainfield.scans.ocr.reading import read_scan
         read = lambda: print(*read_scan(sys.argv[1], OcrChoice("rapidocr", "eng", threads=2))[0].texts, flush=True)
         read()
         if os.fork():

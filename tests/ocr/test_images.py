@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from chainfield.errors import ChainfieldError, InputError, LimitError
-from chainfield.scans.images import MAX_PAGES, pictures
-from chainfield.scans.reading import read_scan
+from chainfield.scans.ocr.images import MAX_PAGES, pictures
+from chainfield.scans.ocr.reading import read_scan
 
 
 def ink(path):

@@ -5,7 +5,7 @@ import pytest
 from ocr_samples import ALTO, HOCR, TSV
 
 from chainfield.errors import InputError
-from chainfield.scans.reading import is_scan, needs_ocr, read_scan
+from chainfield.scans.ocr.reading import is_scan, needs_ocr, read_scan
 
 FILES = {"a.tsv": TSV, "a.HOCR": HOCR, "a.html": HOCR, "a.alto": ALTO, "a.xml": ALTO}
 EXPECTED = [(200, 100, ['"Щи&'], [[10, 20, 40, 30]]), (200, 100, ["9.90"], [[50, 60, 70, 70]])]
@@ -85,7 +85,7 @@ def test_the_core_package_is_enough(write):
         import sys
         sys.modules.update(dict.fromkeys(["PIL", "pypdfium2", "rapidocr", "onnxruntime"]))
         from chainfield.report.review import review_page
-        from chainfield.scans.reading import read_scan
+        from chainfield.scans.ocr.reading import read_scan
         from chainfield.scans.results import Extraction
         for path in sys.argv[1:]:
             try:

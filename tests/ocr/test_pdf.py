@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from chainfield.errors import InputError, LimitError
-from chainfield.scans.engines import OcrChoice
-from chainfield.scans.images import MAX_PAGES
-from chainfield.scans.reading import needs_ocr, pictures_of, read_scan
+from chainfield.scans.ocr.engines import OcrChoice
+from chainfield.scans.ocr.images import MAX_PAGES
+from chainfield.scans.ocr.reading import needs_ocr, pictures_of, read_scan
 
 TEXT = "BT /F 20 Tf 60 140 Td (Total 9.90) Tj ET"
 SCAN = "q 300 0 0 200 0 0 cm /I Do Q "

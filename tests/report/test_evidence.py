@@ -5,28 +5,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from chainfield import formats, train
+from chainfield import train
+from chainfield.data import formats
 from chainfield.document import Document
-from chainfield.linear.crf_model import LinearModel
-from chainfield.model import Scores
+from chainfield.models.interface import Model, Scores
+from chainfield.models.linear.model import LinearModel
 from chainfield.report import explain_html
 from chainfield.report.decisions import decisions
-from chainfield.report.features import contributions, feature_names
-from chainfield.report.tables import Tables
+from chainfield.report.tables import ChainTables
 from chainfield.report.transitions import heat_map
 
 
 @dataclass
-class Opaque:
+class Opaque(Model):
     """A model with scores and nothing else: a start, an end, and a transition matrix for each token."""
 
     label_count: int
     columns = ("word",)
+    contents = None
 
     def scores(self, documents):
         normal, tokens, labels = np.random.default_rng(0).normal, sum(map(len, documents)), self.label_count
         shapes = (tokens, labels), (tokens, labels, labels), labels, labels
-        return Scores(*(normal(size=shape) for shape in shapes))
+        return [Scores(*(normal(size=shape) for shape in shapes))]
 
 
 @pytest.fixture(scope="module", params=["plain", "spans", "opaque", "memm", "hmm", "window"])
@@ -44,17 +45,17 @@ def tagged(request, russian, names, train_on):
 
 
 def explained(tagger, document):
-    return list(decisions(tagger, document, Tables.of(tagger, document), range(len(document))))
+    return list(decisions(tagger, document, ChainTables.of(tagger, document), range(len(document))))
 
 
 def summed_weights(model, document):
-    return [weights.sum(axis=0) for _, weights in contributions(model, document, range(len(document)))]
+    return [weights.sum(axis=0) for _, weights in model.contributions(document, range(len(document)))]
 
 
 @pytest.mark.parametrize("tagged", ["plain", "spans"], indirect=True)
 def test_the_named_features_add_up_to_the_emissions(tagged):
     tagger, document = tagged
-    emissions = tagger.model.scores([document]).emissions
+    emissions = tagger.model.scores([document])[0].emissions
     assert np.abs(emissions).max(axis=1).min() > 0
     np.testing.assert_allclose(summed_weights(tagger.model, document), emissions, atol=1e-9)
     assert "other" not in [row.name for decision in explained(tagger, document) for row in decision.remainder]
@@ -65,12 +66,13 @@ def test_a_template_is_spelled_as_crfpp_spells_it(write):
     tagger = train(write("t.conll", "a x P\nb y Q\n\nb y Q\na y P\n"), template=template, threads=1)
     document = Document.from_sentences([["a", "b"], ["b"]])
     document = replace(document, columns={**document.columns, "1": Document.from_sentences([[*"xyy"]]).columns["word"]})
-    assert list(feature_names(tagger.model, document, range(3))) == [
+    [source] = tagger.model.sources
+    assert [[name for name, _ in token] for token in source.named_features(document, range(3))] == [
         ["U0:_B-2/x", "U1:b", "U1:b"],
         ["U0:_B-1/y", "U1:_B+1", "U1:_B+1"],
         ["U0:_B-2/y", "U1:_B+1", "U1:_B+1"],
     ]
-    np.testing.assert_allclose(summed_weights(tagger.model, document), tagger.model.scores([document]).emissions)
+    np.testing.assert_allclose(summed_weights(tagger.model, document), tagger.model.scores([document])[0].emissions)
 
 
 def test_the_evidence_adds_up_to_the_odds_against_the_runner_up(tagged):
@@ -82,7 +84,7 @@ def test_the_evidence_adds_up_to_the_odds_against_the_runner_up(tagged):
         assert decision.label == labels[chosen] != decision.runner_up
         assert marginals[rival] == pytest.approx(np.delete(marginals, chosen).max())
         own = decision.features + decision.remainder
-        emissions = tagger.model.scores([document]).emissions[token, [chosen, rival]]
+        emissions = tagger.model.scores([document])[0].emissions[token, [chosen, rival]]
         np.testing.assert_allclose(np.sum([row.weights for row in own], axis=0), emissions, atol=1e-5)
         odds = pytest.approx(np.log(marginals[chosen] / marginals[rival]), abs=1e-6)
         assert sum(row.lead for row in own + decision.context) == odds == decision.log_odds
@@ -98,8 +100,8 @@ def test_what_no_feature_explains_is_called_other(tagged):
 def test_ready_attributes_count_by_their_values(write):
     path = write("items.txt", "P\tw=a\tsize:2.5\nQ\tw=b\tsize:-1\n\nQ\tw=b\nP\tw=c\tsize:3\n\n")
     tagger = train(path, format="crfsuite", threads=1)
-    [document] = formats.read(path, "crfsuite", formats.Request(labelled=False))
-    np.testing.assert_allclose(summed_weights(tagger.model, document), tagger.model.scores([document]).emissions)
+    [document] = formats.read(path, "crfsuite", formats.ReadRequest(labelled=False))
+    np.testing.assert_allclose(summed_weights(tagger.model, document), tagger.model.scores([document])[0].emissions)
     page = explain_html(tagger, document, sentences=(2, 2))
     assert page.count("<article") == 2 and "<code>w=<bdi>c</bdi>" in page and "<bdi>a</bdi>" not in page
     assert "Transitions" in explain_html(tagger)
@@ -111,8 +113,8 @@ def test_a_feature_function_has_its_features_named(train_on):
 
     tagger = train_on("a/S horse/L", "zebra/L is/S", features=lengths)
     document = Document.from_sentences([["an", "ox"], [], ["a", "mouse"]])
-    emissions = tagger.model.scores([document]).emissions
-    [(names, weights)] = contributions(tagger.model, document, range(3, 4))
+    emissions = tagger.model.scores([document])[0].emissions
+    [(names, weights)] = tagger.model.contributions(document, range(3, 4))
     assert weights[names.index("size")].any() and "long:yes" in names
     np.testing.assert_allclose(weights.sum(axis=0), emissions[3])
 
@@ -131,7 +133,7 @@ def test_links_are_the_edge_marginals(tagged):
     tokens, *labels = np.indices(edges.shape).reshape(3, -1)
     inside = ~np.isin(tokens + 1, document.sentence_bounds)
     asked = tuple(axis[inside] for axis in (tokens, *labels))
-    np.testing.assert_allclose(Tables.of(tagger, document).link_probabilities(*asked), edges[asked], atol=1e-9)
+    np.testing.assert_allclose(ChainTables.of(tagger, document).link_probabilities(*asked), edges[asked], atol=1e-9)
 
 
 def test_a_label_with_no_rival(train_on):
@@ -144,6 +146,6 @@ def test_transitions_that_vary_are_averaged_within_sentences(russian):
     tagger = replace(russian, model=Opaque(len(russian.labels)))
     document = Document.from_sentences([["a", "b"], ["c", "d", "e"]])
     shown = heat_map(tagger, document, None)
-    expected = tagger.model.scores([document]).transitions[[1, 3, 4]].mean(axis=0)
+    expected = tagger.model.scores([document])[0].transitions[[1, 3, 4]].mean(axis=0)
     np.testing.assert_allclose([[score for score, _ in row] for row in shown.cells], expected)
     assert "for two unknown words" in explain_html(tagger)

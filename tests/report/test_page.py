@@ -62,7 +62,7 @@ def test_the_heat_map_has_each_weight_and_each_forbidden_step(show, names):
     assert page.locator(".heat tbody th").all_inner_texts() == list(labels)
     assert page.locator(".heat .forbidden").count() == np.count_nonzero(~allowed) > 0
     printed = [float(cell.replace("−", "-")) for cell in cells[allowed]]
-    np.testing.assert_allclose(printed, names.model.weights.transitions[allowed], atol=0.051)
+    np.testing.assert_allclose(printed, names.model.weights[0].transitions[allowed], atol=0.051)
     assert page.locator("#text, #lattices").count() == 0
 
 

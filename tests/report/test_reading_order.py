@@ -1,6 +1,7 @@
 import json
 
-from chainfield import formats, train
+from chainfield import train
+from chainfield.data import formats
 from chainfield.report import explain_html
 
 
@@ -15,7 +16,7 @@ def test_a_scan_is_explained_in_the_order_that_the_model_reads_it(write):
 
     tagger = train(write("train.jsonl", record(range(4)) * 3), reading_order=True)
     in_order, shuffled = (
-        explain_html(tagger, formats.read(write("a.jsonl", record(order)), None, formats.Request(labelled=False)))
+        explain_html(tagger, formats.read(write("a.jsonl", record(order)), None, formats.ReadRequest(labelled=False)))
         for order in ([0, 1, 2, 3], [3, 0, 2, 1])
     )
     assert shuffled == in_order

@@ -11,9 +11,9 @@ from chainfield.chain import logspace
 from chainfield.chain.lattice import Lattice
 from chainfield.chain.validation import check_labels, check_offsets, check_scores
 from chainfield.errors import ChainfieldError, InfeasibleError
-from chainfield.limits import check_memory
-from chainfield.native.jit import Array, plain
+from chainfield.native.jit import Array, as_kernel_array
 from chainfield.native.threads import run_each, split_evenly, thread_count
+from chainfield.runtime.limits import check_memory
 
 # Waking a thread costs about as much as this many multiply-adds.
 _WORK_PER_THREAD = 2_000_000
@@ -163,7 +163,7 @@ class ChainBatch:
         Window m covers `lengths[m]` rows from row `starts[m]`, inside one sequence. `allowed` is
         (sum of lengths, K) bool, window after window. With one label a row, this is a span's probability.
         """
-        starts, lengths = plain(starts, np.int64), plain(lengths, np.int64)
+        starts, lengths = as_kernel_array(starts, np.int64), as_kernel_array(lengths, np.int64)
         allowed = np.asarray(allowed, bool)
         if starts.ndim != 1 or starts.shape != lengths.shape or allowed.shape != (lengths.sum(), self.label_count):
             raise ChainfieldError("give a start and a length for each window, and a row of `allowed` for each token.")

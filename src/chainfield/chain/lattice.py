@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from chainfield.chain import logspace, scaled, viterbi
 from chainfield.native.grid import on_grid
-from chainfield.native.jit import Array, plain
+from chainfield.native.jit import Array, as_kernel_array
 from chainfield.native.simd import aligned_zeros, row_layout
 
 # By item size: the floor, whose square must not underflow, and the error that it may cause a token.
@@ -27,7 +27,7 @@ class Lattice:
         A float32 lattice may have a `grid`, on which it sums the edge marginals: see `native/grid.py`.
         """
         self.label_count = transitions.shape[-1]
-        self.transitions = plain(transitions, np.float64).reshape(-1, self.label_count, self.label_count)
+        self.transitions = as_kernel_array(transitions, np.float64).reshape(-1, self.label_count, self.label_count)
         self.dtype, self.grid = np.dtype(dtype), grid
         self.registers, self.width = row_layout(self.label_count, self.dtype)
         self._height = self.label_count + self.label_count % 2
@@ -100,7 +100,7 @@ class Lattice:
 
     def log_table(self, scores: Array, rows: slice, backward: bool = False) -> tuple[Array, Array]:
         """`logspace.sweep` of the sequence in `rows`: the table (n, K) and its shifts (n,)."""
-        own_scores = plain(scores[rows, : self.label_count], np.float64)
+        own_scores = as_kernel_array(scores[rows, : self.label_count], np.float64)
         table, shifts = np.empty_like(own_scores), np.empty(len(own_scores))
         logspace.sweep(own_scores, self.transitions_of(rows), backward, table, shifts)
         return table, shifts

@@ -38,6 +38,7 @@ def posteriors(
     edges: Array,  # added to: (0, 1 or N, K rounded up to even, W) float64
     edges_by_sequence: bool,  # edges has B matrices, a sum for each sequence
 ) -> None:
+    """Forward-backward (Rabiner, 1989) on each sequence: its log Z, and the marginals of its labels and transitions."""
     alpha, emissions = work[0], work[1]
     for sequence in range(len(log_z)):
         first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]

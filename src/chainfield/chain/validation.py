@@ -35,6 +35,7 @@ def check_scores(name: str, values: ArrayLike, *shapes: Shape) -> Array:
 
 
 def check_offsets(values: ArrayLike, token_count: int) -> Array:
+    """(B + 1,) int64: offsets that rise from 0 to `token_count`, or else an error."""
     offsets = np.asarray(values)
     if offsets.dtype.kind in "iu" and offsets.ndim == 1 and len(offsets):
         offsets = offsets.astype(np.int64)
@@ -44,6 +45,7 @@ def check_offsets(values: ArrayLike, token_count: int) -> Array:
 
 
 def check_labels(values: ArrayLike, token_count: int, label_count: int) -> Array:
+    """(N,) int64: a label number for each token, or else an error."""
     labels = np.asarray(values)
     if labels.shape != (token_count,):
         raise ChainfieldError(f"the path has shape {labels.shape}, but must have shape ({token_count},).")

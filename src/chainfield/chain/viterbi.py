@@ -25,6 +25,7 @@ def decode(
     paths: Array,  # out (N,)
     path_scores: Array,  # out (B,) float64; -inf where no path is feasible
 ) -> None:
+    """The Viterbi algorithm (Viterbi, 1967): each sequence's best path, and its score."""
     for sequence in range(len(path_scores)):
         first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
         path_scores[sequence] = 0.0

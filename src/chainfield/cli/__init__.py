@@ -8,11 +8,11 @@ import warnings
 
 import click
 
-from chainfield import __version__
 from chainfield.cli import compare, convert, evaluate, explain, extract, tag, train
 from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
-from chainfield.files import discard_drafts
+from chainfield.runtime.files import discard_drafts
+from chainfield.runtime.version import __version__
 
 
 @click.group(
@@ -40,6 +40,7 @@ def _stop(number: int, _: object) -> None:
 
 
 def main() -> None:
+    """Run the command line, and turn every expected failure into a message and an exit status."""
     # Imports make many objects that live to the end; looking through them again and again is wasted time.
     gc.set_threshold(100_000)
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,3 +1,5 @@
+"""`chainfield compare`."""
+
 import json
 from dataclasses import asdict
 from typing import Any

@@ -1,3 +1,5 @@
+"""`chainfield convert`."""
+
 from typing import Any
 
 import click
@@ -21,6 +23,6 @@ from chainfield.cli.shared import encoding_option, format_option, label_option, 
 def command(file: str, output: str | None, **choices: Any) -> None:
     """Write labelled text in another format."""
     refuse_overwriting(output, [file])
-    from chainfield.conversion import convert
+    from chainfield.jobs.convert import convert
 
     convert(file, output, **choices)

@@ -1,3 +1,5 @@
+"""`chainfield eval`."""
+
 import json
 from typing import Any
 
@@ -13,7 +15,7 @@ from chainfield.cli.shared import (
     reading_order_option,
     threads_option,
 )
-from chainfield.files import open_output
+from chainfield.runtime.files import open_output
 
 
 @click.command("eval")
@@ -35,9 +37,6 @@ def command(model: str, file: str, as_json: bool, **choices: Any) -> None:
     For a model of fields, F1 by field, and precision against coverage.
     """
     tagger = load_tagger(model, choices.pop("reading_order"))
-    for name in ("fields", "ignore_case", "ocr", "lang") if tagger.kind != "fields" else ():
-        if choices.pop(name):
-            raise click.UsageError(f"--{name.replace('_', '-')} applies only to a model of fields.")
     evaluation = tagger.evaluate(file, **choices)
     with open_output(None) as stream:
         report = json.dumps(evaluation.as_dict(), ensure_ascii=False) if as_json else evaluation.table()

@@ -1,3 +1,5 @@
+"""`chainfield explain`."""
+
 import os
 import re
 import sys
@@ -6,7 +8,7 @@ import warnings
 import click
 
 from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting
-from chainfield.files import STANDARD_INPUT, display_name, open_output
+from chainfield.runtime.files import STANDARD_INPUT, display_name, open_output
 
 
 def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -52,9 +54,9 @@ def command(
     if text and os.path.isfile(text):
         warnings.warn(f"explaining the words {text!r}. For the file of that name, pass --file.", stacklevel=1)
     refuse_overwriting(output, [model, file, text])
+    from chainfield.jobs.tag import read_to_tag
     from chainfield.report import explain_html
     from chainfield.tagger import load
-    from chainfield.tagging import read_to_tag
 
     tagger = load(model)
     given = text if file is None else read_to_tag(tagger, file, format, encoding)

@@ -31,15 +31,14 @@ reading_order_option = click.option(
 
 
 def load_tagger(model: str, reading_order: bool) -> "Tagger":
-    from dataclasses import replace
-
+    """Open a model file, with `--reading-order` applied."""
     from chainfield.tagger import load
 
-    tagger = load(model)
-    return replace(tagger, origin=replace(tagger.origin, reading_order=True)) if reading_order else tagger
+    return load(model).with_reading_order() if reading_order else load(model)
 
 
 def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:
+    """Refuse an output that is the same file as one of the inputs."""
     for path in inputs:
         if output and path and os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path):
             raise OutputError(f"{output}: this is also an input, and would be lost. Choose another output path.")

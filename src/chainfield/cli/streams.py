@@ -17,6 +17,7 @@ class _Log(io.FileIO):
 
 
 def guard_streams() -> None:
+    """Make sure that all three streams exist, and that a log which cannot be written stops nothing."""
     # Python leaves None for a closed stream. One that is open the wrong way fails as a file does, if it is used.
     sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
     sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")

@@ -1,3 +1,5 @@
+"""`chainfield tag`."""
+
 from typing import Any
 
 import click
@@ -10,7 +12,7 @@ from chainfield.cli.shared import (
     refuse_overwriting,
     threads_option,
 )
-from chainfield.files import STANDARD_INPUT
+from chainfield.runtime.files import STANDARD_INPUT
 
 
 @click.command("tag")
@@ -27,10 +29,7 @@ from chainfield.files import STANDARD_INPUT
 def command(model: str, files: tuple[str, ...], output: str | None, **choices: Any) -> None:
     """Tag files, or raw text on standard input."""
     refuse_overwriting(output, [model, *files])
-    from chainfield.distributed import joined, threads_for_this_rank
-    from chainfield.tagging import tag_files
+    from chainfield.jobs.tag import tag_files
 
-    choices |= {"nbest": choices["nbest"] or 0, "threads": threads_for_this_rank(choices["threads"])}
     tagger = load_tagger(model, choices.pop("reading_order"))
-    with joined() as ranks:
-        tag_files(tagger, files or [STANDARD_INPUT], output, ranks=ranks, **choices)
+    tag_files(tagger, files or [STANDARD_INPUT], output, nbest=choices.pop("nbest") or 0, **choices)

@@ -1,3 +1,5 @@
+"""`chainfield train`."""
+
 import os
 from typing import Any
 
@@ -43,7 +45,7 @@ from chainfield.cli.shared import (
 @click.option("--batch-size", type=int, metavar="N", help="Sentences in each step of a network's training.")
 @click.option("--learning-rate", type=float, metavar="X", help="A network's learning rate.")
 @click.option("--device", metavar="D", help="Where a network trains. By default a GPU, if there is one.")
-@click.option("--seed", type=int, default=0, metavar="N", help="The seed of all that is random.")
+@click.option("--seed", type=int, metavar="N", help="The seed of a network's training: 0 by default.")
 @click.option(
     "--checkpoint-every",
     type=click.FloatRange(0),
@@ -56,7 +58,12 @@ from chainfield.cli.shared import (
 def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
     """Train a tagger on labelled text, or on scans and a table of their values."""
     refuse_overwriting(output, [*files, choices["dev"], choices["template"], choices["fields"], *choices["lexicon"]])
-    from chainfield.training_job import train_to_file
+    from chainfield.jobs.train import train_to_file
+    from chainfield.jobs.training_job import TrainingJob
+    from chainfield.models.options import Options
 
-    if train_to_file(files, output, verbose=not quiet, **choices) and not quiet:
+    job = TrainingJob(Options.from_keywords(choices), choices["dev"], choices["threads"], verbose=not quiet)
+    if choices["checkpoint_every"] is not None:
+        job.checkpoint_every = choices["checkpoint_every"]
+    if train_to_file(files, output, job) and not quiet:
         click.echo(f"saved {output} ({os.path.getsize(output) / 1e6:.2f} MB)", err=True)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from chainfield.crfsuite import crfsuite_file
+from chainfield.crfsuite.dataset import Collector
+from chainfield.crfsuite.learner import FitOptions, Learner
 from chainfield.errors import InputError
-from chainfield.files import PathLike, check_writable
-from chainfield.linear.named import crfsuite_file
-from chainfield.linear.named.dataset import Collector
-from chainfield.linear.named.learner import Extras, Learner
 from chainfield.native.threads import thread_count
+from chainfield.runtime.files import PathLike, check_writable
 
 
 class Trainer(Learner):
@@ -63,6 +63,9 @@ class Trainer(Learner):
             if not held.any():
                 raise InputError(f"no sequence is in group {holdout}. Append some to it, or leave `holdout` out.")
             data, dev = data.where(~held), data.where(held)
-        learned = self.learn(data, dev, Extras(thread_count(self.n_jobs), self.seed))
+        learned = self.learn(data, dev, FitOptions(thread_count(self.n_jobs), self.seed))
         if model:
             crfsuite_file.save(learned.model, model)
+
+
+Trainer.__module__ = "chainfield.crfsuite"  # the name that pickles hold, as an estimator's `trainer_cls`

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from chainfield.document import column_name
 from chainfield.errors import InputError
 from chainfield.features.templates import Cell, Template
-from chainfield.files import PathLike, display_name, read_text
-from chainfield.limits import MAX_TEMPLATE_REACH
+from chainfield.runtime.files import PathLike, display_name, read_text
+from chainfield.runtime.limits import MAX_TEMPLATE_REACH
 
 _MACRO = re.compile(r"%x\[\s*([-+]?[0-9]{1,9})\s*,\s*([0-9]{1,9})\s*\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class TemplateFile:
+    """The lines of a template file, parsed."""
+
     unigrams: list[Template]
     has_transitions: bool  # a bare B
     bigrams: list[Template] = field(default_factory=list)  # B lines with macros: features of a transition

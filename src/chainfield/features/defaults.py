@@ -1,13 +1,12 @@
 """The features that a tagger gets when it is given no template: one set for words, and one for characters.
 
-`lower[-1]` is a view (see views.py) of the word before; `lower.tag[1]` is a derived column (see derived.py) at the
+`lower[-1]` is a view (see views.py) of the word before; `lower.tag[1]` is a derived column (see derived/) at the
 word after. Cells with a space between them make one feature.
 """
 
 import re
-from collections.abc import Sequence
 
-from chainfield.distributed import ALONE, Ranks
+from chainfield.data.summary import CorpusSummary
 from chainfield.document import WORD, Document
 from chainfield.features.templates import Cell, Template
 from chainfield.features.views import GRAM_PLACES, VIEWS
@@ -69,20 +68,25 @@ _CHARACTERS_IN_A_LIST = [
 _CELL = re.compile(r"(\S+)\[(-?\d+)\]")
 
 
-def default_templates(documents: Sequence[Document], has_spans: bool, ranks: Ranks = ALONE) -> list[Template]:
-    """For training on these documents, and those of the other ranks."""
-    has_folds = sum(ranks.gather(sum(map(len, documents)))) >= _TOKENS_FOR_FOLDS
-    has_texts = any(ranks.gather(any(document.is_one_text for document in documents)))
-    if documents[0].unit == "char":
-        templates = list(map(named, _CHARACTERS + _USUAL_TAGS_OF_CHARACTERS * has_folds))
-        templates += list_templates("span", "char") * (has_spans and has_folds)
+def default_templates(first: Document, summary: CorpusSummary, has_spans: bool) -> list[Template]:
+    """The templates for a corpus. Its `first` document shows the unit and the columns."""
+    has_folds = summary.token_count >= _TOKENS_FOR_FOLDS
+    if first.unit == "char":
+        templates = list(map(named, _CHARACTERS))
+        if has_folds:
+            templates += map(named, _USUAL_TAGS_OF_CHARACTERS)
+        if has_folds and has_spans:
+            templates += list_templates("span", "char")
     else:
-        specs = _WORDS + _USUAL_TAGS_OF_WORDS * has_folds + _WORDS_IN_A_TEXT * (has_spans and has_texts)
-        templates = list(map(named, specs))
+        templates = list(map(named, _WORDS))
+        if has_folds:
+            templates += map(named, _USUAL_TAGS_OF_WORDS)
+        if has_spans and summary.has_texts:
+            templates += map(named, _WORDS_IN_A_TEXT)
         # A run of letters is the same feature wherever in the word it stands.
-        places = [(size, first) for size in (1, 3) for first in range(GRAM_PLACES)]
-        templates += [("letters[0]=", Cell(WORD, f"gram{size}@{first}", 0)) for size, first in places]
-    for column in documents[0].columns:
+        places = [(size, start) for size in (1, 3) for start in range(GRAM_PLACES)]
+        templates += [("letters[0]=", Cell(WORD, f"gram{size}@{start}", 0)) for size, start in places]
+    for column in first.columns:
         if column != WORD:
             pairs = ["lower[0] IT[-1]", "lower[0] IT[0]", "lower[0] IT[1]", "lower[-1] IT[0]", "lower[1] IT[0]"]
             templates += [named(spec, {"IT": column}) for spec in [*windows("IT", 2, 1, 2, 3), *pairs]]

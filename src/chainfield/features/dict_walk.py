@@ -61,7 +61,7 @@ def walk(
         entry, depth = starts[base + token], 0
         scratch[0, 0], scratch[0, 1], scratch[0, 2], scratch[0, 3] = cpython.list_item(tokens, token), 0, 0, 0
         while depth >= 0:
-            container, kind = scratch[depth, 0], cpython.type_of(scratch[depth, 0])
+            container, kind = scratch[depth, 0], cpython.type_of(scratch[depth, 0], known)
             key = value = 0
             if kind == known[cpython.DICT]:
                 position = cpython.address_of(scratch, 4 * depth + 1)
@@ -86,7 +86,7 @@ def walk(
                 )
             end, number = _append(key, found, data, start + prefix_size), 1.0
             if end >= 0 and value != 0:
-                kind = cpython.type_of(value)
+                kind = cpython.type_of(value, known)
                 if kind == known[cpython.STR] or kind == known[_NUMPY_STR]:
                     end = _append(value, found, data, end + 1)
                 elif _is_number(kind, known):

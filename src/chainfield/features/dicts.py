@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ class Vectors:
 
 
 @dataclass(frozen=True, eq=False)
-class SpelledFeatures:
+class NamedFeatures:
     """A FeatureMatrix whose attributes are still names."""
 
     offsets: Array
@@ -47,7 +46,13 @@ class SpelledFeatures:
     vectors: tuple[Vectors, ...] = ()
 
     def fingerprints(self) -> Array:
+        """(entries,) uint64: of each entry's name."""
         return fingerprints_of(self.names)
+
+    def by_token(self, tokens: range) -> Iterator[list[tuple[str, float]]]:
+        """The name and value of each entry, for each of `tokens`."""
+        entries = list(zip(self.names.tolist(), self.values.tolist(), strict=True))
+        return (entries[self.starts[token] : self.starts[token + 1]] for token in tokens)
 
     def numbered(self, attributes: Array) -> FeatureMatrix:
         """Without `vectors`."""
@@ -58,23 +63,22 @@ class ItemSequence:
     """One sequence's features, read once and held as arrays. It stands wherever a list of dicts does."""
 
     def __init__(self, pyseq: Any) -> None:
-        speller = Speller()
-        speller.add(pyseq)
-        self.spelled = speller.take()
+        reader = FeatureDictReader()
+        reader.add(pyseq)
+        self.features = reader.take()
 
     def __len__(self) -> int:
-        return len(self.spelled.starts) - 1
+        return len(self.features.starts) - 1
 
     def __repr__(self) -> str:
         return f"<ItemSequence of size {len(self)}>"
 
     def items(self) -> list[dict[str, float]]:
         """For each token, {attribute: value}."""
-        entries = list(zip(self.spelled.names.tolist(), self.spelled.values.tolist(), strict=True))
-        return [_summed(entries[first:stop]) for first, stop in pairwise(self.spelled.starts.tolist())]
+        return list(map(_summed, self.features.by_token(range(len(self)))))
 
 
-class Speller:
+class FeatureDictReader:
     """Reads each sequence into growing arrays as it comes, and keeps none of the caller's objects.
 
     Given `widths`, it keeps arrays as Vectors, checks their sizes against it, and adds new keys to it.
@@ -92,7 +96,7 @@ class Speller:
         """Read a sequence, which errors call `number`. Returns its length. After an error nothing is added."""
         base = self.offsets[-1]
         if type(sequence) is ItemSequence:
-            return self._copy(sequence.spelled, base)
+            return self._copy(sequence.features, base)
         tokens = sequence if type(sequence) is list else _tokens(sequence, number)
         count, token = len(tokens), 0
         if base + count >= len(self.starts):
@@ -113,26 +117,28 @@ class Speller:
             except InputError as error:
                 raise InputError(f"sequence {number}, token {token}: {error}") from None
         if arrays and self.widths is not None:
-            stacked = [_stacked(key, own, self.widths.get(key), base, number) for key, own in arrays.items()]
+            stacked = [_stacked(key, by_token, self.widths.get(key), base, number) for key, by_token in arrays.items()]
             self.widths.update((vectors.key, vectors.rows.shape[1]) for vectors in stacked)
             self.vectors += stacked
         self.offsets.append(base + count)
         return count
 
     def drop_last(self) -> None:
+        """Forget the sequence that was read last."""
         self.offsets.pop()
         self.vectors = [part for part in self.vectors if part.tokens[0] < self.offsets[-1]]
 
     def clear(self) -> None:
+        """Forget every sequence, but keep the memory."""
         self.offsets, self.vectors = [0], []
 
-    def take(self) -> SpelledFeatures:
-        """`spelled`, and then `clear`."""
-        spelled = self.spelled()
+    def take(self) -> NamedFeatures:
+        """`features`, and then `clear`."""
+        features = self.features()
         self.clear()
-        return spelled
+        return features
 
-    def spelled(self) -> SpelledFeatures:
+    def features(self) -> NamedFeatures:
         """A copy of what it holds."""
         starts = self.starts[: self.offsets[-1] + 1].copy()
         bounds = self.bounds[: starts[-1] + 1].copy()
@@ -141,22 +147,22 @@ class Speller:
         for key in dict.fromkeys(part.key for part in self.vectors):
             tokens, rows = zip(*((part.tokens, part.rows) for part in self.vectors if part.key == key), strict=True)
             vectors.append(Vectors(key, np.concatenate(tokens), np.concatenate(rows)))
-        return SpelledFeatures(np.array(self.offsets, np.int64), starts, names, values, tuple(vectors))
+        return NamedFeatures(np.array(self.offsets, np.int64), starts, names, values, tuple(vectors))
 
     def _grow(self, entries: int, size: int) -> None:
         self.values, self.data = _grown(self.values, entries), _grown(self.data, size)
         self.bounds = _grown(self.bounds, len(self.values) + 1)
 
-    def _copy(self, spelled: SpelledFeatures, base: int) -> int:
-        count, entry = len(spelled.starts) - 1, self.starts[base]
-        stop, byte, data = entry + len(spelled.values), self.bounds[entry], spelled.names.data
+    def _copy(self, features: NamedFeatures, base: int) -> int:
+        count, entry = len(features.starts) - 1, self.starts[base]
+        stop, byte, data = entry + len(features.values), self.bounds[entry], features.names.data
         if base + count >= len(self.starts):
             self.starts = _grown(self.starts, base + count + 1)
         if stop > len(self.values) or byte + len(data) > len(self.data):
             self._grow(stop, byte + len(data))
-        self.starts[base : base + count + 1] = spelled.starts + entry
-        self.bounds[entry : stop + 1] = spelled.names.bounds + byte
-        self.values[entry:stop], self.data[byte : byte + len(data)] = spelled.values, data
+        self.starts[base : base + count + 1] = features.starts + entry
+        self.bounds[entry : stop + 1] = features.names.bounds + byte
+        self.values[entry:stop], self.data[byte : byte + len(data)] = features.values, data
         self.offsets.append(base + count)
         return count
 
@@ -182,6 +188,7 @@ class Speller:
 
 
 def fingerprints_of(names: PackedStrings) -> Array:
+    """(n,) uint64: the fingerprint of each name."""
     return fingerprint_slices(names.data, names.bounds[:-1], names.bounds[1:])
 
 
@@ -198,15 +205,15 @@ def vector_names(key: str, width: int) -> list[str]:
     return [f"{key}:{position}" for position in range(width)]
 
 
-def spell(sequences: Iterable[Any]) -> Iterator[SpelledFeatures]:
+def read_in_chunks(sequences: Iterable[Any]) -> Iterator[NamedFeatures]:
     """Read sequences a few thousand tokens at a time, so that a generator is never held whole."""
-    speller = Speller()
+    reader = FeatureDictReader()
     for number, sequence in enumerate(sequences):
-        speller.add(sequence, number)
-        if speller.offsets[-1] >= CHUNK_TOKENS:
-            yield speller.take()
-    if len(speller.offsets) > 1:
-        yield speller.take()
+        reader.add(sequence, number)
+        if reader.offsets[-1] >= CHUNK_TOKENS:
+            yield reader.take()
+    if len(reader.offsets) > 1:
+        yield reader.take()
 
 
 def _grown(array: Array, least: int) -> Array:

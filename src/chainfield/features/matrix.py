@@ -1,13 +1,17 @@
 """The attributes of every token in a batch, as integers."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from chainfield.document import join_offsets
 from chainfield.errors import InputError
-from chainfield.limits import check_memory
 from chainfield.native.jit import Array
+from chainfield.runtime.limits import check_memory
+
+# From fingerprints (n,) uint64 to numbers (n,) int32: an index's `add` in training, and its `find` in tagging.
+Numbering = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +26,12 @@ class FeatureMatrix:
 
     @property
     def token_count(self) -> int:
+        """N, the number of tokens."""
         return len(self.starts) - 1
 
     @property
     def dense_count(self) -> int:
+        """D, the length of each token's vector; 0 if there are none."""
         return 0 if self.dense is None else self.dense.shape[1]
 
     @property
@@ -57,7 +63,21 @@ class FeatureMatrix:
         return FeatureMatrix(self.offsets, self.starts + count * np.arange(len(self.starts)), attributes, values)
 
     @classmethod
+    def side_by_side(cls, parts: Sequence["FeatureMatrix"]) -> "FeatureMatrix":
+        """The features of several sources for the same tokens. Only the first source may have `dense` vectors."""
+        joined = parts[0]
+        for part in parts[1:]:
+            places, values = np.repeat(joined.starts[1:], np.diff(part.starts)), None
+            if joined.values is not None or part.values is not None:
+                every_value = np.broadcast_to(joined.values_or_one, joined.attributes.shape)
+                values = np.insert(every_value, places, part.values_or_one)
+            attributes = np.insert(joined.attributes, places, part.attributes)
+            joined = cls(joined.offsets, joined.starts + part.starts, attributes, values, joined.dense)
+        return joined
+
+    @classmethod
     def concatenate(cls, parts: list["FeatureMatrix"]) -> "FeatureMatrix":
+        """The sequences of several matrices, one after another."""
         if len(parts) == 1:
             return parts[0]
         values = None

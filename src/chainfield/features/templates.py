@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainfield.document import Column
-from chainfield.features.matrix import FeatureMatrix
+from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.views import VIEWS, Words
-from chainfield.limits import MAX_TEMPLATE_REACH
-from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
+from chainfield.native.fingerprints import fingerprint_strings
 from chainfield.native.jit import Array, kernel
-from chainfield.store import require
+from chainfield.runtime.limits import MAX_TEMPLATE_REACH
+from chainfield.runtime.store import require
 
 # The fingerprints of this many tokens are made and numbered at a time, while they are in cache.
 _RUN_TOKENS = 1024
@@ -53,7 +53,7 @@ class Templates:
             column: list(dict.fromkeys(cell.view for _, cell in cells if cell.column == column))
             for column in self.columns
         }
-        views = [(column, view) for column, own in self._views.items() for view in own]
+        views = [(column, view) for column, column_views in self._views.items() for view in column_views]
         self._reach = max((abs(cell.offset) for _, cell in cells), default=0)
         self._heads, self._tails = fingerprint_strings(heads), fingerprint_strings(tails)
         rows = [
@@ -71,14 +71,12 @@ class Templates:
             require(near and isinstance(cell.column, str) and cell.view in VIEWS, "a feature template is invalid")
         return cls(templates)
 
-    def features(
-        self, columns: Mapping[str, Column], sentence_bounds: Array, index: FingerprintIndex, learn: bool = False
-    ) -> FeatureMatrix:
-        """Every token's attributes, numbered by `index`. With `learn`, the index gains the new ones."""
+    def features(self, columns: Mapping[str, Column], sentence_bounds: Array, number: Numbering) -> FeatureMatrix:
+        """Every token's attributes, with their fingerprints numbered by `number`."""
         starts = np.zeros(sentence_bounds[-1] + 1, np.int64)
         attributes = np.empty(sentence_bounds[-1] * len(self.templates), np.int32)
         for entries, fingerprints in self._expand(columns, sentence_bounds, starts):
-            attributes[entries] = index.add(fingerprints) if learn else index.find(fingerprints)
+            attributes[entries] = number(fingerprints)
         return FeatureMatrix(sentence_bounds, starts, attributes[: starts[-1]])
 
     def _expand(self, columns: Mapping[str, Column], bounds: Array, starts: Array) -> Iterator[tuple[slice, Array]]:
@@ -94,8 +92,8 @@ class Templates:
         table, done = np.empty((view_rows[-1], 2), np.uint64), 0
         table[: len(padding)] = padding
         for column, views in self._views.items():
-            own, values = table[view_rows[done] : view_rows[done + len(views)]], columns[column].values
-            Words(values).fingerprints(views, out=own.reshape(len(views), len(values), 2))
+            column_rows, values = table[view_rows[done] : view_rows[done + len(views)]], columns[column].values
+            Words(values).fingerprints(views, out=column_rows.reshape(len(views), len(values), 2))
             done += len(views)
 
         shape = (len(self.templates), min(_RUN_TOKENS, token_count) + 8)
@@ -136,9 +134,9 @@ def _fill(
         view_row, shift = view_rows[cells[cell, 2]], first + cells[cell, 3]
         tail, tail_power = tails[cell, 0], tails[cell, 1]
         if cells[cell, 3] == 0:
-            own, view = column[first:stop], table[view_row:]
+            word_codes, view = column[first:stop], table[view_row:]
             for token in range(stop - first):
-                row = np.uintp(own[token])
+                row = np.uintp(word_codes[token])
                 fingerprints[token] = (fingerprints[token] * view[row, 1] + view[row, 0]) * tail_power + tail
                 alive[token] &= view[row, 1] != 0
             continue

@@ -1,6 +1,7 @@
 """Ways to look at a word. A view runs once for each distinct word; None means that it has nothing to say.
 
-Saved models name these views, so what an existing one returns must never change.
+Saved models name these views, as part of the source `templates.v1`. To improve a view, add one with a new name,
+and use that in the default templates.
 """
 
 import unicodedata
@@ -35,6 +36,7 @@ class Words:
 
     @cached_property
     def lower(self) -> list[str]:
+        """Each word in lower case."""
         return list(map(str.lower, self.values))
 
     @cached_property
@@ -98,8 +100,8 @@ class Slice:
 @kernel
 def _fingerprint_slices(data: Array, characters: Array, words: Array, slices: Array, table: Array) -> None:
     for view in range(len(slices)):
-        own, first, most, is_stem = table[slices[view, 0]], slices[view, 1], slices[view, 2], slices[view, 3]
-        for word in range(len(own)):
+        view_rows, first, most, is_stem = table[slices[view, 0]], slices[view, 1], slices[view, 2], slices[view, 3]
+        for word in range(len(view_rows)):
             length = words[word + 1] - words[word]
             start = first + length if first < 0 else first
             size = min(max(length - _ENDING, _SHORTEST_STEM), most, length) if is_stem else most
@@ -107,7 +109,7 @@ def _fingerprint_slices(data: Array, characters: Array, words: Array, slices: Ar
             if power:
                 for byte in range(characters[words[word] + start], characters[words[word] + start + size]):
                     fingerprint, power = fingerprint * BASE + np.uint64(data[byte] + 1), power * BASE
-            own[word, 0], own[word, 1] = fingerprint, power
+            view_rows[word, 0], view_rows[word, 1] = fingerprint, power
 
 
 @cache

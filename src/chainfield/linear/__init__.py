@@ -1,1 +1,1 @@
-"""Models whose scores are sums of feature weights."""
+"""The training engine: from integer features and labels to weights."""

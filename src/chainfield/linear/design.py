@@ -19,9 +19,9 @@ from chainfield.native.simd import Registers, aligned_zeros, row_layout
 _DENSE_USES = 32
 _LANES_PER_LABEL = 12
 _SPARSE = -1
-# A dense row sums this many residuals in float32, and is then drained into a float64 row.
-_USES_BETWEEN_DRAINS = 4096
-# The gradient of the dense rows, flat: in float32 since each row's last drain, and in float64 before that.
+# A dense row sums this many residuals in float32, and is then flushed into a float64 row.
+_USES_BETWEEN_FLUSHES = 4096
+# The gradient of the dense rows, flat: in float32 since each row's last flush, and in float64 before that.
 Sums = tuple[Array, Array]
 
 
@@ -43,7 +43,7 @@ class Design:
 
     def __init__(self, pairs: Pairs, uses: Array, label_count: int, grid: float = 0.0) -> None:
         """With a `grid`, residuals are rounded to it, and their sums are exact: see `native/grid.py`."""
-        self._grid, self._uses_between_drains = grid, exact_terms(grid) if grid else _USES_BETWEEN_DRAINS
+        self._grid, self._uses_between_flushes = grid, exact_terms(grid) if grid else _USES_BETWEEN_FLUSHES
         self.registers, self.width = row_layout(label_count, np.float32)
         self._pairs, self.label_count = pairs, label_count
         sizes = pairs.sizes
@@ -60,6 +60,7 @@ class Design:
         self._dense_cells = cells.astype(np.uint32)
 
     def lay_out(self, features: FeatureMatrix) -> Block:
+        """The features of some tokens, split into dense rows and unrolled entries."""
         sizes = self._sparse_sizes.take(features.attributes)
         counts = len(sizes) - np.count_nonzero(sizes), int(sizes.sum())
         rows, cells, pairs = (np.empty(count, np.uint32) for count in (counts[0], counts[1], counts[1]))
@@ -76,18 +77,18 @@ class Design:
         unrolled = cells[:sparse], pairs[:sparse], sparse_values[:sparse]
         return Block(starts, rows[:dense], dense_values[:dense], sparse_starts, *unrolled)
 
-    def plan_drains(self, blocks: list[Block]) -> list[Array]:
-        """For blocks whose gradients are added in turn to one table, each one's drains.
+    def schedule_flushes(self, blocks: list[Block]) -> list[Array]:
+        """For blocks whose gradients are added in turn to one table, each one's flushes.
 
-        They are (D, 2) uint32: the token that a drain comes before, and where its row starts.
+        They are (D, 2) uint32: the token that a flush comes before, and where its row starts.
         """
-        uses, plans = np.zeros(self.table_shape[0], np.int64), []
+        uses, schedules = np.zeros(self.table_shape[0], np.int64), []
         for block in blocks:
-            room = np.empty((len(uses) + 2 * len(block.dense_rows) // self._uses_between_drains, 2), np.uint32)
+            room = np.empty((len(uses) + 2 * len(block.dense_rows) // self._uses_between_flushes, 2), np.uint32)
             dense = block.dense_starts, block.dense_rows
-            count = _plan_drains(*dense, self.width, self._uses_between_drains, uses, room)
-            plans.append(room[:count].copy())
-        return plans
+            count = _schedule_flushes(*dense, self.width, self._uses_between_flushes, uses, room)
+            schedules.append(room[:count].copy())
+        return schedules
 
     def table_cells(self) -> Array:
         """(P,) int64: each pair's flat index in the dense table, or -1."""
@@ -101,6 +102,7 @@ class Design:
         return aligned_zeros(self.table_shape, np.float32), (sums[0], sums[1])
 
     def fill_table(self, weights: Array, table: Array) -> None:
+        """Copy the weights of the dense attributes into one thread's table."""
         _fill(weights, self._dense_pairs, self._dense_cells, table.reshape(-1))
 
     def score(self, block: Block, weights: Array, table: Array, scores: Array) -> None:
@@ -111,12 +113,12 @@ class Design:
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
         score_tokens(self.registers, dense, sparse, padding, table, weights, scores.reshape(-1))
 
-    def add_gradient(self, block: Block, drains: Array, residuals: Array, sums: Sums, gradient: Array) -> None:
+    def add_gradient(self, block: Block, flushes: Array, residuals: Array, sums: Sums, gradient: Array) -> None:
         """Add each attribute's value times its token's residuals (n, W). Dense rows wait in `sums`."""
         dense = block.dense_starts, block.dense_rows, block.dense_values
         sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
         _add_gradient(
-            self.registers, dense, sparse, drains, self.width, self._grid, residuals.reshape(-1), sums, gradient
+            self.registers, dense, sparse, flushes, self.width, self._grid, residuals.reshape(-1), sums, gradient
         )
 
     def collect(self, sums: Sums, gradient: Array) -> None:
@@ -171,15 +173,15 @@ def _unroll(
 
 
 @kernel
-def _plan_drains(starts: Array, rows: Array, width: int, most_uses: int, uses: Array, drains: Array) -> int:
+def _schedule_flushes(starts: Array, rows: Array, width: int, most_uses: int, uses: Array, flushes: Array) -> int:
     count = 0
     for token in range(len(starts) - 1):
         for entry in range(starts[token], starts[token + 1]):
             row = np.uint32(rows[entry] // np.uint32(width))
             uses[row] += 1
             if uses[row] > most_uses:
-                drains[count, 0], drains[count, 1] = token, rows[entry]
-                # A token may have an attribute more than once, and all those uses come after the drain.
+                flushes[count, 0], flushes[count, 1] = token, rows[entry]
+                # A token may have an attribute more than once, and all those uses come after the flush.
                 repeats = 0
                 for earlier in range(starts[token], entry):
                     repeats += rows[earlier] == rows[entry]
@@ -195,17 +197,18 @@ def _fill(weights: Array, pairs: Array, cells: Array, table: Array) -> None:
 
 
 @kernel
-def _collect(recent: Array, drained: Array, pairs: Array, cells: Array, gradient: Array) -> None:
+def _collect(recent: Array, flushed: Array, pairs: Array, cells: Array, gradient: Array) -> None:
     # Cells with no weight are never read, so they need no clearing.
     for index in range(len(pairs)):
-        gradient[pairs[index]] += recent[cells[index]] + drained[cells[index]]
-        recent[cells[index]] = drained[cells[index]] = 0.0
+        gradient[pairs[index]] += recent[cells[index]] + flushed[cells[index]]
+        recent[cells[index]] = flushed[cells[index]] = 0.0
 
 
 @kernel
 def score_tokens(
     registers: Registers, dense: Three, sparse: Three, padding: Array, table: Array, weights: Array, scores: Array
 ) -> None:
+    """Sum each token's dense rows, and then add the unrolled entries."""
     starts, rows, values = dense
     width, step, stride = len(padding), simd.lanes(registers, scores), np.uintp(len(values) > 1)
     for token in range(len(starts) - 1):
@@ -226,7 +229,7 @@ def _add_gradient(
     registers: Registers,
     dense: Three,
     sparse: Three,
-    drains: Array,
+    flushes: Array,
     width: int,
     grid: float,
     residuals: Array,
@@ -234,12 +237,12 @@ def _add_gradient(
     gradient: Array,
 ) -> None:
     starts, rows, values = dense
-    recent, drained = sums
+    recent, flushed = sums
     step, grids, done = simd.lanes(registers, residuals), simd.full(registers, residuals, grid), 0
     for token in range(len(starts) - 1):
-        while done < len(drains) and drains[done, 0] == token:
-            for at in range(drains[done, 1], drains[done, 1] + width, step):
-                simd.accumulate(drained, at, simd.load(registers, recent, at))
+        while done < len(flushes) and flushes[done, 0] == token:
+            for at in range(flushes[done, 1], flushes[done, 1] + width, step):
+                simd.accumulate(flushed, at, simd.load(registers, recent, at))
                 simd.store(recent, at, simd.full(registers, recent, 0.0))
             done += 1
         for lane in range(0, width, step):

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from chainfield.distributed import ALONE, Ranks
 from chainfield.errors import InputError, LimitError
 from chainfield.features.matrix import FeatureMatrix
-from chainfield.limits import check_label_count, check_memory
-from chainfield.native.jit import Array, kernel, plain
+from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.runtime.distributed import ALONE, Ranks
+from chainfield.runtime.limits import check_label_count, check_memory
 
 # A transition's number, from * K + to, has to fit where a label's does.
 MAX_EDGE_LABELS = 256
@@ -66,7 +66,7 @@ class Examples:
         if self.candidates is not None:
             known = np.append(0, np.cumsum(np.take(self.evidence().any(axis=1), self.labels)))
             weights = np.where(np.diff(known[offsets]) > 0, weights, 0.0)
-        return plain(weights, np.float64)
+        return as_kernel_array(weights, np.float64)
 
     def token_weights(self) -> Array:
         """(N,) float64: the counted weight of each token's sequence."""
@@ -96,11 +96,12 @@ class Examples:
         known = np.maximum(earlier, later) < self.label_count
         counts[earlier[known], later[known]] = weights[known]
         partial, run = np.flatnonzero(~known), _RUN_CELLS // self.label_count
-        for own in np.split(partial, range(run, len(partial), run)):
-            counts += (allowed[earlier[own]].T * weights[own]) @ allowed[later[own]]
+        for batch in np.split(partial, range(run, len(partial), run)):
+            counts += (allowed[earlier[batch]].T * weights[batch]) @ allowed[later[batch]]
         return counts
 
     def states(self) -> "Observations":
+        """The features, beside the labels of the tokens that count."""
         labels = np.where(self.token_weights() > 0, self.labels, -1).astype(np.int32)
         bits = _packed(self.evidence())
         return Observations(self.features, self.attribute_count, self.label_count, labels, bits, self.token_weights())
@@ -172,6 +173,7 @@ class Pairs:
 
     @classmethod
     def every(cls, attribute_count: int, label_count: int) -> "Pairs":
+        """A pair for each attribute with each label."""
         starts = np.arange(attribute_count + 1, dtype=np.int64) * label_count
         return cls(starts, np.tile(np.arange(label_count, dtype=np.uint16), attribute_count))
 
@@ -183,6 +185,7 @@ class Pairs:
 
     @classmethod
     def seen(cls, examples: Examples) -> "Pairs":
+        """The pairs that occur together in the examples."""
         return examples.states().seen_pairs()
 
     def __len__(self) -> int:

@@ -8,11 +8,8 @@ from numbers import Real
 
 import numpy as np
 
-from chainfield.checkpoint import Checkpoint
-from chainfield.distributed import ALONE, Ranks
 from chainfield.errors import ChainfieldError, LimitError
 from chainfield.labels import Constraints
-from chainfield.limits import MAX_WEIGHTS, check_memory
 from chainfield.linear.examples import Examples, Observations, Pairs
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.objective import Loss, Objective
@@ -22,6 +19,9 @@ from chainfield.native.jit import Array
 from chainfield.optimize import Iteration, Minimum, Settings, minimize
 from chainfield.optimize.lbfgs import LossFunction
 from chainfield.optimize.team import minimize_together
+from chainfield.runtime.checkpoint import Checkpoint
+from chainfield.runtime.distributed import ALONE, Ranks
+from chainfield.runtime.limits import MAX_WEIGHTS, check_memory
 
 Observer = Callable[[Iteration, Callable[[], Weights]], bool | None]
 _FEWER_WEIGHTS = "Use fewer features or labels, or give weights only to the pairs seen in training."
@@ -29,6 +29,8 @@ _FEWER_WEIGHTS = "Use fewer features or labels, or give weights only to the pair
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """Trained weights, and how the search for them went."""
+
     weights: Weights
     minimum: Minimum
 
@@ -100,7 +102,7 @@ def _choose(
     _check_min_freq(min_freq)
     pairs = None if every_pair and not min_freq else observed.seen_pairs()
     if pairs is not None and ranks.size > 1:
-        codes = np.unique(np.concatenate(ranks.gather_arrays(pairs.codes(observed.label_count))))
+        codes = np.unique(ranks.concatenate(pairs.codes(observed.label_count)))
         pairs = Pairs.from_codes(codes, observed.attribute_count, observed.label_count)
     if pairs is not None and min_freq:
         pairs = pairs.where(ranks.sum(observed.frequencies(pairs)) >= min_freq)

@@ -1,4 +1,7 @@
-"""The CRF's loss on a block of scores: log Z of all paths, less that of the paths which the labels allow."""
+"""The CRF's loss on a block of scores: log Z of all paths, less that of the paths which the labels allow.
+
+The CRF is from Lafferty, McCallum and Pereira (2001).
+"""
 
 from dataclasses import dataclass
 

@@ -29,6 +29,6 @@ def with_margin(loss: Loss, costs: Array) -> Loss:
 def _add_costs(labels: Array, costs: Array, scores: Array) -> None:
     for token in range(len(labels)):
         if 0 <= labels[token] < len(costs):
-            row, own = scores[token], costs[labels[token]]
-            for label in range(len(own)):
-                row[label] += own[label]
+            row, gold_costs = scores[token], costs[labels[token]]
+            for label in range(len(gold_costs)):
+                row[label] += gold_costs[label]

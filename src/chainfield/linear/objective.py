@@ -6,20 +6,20 @@ from itertools import pairwise
 import numpy as np
 
 from chainfield.chain.lattice import Lattice
-from chainfield.distributed import ALONE, Ranks
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
-from chainfield.limits import check_memory
 from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
-from chainfield.linear.layout import Layout
 from chainfield.linear.likelihood import Targets, crf_loss
+from chainfield.linear.parameters import ParameterLayout
 from chainfield.linear.products import add_product
 from chainfield.linear.steps import EdgeLattices
 from chainfield.linear.weights import Weights
-from chainfield.native.jit import Array, kernel, plain
+from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.simd import aligned_zeros
 from chainfield.native.threads import run_each, split_evenly
+from chainfield.runtime.distributed import ALONE, Ranks
+from chainfield.runtime.limits import check_memory
 
 Loss = Callable[[Lattice, Targets, Array, Array, Array], float]
 # A block's scores and residuals stay in cache between the steps that use them.
@@ -32,7 +32,7 @@ _BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
 class Objective:
-    """A function of the parameters, which are in the order of `Layout`."""
+    """A function of the parameters, which are in the order of `ParameterLayout`."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Objective:
         """
         features, labels = examples.features, examples.label_count
         self.constraints, self.loss, self._grid = constraints, loss, _GRID if reproducible else 0.0
-        self.layout = Layout(pairs, free_transitions, edge_pairs, features.dense_count)
+        self.layout = ParameterLayout(pairs, free_transitions, edge_pairs, features.dense_count)
         self.size, self._token_count = self.layout.size, sum(ranks.gather(features.token_count))
         # The loss's rounding error: the lattice is float32.
         self.noise = 4e-7 * sum(ranks.gather(float(np.diff(features.offsets) @ examples.counted_weights)))
@@ -143,8 +143,8 @@ class _Shard:
                 loss += self._loss(lattice, targets, scores, residuals, edges)
             else:
                 edge_scores, edge_residuals = self._edges.score(block)
-                own_lattice, own_edges = self._lattices.begin(lattice, edge_scores)
-                loss += self._loss(own_lattice, targets, scores, residuals, own_edges)
+                token_lattice, token_edges = self._lattices.begin(lattice, edge_scores)
+                loss += self._loss(token_lattice, targets, scores, residuals, token_edges)
                 self._lattices.finish(edge_residuals, edges[0])
                 self._edges.add_gradient(block)
             self._states.add_gradient(block)
@@ -161,7 +161,7 @@ class _Sweep:
     def __init__(self, design: Design, features: FeatureMatrix, runs: list[tuple[int, int]]) -> None:
         parts = (features.sequences(*run) for run in runs)
         self._design, self._blocks = design, [(design.lay_out(part), _vectors(part)) for part in parts]
-        self._drains = design.plan_drains([block for block, _ in self._blocks])
+        self._flushes = design.schedule_flushes([block for block, _ in self._blocks])
         self.most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
         self._scores, self._residuals = aligned_zeros((2, self.most_tokens, design.width), np.float32)
         self._weight_table, self._sums = design.new_tables()
@@ -189,7 +189,7 @@ class _Sweep:
     def add_gradient(self, number: int) -> None:
         block, vectors = self._blocks[number]
         residuals = self._residuals[: len(vectors)]
-        self._design.add_gradient(block, self._drains[number], residuals, self._sums, self._gradient)
+        self._design.add_gradient(block, self._flushes[number], residuals, self._sums, self._gradient)
         if vectors.size:
             add_product(self._design.registers, vectors, residuals, self._vector_gradient, transposed=True)
 
@@ -199,7 +199,9 @@ class _Sweep:
 
 
 def _vectors(features: FeatureMatrix) -> Array:
-    return plain(np.empty((features.token_count, 0)) if features.dense is None else features.dense, np.float32)
+    return as_kernel_array(
+        np.empty((features.token_count, 0)) if features.dense is None else features.dense, np.float32
+    )
 
 
 @kernel
@@ -213,8 +215,8 @@ def _add_to_ends(offsets: Array, start: Array, end: Array, scores: Array) -> Non
 
 @kernel
 def _add_rows(rows: Array, first: int, stop: int, total: Array) -> None:
-    own = total[first:stop]
+    sums = total[first:stop]
     for index in range(len(rows)):
         row = rows[index][first:stop]
-        for column in range(len(own)):
-            own[column] += row[column]
+        for column in range(len(sums)):
+            sums[column] += row[column]

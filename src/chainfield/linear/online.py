@@ -1,4 +1,10 @@
-"""From examples to weights a sequence at a time: SGD, the averaged perceptron, passive-aggressive and AROW."""
+"""From examples to weights, a sequence at a time.
+
+l2sgd  stochastic gradient descent, with the learning rate of Pegasos (Shalev-Shwartz, Singer and Srebro, 2007)
+ap     the averaged perceptron (Collins, 2002)
+pa     passive-aggressive (Crammer, Dekel, Keshet, Shalev-Shwartz and Singer, 2006)
+arow   adaptive regularisation of weights (Crammer, Kulesza and Dredze, 2009; for sequences, Mejer and Crammer, 2010)
+"""
 
 import math
 from functools import partial
@@ -11,12 +17,12 @@ from chainfield.linear import updates
 from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import Fit, Observer
-from chainfield.linear.layout import Layout
 from chainfield.linear.likelihood import Targets, crf_loss
 from chainfield.linear.online_settings import DEFAULTS, OnlineSettings
+from chainfield.linear.parameters import ParameterLayout
 from chainfield.linear.updates import DECAY, LOSS, STEPS, Data, Rule, State, Work
 from chainfield.linear.weights import Weights
-from chainfield.native.jit import Array, plain
+from chainfield.native.jit import Array, as_kernel_array
 from chainfield.native.simd import aligned_zeros
 from chainfield.optimize import Iteration, Minimum
 from chainfield.optimize.lbfgs import Reason
@@ -43,20 +49,20 @@ def fit_online(
     if examples.edge_features is not None:
         raise ChainfieldError(f"{settings.algorithm} does not take transition features. Leave them out, or use lbfgs.")
     examples.check()
-    layout = Layout(pairs, free_transitions, dense_count=examples.features.dense_count)
-    learner, random = _Learner(examples, layout), np.random.default_rng(settings.seed)
+    layout = ParameterLayout(pairs, free_transitions, dense_count=examples.features.dense_count)
+    trainer, random = _OnlineTrainer(examples, layout), np.random.default_rng(settings.seed)
     sequences = np.flatnonzero(examples.counted_weights * np.diff(examples.features.offsets))
     kept = first = layout.parameters(start)
     rule = _rule(settings, len(sequences))
     if settings.algorithm == "l2sgd":
         sample = random.permutation(sequences)[: settings["calibration_samples"]]
-        rule = rule._replace(rate=_calibrate(learner, rule, first, sample, settings))
-    learner.reset(first, settings["variance"] or 0.0)
+        rule = rule._replace(rate=_calibrate(trainer, rule, first, sample, settings))
+    trainer.reset(first, settings["variance"] or 0.0)
 
     averaged = settings.algorithm == "ap" or bool(settings["averaging"])
     iterations, least = [Iteration(0, math.nan, math.nan, _norm(first), 0)], math.inf
     while not (reason := _reason_to_stop(iterations, settings, len(sequences))):
-        loss, point = learner.learn(rule, random.permutation(sequences)), learner.parameters(averaged)
+        loss, point = trainer.learn(rule, random.permutation(sequences)), trainer.parameters(averaged)
         epoch, norm = len(iterations), _norm(point)
         loss += rule.shrink * len(sequences) * norm**2 / 2
         if not math.isfinite(loss):
@@ -93,7 +99,7 @@ def _reason_to_stop(iterations: list[Iteration], settings: OnlineSettings, seque
     return "max_iterations" if last.number >= settings["max_iterations"] else None
 
 
-def _calibrate(learner: "_Learner", rule: Rule, first: Array, sample: Array, settings: OnlineSettings) -> float:
+def _calibrate(trainer: "_OnlineTrainer", rule: Rule, first: Array, sample: Array, settings: OnlineSettings) -> float:
     """The first learning rate that does best on one pass over `sample`.
 
     Rates rise from calibration_eta, and then fall from it, until enough have beaten no learning at all.
@@ -101,9 +107,9 @@ def _calibrate(learner: "_Learner", rule: Rule, first: Array, sample: Array, set
     """
 
     def loss_at(rate: float) -> float:
-        learner.reset(first)
-        loss = learner.learn(rule._replace(rate=rate), sample)
-        loss += rule.shrink * len(sample) * learner.squared_norm() / 2
+        trainer.reset(first)
+        loss = trainer.learn(rule._replace(rate=rate), sample)
+        loss += rule.shrink * len(sample) * trainer.squared_norm() / 2
         return loss if math.isfinite(loss) else math.inf
 
     eta, factor = float(settings["calibration_eta"]), float(settings["calibration_rate"])
@@ -123,14 +129,14 @@ def _norm(point: Array) -> float:
     return math.sqrt(np.einsum("i,i", point, point, dtype=np.float64))
 
 
-class _Learner:
+class _OnlineTrainer:
     """The arrays that the loop works on."""
 
-    def __init__(self, examples: Examples, layout: Layout) -> None:
+    def __init__(self, examples: Examples, layout: ParameterLayout) -> None:
         features, labels = examples.features.without_vectors(), examples.label_count
         design = Design(layout.pairs, count_uses(features, examples.attribute_count)[0], labels)
         lattice, block = Lattice(np.zeros((labels, labels)), np.float32), design.lay_out(features)
-        edges, width, offsets = lattice.zero_edges(1), design.width, plain(features.offsets, np.int64)
+        edges, width, offsets = lattice.zero_edges(1), design.width, as_kernel_array(features.offsets, np.int64)
         first_transition = math.prod(design.table_shape)
         first_sparse = first_transition + edges.size
         slots = design.table_cells()
@@ -150,7 +156,7 @@ class _Learner:
         self._data = Data(
             offsets,
             examples.counted_weights,
-            plain(examples.labels, np.int32),
+            as_kernel_array(examples.labels, np.int32),
             np.empty((0, width), np.float32) if masks is None else masks,
             lattice.pad(np.zeros((1, labels)))[0],
             block.dense_starts,
@@ -217,11 +223,11 @@ class _Learner:
 
     def _log_space_loss(self, sequence: int) -> float:
         data, work, labels = self._data, self._work, self._data.label_count
-        own = data.labels[data.offsets[sequence] : data.offsets[sequence + 1]]
-        scores, transitions = work.scores[0, : len(own)], work.transitions[0, :labels, :labels]
+        gold = data.labels[data.offsets[sequence] : data.offsets[sequence + 1]]
+        scores, transitions = work.scores[0, : len(gold)], work.transitions[0, :labels, :labels]
         if not (np.isfinite(scores[:, :labels]).all() and np.isfinite(transitions).all()):
             return math.inf
-        masks = data.masks if own.max() >= labels else None
-        targets = Targets(work.bounds, data.sequence_weights[sequence : sequence + 1], own, masks)
+        masks = data.masks if gold.max() >= labels else None
+        targets = Targets(work.bounds, data.sequence_weights[sequence : sequence + 1], gold, masks)
         work.edges.fill(0.0)
-        return crf_loss(Lattice(transitions, np.float32), targets, scores, work.residuals[0, : len(own)], work.edges)
+        return crf_loss(Lattice(transitions, np.float32), targets, scores, work.residuals[0, : len(gold)], work.edges)

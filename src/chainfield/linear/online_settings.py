@@ -67,6 +67,7 @@ class OnlineSettings:
         return DEFAULTS[self.algorithm].get(name) if value is None else value
 
     def bytes_per_weight(self) -> int:
+        """About how much memory the trainer needs for each weight."""
         return 64
 
 

@@ -65,10 +65,10 @@ def _prepare(
     label_count = len(shared)
     for token in range(len(edge_scores)):
         for i in range(label_count):
-            own, common = edge_scores[token, i * label_count :], shared[i]
+            token_scores, common = edge_scores[token, i * label_count :], shared[i]
             rounded, exact = padded[0, i], transitions[token, i]
             for j in range(label_count):
-                rounded[j] = exact[j] = np.float32(own[j] + common[j])
+                rounded[j] = exact[j] = np.float32(token_scores[j] + common[j])
         shifts[token] = exponentiate(registers, label_count, floor, padded, factors[token])
 
 

@@ -43,6 +43,8 @@ class Data(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """How to move the weights after each sequence."""
+
     algorithm: int  # an index into ALGORITHMS
     rate: float = 0.0  # l2sgd: the first learning rate
     shrink: float = 0.0  # l2sgd: the penalty's curvature for one sequence
@@ -52,6 +54,8 @@ class Rule(NamedTuple):
 
 
 class State(NamedTuple):
+    """All that changes as the loop learns."""
+
     weights: Array  # float32. Times tally[DECAY], they are the model's
     history: Array  # float64, by slot. ap, pa: the sum of each change times its step's number; arow: the variance
     tally: Array  # (3,) float64: STEPS, DECAY, LOSS
@@ -120,11 +124,11 @@ def _score(registers: Registers, data: Data, state: State, work: Work, sequence:
         partial |= data.labels[first + token] >= data.label_count
     for token in range(stop - first):
         for lane in range(0, width, step):
-            own = simd.multiply(simd.load(registers, scores, token * width + lane), decay)
-            simd.store(scores, token * width + lane, own)
+            decayed = simd.multiply(simd.load(registers, scores, token * width + lane), decay)
+            simd.store(scores, token * width + lane, decayed)
             if partial:
                 mask = simd.load(registers, data.masks, data.labels[first + token] * width + lane)
-                simd.store(scores[1], token * width + lane, simd.add(own, mask))
+                simd.store(scores[1], token * width + lane, simd.add(decayed, mask))
     return partial
 
 
@@ -184,17 +188,17 @@ def descend(registers: Registers, data: Data, rule: Rule, state: State, work: Wo
             moves = simd.multiply(simd.load(registers, residuals, at), simd.full(registers, weights, gain))
             simd.store(residuals, at, moves)
             for entry in range(data.dense_starts[token], data.dense_starts[token + 1]):
-                own = simd.multiply(moves, simd.broadcast(registers, data.dense_values, entry * stride))
+                scaled_moves = simd.multiply(moves, simd.broadcast(registers, data.dense_values, entry * stride))
                 slot = data.dense_rows[entry] + lane
-                simd.accumulate(weights, slot, simd.multiply(own, simd.load(registers, free, slot)))
+                simd.accumulate(weights, slot, simd.multiply(scaled_moves, simd.load(registers, free, slot)))
     cells, stride = residuals.flat, np.uintp(len(data.sparse_values) > 1)
     for entry in range(data.sparse_starts[first], data.sparse_starts[stop]):
         weights[data.sparse_slots[entry]] += cells[data.sparse_cells[entry]] * data.sparse_values[entry * stride]
     for earlier in range(data.label_count):
         row = data.first_transition + earlier * width
-        own_weights, own_free, edges = weights[row:], free[row:], work.edges[0, earlier]
+        row_weights, row_free, edges = weights[row:], free[row:], work.edges[0, earlier]
         for later in range(width):
-            own_weights[later] += gain * own_free[later] * np.float32(edges[later])
+            row_weights[later] += gain * row_free[later] * np.float32(edges[later])
 
 
 @kernel

@@ -8,13 +8,13 @@ import numpy as np
 
 from chainfield.errors import InputError
 from chainfield.features.matrix import FeatureMatrix
-from chainfield.limits import check_memory
 from chainfield.linear.examples import Pairs
 from chainfield.linear.products import add_product
 from chainfield.native import simd
-from chainfield.native.jit import Array, kernel, plain
+from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
-from chainfield.store import Contents, require
+from chainfield.runtime.limits import check_memory
+from chainfield.runtime.store import Contents, require
 
 _LOOK_AHEAD = 48
 _LANES_PER_LABEL = 8
@@ -23,6 +23,8 @@ _COUNT_TYPES = {"pair": np.uint16, "edge": np.uint32}
 
 @dataclass(frozen=True, eq=False)
 class Weights:
+    """The weights of one chain, for A attributes and K labels."""
+
     pairs: Pairs
     states: Array  # (P,) float64: the weight of each pair
     transitions: Array  # (K, K) float64, [from, to]
@@ -33,6 +35,7 @@ class Weights:
     def restore(
         cls, contents: Contents, attribute_count: int, label_count: int, edge_attribute_count: int = 0
     ) -> "Weights":
+        """The reverse of `arrays`, with every number checked."""
         states, edges, dense_count = PairWeights.restore(contents, "pair", attribute_count, label_count), None, 0
         if edge_attribute_count or "edge_counts" in contents.arrays:
             edges = PairWeights.restore(contents, "edge", edge_attribute_count, label_count**2)
@@ -61,7 +64,7 @@ class Weights:
         label_count, scores = len(self.transitions), self.state_weights.padded_scores(features)
         if features.dense is not None and self.dense_count:
             registers = row_layout(label_count, np.float64)[0]
-            add_product(registers, plain(features.dense, np.float32), self._dense_table, scores)
+            add_product(registers, as_kernel_array(features.dense, np.float32), self._dense_table, scores)
         return scores[:, :label_count]
 
     def edge_scores(self, edge_features: FeatureMatrix) -> Array:
@@ -72,17 +75,24 @@ class Weights:
             return np.broadcast_to(self.transitions, shape).copy()
         return self.edges.padded_scores(edge_features)[:, : self.transitions.size].reshape(shape) + self.transitions
 
-    def without_zeros(self) -> tuple["Weights", Array]:
-        """The same model with only the attributes that matter, renumbered; and their old numbers."""
-        states, kept = self.state_weights.without_zeros(self.dense_count)
-        return replace(self, pairs=states.pairs, states=states.values), kept
+    def used_attributes(self) -> Array:
+        """(A,) bool: the attributes that have a weight other than 0, and those of the vectors."""
+        used = self.state_weights.used_attributes()
+        used[: self.dense_count] = True
+        return used
 
-    def without_zero_edges(self) -> tuple["Weights", Array]:
-        """As `without_zeros`, for the edge attributes."""
-        if self.edges is None:
-            return self, np.empty(0, np.int64)
-        edges, kept = self.edges.without_zeros()
-        return replace(self, edges=edges), kept
+    def used_edge_attributes(self) -> Array:
+        """As `used_attributes`, for the edge attributes."""
+        return np.empty(0, bool) if self.edges is None else self.edges.used_attributes()
+
+    def restricted_to(self, kept: Array) -> "Weights":
+        """The same model on only the attributes `kept`, renumbered. They rise, and include all that are used."""
+        states = self.state_weights.restricted_to(kept)
+        return replace(self, pairs=states.pairs, states=states.values)
+
+    def with_edges_restricted_to(self, kept: Array) -> "Weights":
+        """As `restricted_to`, for the edge attributes."""
+        return replace(self, edges=self.edges and self.edges.restricted_to(kept))
 
     def edges_among(self, label_count: int) -> "PairWeights | None":
         """`edges`, with the transitions numbered for a model of more labels."""
@@ -94,14 +104,15 @@ class Weights:
 
     @cached_property
     def state_weights(self) -> "PairWeights":
+        """The weights of the attributes, as a sparse matrix."""
         return PairWeights(self.pairs, self.states, len(self.transitions))
 
     @cached_property
     def _dense_table(self) -> Array:
         table = aligned_zeros((self.dense_count, row_layout(len(self.transitions), np.float64)[1]), np.float64)
         starts = self.pairs.starts[: self.dense_count + 1]
-        own = Pairs(starts, self.pairs.labels[: starts[-1]])
-        table[own.attributes, own.labels] = self.states[: len(own)]
+        dense_pairs = Pairs(starts, self.pairs.labels[: starts[-1]])
+        table[dense_pairs.attributes, dense_pairs.labels] = self.states[: len(dense_pairs)]
         return table
 
 
@@ -115,6 +126,7 @@ class PairWeights:
 
     @classmethod
     def restore(cls, contents: Contents, name: str, attribute_count: int, label_count: int) -> "PairWeights":
+        """The reverse of `arrays`, with every number checked."""
         sizes = contents.array(f"{name}_counts", _COUNT_TYPES[name], attribute_count)
         starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
         labels = contents.array(f"{name}_labels", np.uint16, starts[-1])
@@ -122,6 +134,7 @@ class PairWeights:
         return cls(Pairs(starts, labels), contents.array(f"{name}_weights", np.float64, starts[-1]), label_count)
 
     def arrays(self, name: str) -> dict[str, Array]:
+        """Its arrays for a model file, whose keys start with `name`."""
         counts = self.pairs.sizes.astype(_COUNT_TYPES[name])
         return {f"{name}_counts": counts, f"{name}_labels": self.pairs.labels, f"{name}_weights": self.values}
 
@@ -135,19 +148,22 @@ class PairWeights:
 
     def at(self, pairs: Pairs, label_count: int) -> Array:
         """The weights of other pairs, over as many labels or more: 0 where there is none."""
-        own = self.pairs.codes(label_count)
-        _, here, there = np.intersect1d(own, pairs.codes(label_count), assume_unique=True, return_indices=True)
+        codes = self.pairs.codes(label_count)
+        _, here, there = np.intersect1d(codes, pairs.codes(label_count), assume_unique=True, return_indices=True)
         values = np.zeros(len(pairs))
         values[there] = self.values[here]
         return values
 
-    def without_zeros(self, fixed: int = 0) -> tuple["PairWeights", Array]:
-        """Only the attributes that matter, and the `fixed` first ones; and their old numbers."""
+    def used_attributes(self) -> Array:
+        """(A,) bool: the attributes that have a weight other than 0."""
+        return self.pairs.where(self.values != 0).sizes > 0
+
+    def restricted_to(self, kept: Array) -> "PairWeights":
+        """Without the weights of 0, and with only the attributes `kept`. They rise, and include all that are used."""
         active = self.values != 0
         pairs = self.pairs.where(active)
-        kept = np.append(np.arange(fixed), fixed + np.flatnonzero(pairs.sizes[fixed:]))
         starts = np.append(pairs.starts[kept], len(pairs))
-        return PairWeights(Pairs(starts, pairs.labels), self.values[active], self.label_count), kept
+        return PairWeights(Pairs(starts, pairs.labels), self.values[active], self.label_count)
 
     @cached_property
     def lookup(self) -> tuple[Array, Array]:
@@ -162,9 +178,11 @@ class PairWeights:
         places[dense] = 0
         places[dense, 0] = rows = np.arange(1, len(dense) + 1)
         table = aligned_zeros((len(dense) + 1, width), np.float64)
-        own = sizes[dense]
-        pairs = np.arange(own.sum()) + np.repeat(self.pairs.starts[dense] - (np.cumsum(own) - own), own)
-        table[np.repeat(rows, own), self.pairs.labels[pairs]] = self.values[pairs]
+        dense_sizes = sizes[dense]
+        pairs = np.arange(dense_sizes.sum()) + np.repeat(
+            self.pairs.starts[dense] - (np.cumsum(dense_sizes) - dense_sizes), dense_sizes
+        )
+        table[np.repeat(rows, dense_sizes), self.pairs.labels[pairs]] = self.values[pairs]
         return places, table
 
 
@@ -178,6 +196,7 @@ def score_entries(
     weights: Array,
     emissions: Array,
 ) -> None:
+    """Write each token's emissions: the sum of its attributes' weights, times their values."""
     starts, attributes, values = tokens
     width, step, stride = table.shape[1], simd.lanes(registers, table), int(len(values) > 1)
     for token in range(len(emissions)):
@@ -187,7 +206,7 @@ def score_entries(
                 row = simd.load(registers, table, places[attributes[entry], 0] * width + lane)
                 sums = simd.multiply_add(simd.broadcast(registers, values, entry * stride), row, sums)
             simd.store(emissions, token * width + lane, sums)
-        own = emissions[token]
+        token_scores = emissions[token]
         for entry in range(starts[token], starts[token + 1]):
             if entry + 2 * _LOOK_AHEAD < len(attributes):
                 simd.prefetch(places, 3 * max(attributes[entry + 2 * _LOOK_AHEAD], 0))
@@ -196,4 +215,4 @@ def score_entries(
                 simd.prefetch(labels, upcoming[1])
                 simd.prefetch(weights, upcoming[1])
             for pair in range(places[attributes[entry], 1], places[attributes[entry], 2]):
-                own[labels[pair]] += values[entry * stride] * weights[pair]
+                token_scores[labels[pair]] += values[entry * stride] * weights[pair]

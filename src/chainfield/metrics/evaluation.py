@@ -13,23 +13,29 @@ from chainfield.native.jit import Array
 
 @dataclass(frozen=True)
 class SpanScore:
+    """How many spans were right, how many were predicted, and how many there really are."""
+
     correct: int
     predicted: int
     gold: int
 
     @property
     def precision(self) -> float:
+        """The share of the predicted spans that are right."""
         return self.correct / max(self.predicted, 1)
 
     @property
     def recall(self) -> float:
+        """The share of the gold spans that were found."""
         return self.correct / max(self.gold, 1)
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
         return 2 * self.correct / max(self.predicted + self.gold, 1)
 
     def as_dict(self) -> dict[str, Any]:
+        """The three scores, and the number of gold spans as `support`."""
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1, "support": self.gold}
 
 
@@ -58,6 +64,7 @@ class Evaluation:
             self.add_spans(*(set(zip(s.starts.tolist(), s.ends.tolist(), s.types, strict=True)) for s in spans))
 
     def add_tags(self, gold: Column, predicted: Column) -> None:
+        """Count each token's gold and predicted tag."""
         width = len(predicted.values)
         pairs, counts = np.unique(gold.codes.astype(np.int64) * width + predicted.codes, return_counts=True)
         for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
@@ -71,19 +78,23 @@ class Evaluation:
 
     @property
     def tokens(self) -> int:
+        """How many tokens were scored."""
         return self.tag_pairs.total()
 
     @property
     def accuracy(self) -> float:
+        """The share of tokens whose tag is right."""
         right = sum(count for (gold, predicted), count in self.tag_pairs.items() if gold == predicted)
         return right / max(self.tokens, 1)
 
     @property
     def overall(self) -> SpanScore:
+        """The score of all spans together."""
         return SpanScore(self.correct_spans.total(), self.predicted_spans.total(), self.gold_spans.total())
 
     @property
     def types(self) -> dict[str, SpanScore]:
+        """The score of each type of span."""
         return {
             name: SpanScore(self.correct_spans[name], self.predicted_spans[name], self.gold_spans[name])
             for name in sorted(self.gold_spans + self.predicted_spans)
@@ -100,6 +111,7 @@ class Evaluation:
         return ("F1", self.overall.f1) if self.has_spans else ("accuracy", self.accuracy)
 
     def as_dict(self) -> dict[str, Any]:
+        """What `chainfield eval --json` prints."""
         confusions = [dict(zip(("gold", "predicted", "count"), row, strict=True)) for row in self.confusions()]
         scores = {"tokens": self.tokens, "accuracy": self.accuracy, "confusions": confusions}
         if not self.has_spans:
@@ -108,6 +120,7 @@ class Evaluation:
         return {**scores, **self.overall.as_dict(), "types": types}
 
     def table(self) -> str:
+        """What `chainfield eval` prints."""
         lines = [f"accuracy {self.accuracy:.2%} of {self.tokens:,} tokens"]
         if self.has_spans:
             rows = [(name or "(span)", score) for name, score in self.types.items()]

@@ -20,6 +20,7 @@ class FieldEvaluation:
     answers: list[tuple[str, float, bool]] = field(default_factory=list)  # field, confidence, whether it is right
 
     def add(self, gold: Mapping[str, str], predicted: Mapping[str, str], confidences: Mapping[str, float]) -> None:
+        """Count one document's values, by the names of their fields."""
         self.documents += 1
         self.gold.update(gold.keys())
         for name, value in predicted.items():
@@ -27,15 +28,18 @@ class FieldEvaluation:
 
     @property
     def fields(self) -> dict[str, SpanScore]:
+        """The score of each field."""
         given, right = Counter(name for name, _, _ in self.answers), Counter(a[0] for a in self.answers if a[2])
         return {name: SpanScore(right[name], given[name], self.gold[name]) for name in self.gold + given}
 
     @property
     def overall(self) -> SpanScore:
+        """The score of all fields together."""
         return self.at_least(0.0)
 
     @property
     def headline(self) -> tuple[str, float]:
+        """The one score that matters most, and its name."""
         return "F1", self.overall.f1
 
     def at_least(self, threshold: float) -> SpanScore:
@@ -56,10 +60,12 @@ class FieldEvaluation:
         ]
 
     def as_dict(self) -> dict[str, Any]:
+        """What `chainfield eval --json` prints."""
         fields = {name: score.as_dict() for name, score in self.fields.items()}
         return {"documents": self.documents, **self.overall.as_dict(), "fields": fields, "coverage": self.coverage()}
 
     def table(self) -> str:
+        """What `chainfield eval` prints."""
         rows = [*self.fields.items(), ("all fields", self.overall)]
         lines = [f"{self.documents:,} documents", "", *score_lines(rows)]
         lines += ["", "confidence   coverage  precision"]

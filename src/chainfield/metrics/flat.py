@@ -11,26 +11,32 @@ Sequences = Iterable[Iterable[Any]]
 
 
 def flat_accuracy_score(y_true: Sequences, y_pred: Sequences) -> float:
+    """The share of tokens whose label is right."""
     return metrics.accuracy_score(*_flat(y_true, y_pred))
 
 
 def flat_precision_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:
+    """scikit-learn's `precision_score` over all tokens."""
     return metrics.precision_score(*_flat(y_true, y_pred), **kwargs)
 
 
 def flat_recall_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:
+    """scikit-learn's `recall_score` over all tokens."""
     return metrics.recall_score(*_flat(y_true, y_pred), **kwargs)
 
 
 def flat_f1_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:
+    """scikit-learn's `f1_score` over all tokens."""
     return metrics.f1_score(*_flat(y_true, y_pred), **kwargs)
 
 
 def flat_fbeta_score(y_true: Sequences, y_pred: Sequences, beta: float, **kwargs: Any) -> Any:
+    """scikit-learn's `fbeta_score` over all tokens."""
     return metrics.fbeta_score(*_flat(y_true, y_pred), beta=beta, **kwargs)
 
 
 def flat_classification_report(y_true: Sequences, y_pred: Sequences, labels: Any = None, **kwargs: Any) -> Any:
+    """scikit-learn's `classification_report` over all tokens."""
     return metrics.classification_report(*_flat(y_true, y_pred), labels=labels, **kwargs)
 
 
@@ -49,10 +55,10 @@ def _paired(y_true: Sequences, y_pred: Sequences) -> Iterator[tuple[list[Any], l
     gold, predicted = list(map(list, y_true)), list(map(list, y_pred))
     if len(gold) != len(predicted):
         raise InputError(f"y_true has {len(gold)} sequences but y_pred has {len(predicted)}. Give as many of each.")
-    for number, (own, guessed) in enumerate(zip(gold, predicted, strict=True)):
-        if len(own) != len(guessed):
+    for number, (expected, guessed) in enumerate(zip(gold, predicted, strict=True)):
+        if len(expected) != len(guessed):
             raise InputError(
-                f"sequence {number} has {len(own)} labels in y_true but {len(guessed)} in y_pred. "
+                f"sequence {number} has {len(expected)} labels in y_true but {len(guessed)} in y_pred. "
                 "Give a list for each sequence, with a label for each token."
             )
-        yield own, guessed
+        yield expected, guessed

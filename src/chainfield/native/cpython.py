@@ -12,15 +12,27 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from chainfield.native.jit import Array, inline
+
 _OBJECT = types.intp
 _external: Any = types.ExternalFunction
-# The type pointer is the last field of every object's header.
-_TYPE_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 
-# Addresses change between processes, so cached kernels take them as an argument.
-KNOWN_OBJECTS = np.array([id(known) for known in (list, dict, str, bool, None)], np.intp)
+
+def _type_offset() -> int:
+    """Where an object's header holds its type, or -1 if this build is laid out otherwise than expected.
+
+    The stable ABI does not promise the layout, so it is tried on real objects.
+    """
+    offset = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
+    samples: list[object] = [[], {}, "text", True, 1.5, 10**30, np.float32(1)]
+    fits = all(ctypes.c_void_p.from_address(id(sample) + offset).value == id(type(sample)) for sample in samples)
+    return offset if fits else -1
+
+
+# These change between processes or builds, so cached kernels take them as an argument.
+KNOWN_OBJECTS = np.array([*map(id, (list, dict, str, bool, None)), _type_offset()], np.intp)
 KNOWN_OBJECTS.flags.writeable = False
-LIST, DICT, STR, BOOL, NONE = range(len(KNOWN_OBJECTS))
+LIST, DICT, STR, BOOL, NONE, TYPE_OFFSET = range(len(KNOWN_OBJECTS))
 
 list_size = _external("PyList_Size", types.intp(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
@@ -31,19 +43,32 @@ utf8_of = _external("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
 float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
 error_occurred = _external("PyErr_Occurred", _OBJECT())
 clear_error = _external("PyErr_Clear", types.void())
+_new_reference_to_type = _external("PyObject_Type", _OBJECT(_OBJECT))
+_release = _external("Py_DecRef", types.void(_OBJECT))
 
 
 @intrinsic
-def type_of(typer: Any, address: Any) -> Any:
+def _pointer_at(typer: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        field = builder.add(values[0], values[0].type(_TYPE_OFFSET))
-        return builder.load(builder.inttoptr(field, values[0].type.as_pointer()))
+        return builder.load(builder.inttoptr(values[0], values[0].type.as_pointer()))
 
-    return _OBJECT(_OBJECT), emit
+    return _OBJECT(types.intp), emit
+
+
+@inline
+def type_of(address: int, known: Array) -> int:
+    """An object's type. Reading its header is quick; asking the interpreter is right on every build."""
+    if known[TYPE_OFFSET] >= 0:
+        return _pointer_at(address + known[TYPE_OFFSET])
+    kind = _new_reference_to_type(address)
+    _release(kind)  # the object keeps its type alive
+    return kind
 
 
 @intrinsic
 def byte_at(typer: Any, address: Any) -> Any:
+    """The byte at an address."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(builder.inttoptr(values[0], ir.IntType(8).as_pointer()))
 

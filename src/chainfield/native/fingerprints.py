@@ -14,7 +14,7 @@ import numpy as np
 
 from chainfield.errors import InputError
 from chainfield.native import cpython
-from chainfield.native.jit import Array, inline, kernel, kernel_with_gil, plain
+from chainfield.native.jit import Array, as_kernel_array, inline, kernel, kernel_with_gil
 from chainfield.native.simd import prefetch
 
 BASE = np.uint64(0xD6E8FEB86659FD93)
@@ -35,7 +35,7 @@ def fingerprint_at(address: int, size: int) -> Any:
 def fingerprint_slices(data: Array, starts: Array, ends: Array) -> Array:
     """(n,) uint64: the fingerprint of each data[start:end], where `data` is UTF-8 bytes."""
     fingerprints = np.empty(len(starts), np.uint64)
-    _fingerprint_slices(data, plain(starts, np.int64), plain(ends, np.int64), fingerprints)
+    _fingerprint_slices(data, as_kernel_array(starts, np.int64), as_kernel_array(ends, np.int64), fingerprints)
     return fingerprints
 
 
@@ -95,12 +95,12 @@ class FingerprintIndex:
     def find(self, fingerprints: Array) -> Array:
         """(n,) int32: each fingerprint's number, or UNKNOWN."""
         numbers = np.empty(len(fingerprints), np.int32)
-        self._look_up(plain(fingerprints, np.uint64), numbers, adding=False)
+        self._look_up(as_kernel_array(fingerprints, np.uint64), numbers, adding=False)
         return numbers
 
     def add(self, fingerprints: Array) -> Array:
         """(n,) int32: each fingerprint's number, new ones included."""
-        fingerprints = plain(fingerprints, np.uint64)
+        fingerprints = as_kernel_array(fingerprints, np.uint64)
         numbers = np.empty(len(fingerprints), np.int32)
         done = 0
         while True:

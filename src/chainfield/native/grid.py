@@ -10,6 +10,7 @@ from chainfield.native.jit import Array
 
 
 def on_grid(values: Array, grid: float) -> Array:
+    """Each value rounded to the nearest multiple of `grid`."""
     return np.rint(values / grid) * grid if grid else values
 
 

@@ -179,6 +179,7 @@ def lanes(typer: Any, registers: Any, array: Any) -> Any:
 
 @intrinsic
 def load(typer: Any, registers: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at a flat index of an array."""
     vector = _Vector(array.dtype, len(registers))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -229,6 +230,8 @@ def full(typer: Any, registers: Any, array: Any, scalar: Any) -> Any:
 
 @intrinsic
 def prefetch(typer: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to bring an element into its cache, ahead of its use."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])

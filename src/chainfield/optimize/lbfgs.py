@@ -1,4 +1,4 @@
-"""L-BFGS, and under an L1 penalty its orthant-wise form, OWL-QN.
+"""L-BFGS (Liu and Nocedal, 1989), and under an L1 penalty its orthant-wise form, OWL-QN (Andrew and Gao, 2007).
 
 The two-loop recursion runs on the inner products of the history, so an iteration reads the long
 vectors twice, not four times for each remembered step.
@@ -14,13 +14,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from chainfield.checkpoint import Checkpoint
 from chainfield.errors import ChainfieldError
 from chainfield.native.jit import Array
 from chainfield.native.threads import run_each
 from chainfield.optimize import passes
 from chainfield.optimize.linesearch import SUFFICIENT_DECREASE, WOLFE_SEARCHES, Trial
-from chainfield.store import Contents, require
+from chainfield.runtime.checkpoint import Checkpoint
+from chainfield.runtime.store import Contents, require
 
 LossFunction = Callable[[Array, Array], float]  # (point, gradient to write) -> loss
 Reason = Literal["converged", "max_iterations", "stopped", "line search failed"]
@@ -59,11 +59,14 @@ class Settings:
             raise ChainfieldError(f"linesearch is {self.linesearch!r}. Give one of {', '.join(WOLFE_SEARCHES)}.")
 
     def bytes_per_weight(self) -> int:
+        """About how much memory the optimiser needs for each weight."""
         return 4 * 8 + (2 * self.num_memories + 3) * 4
 
 
 @dataclass(frozen=True)
 class Iteration:
+    """Where one iteration ended."""
+
     number: int
     objective: float
     gradient_norm: float
@@ -73,6 +76,8 @@ class Iteration:
 
 @dataclass(frozen=True, eq=False)
 class Minimum:
+    """The point that a search ended at, its iterations, and why it stopped."""
+
     point: Array
     iterations: list[Iteration]  # [0] is the starting point
     reason: Reason

@@ -1,4 +1,4 @@
-"""Searches along a line for a step that meets the Wolfe conditions.
+"""Searches along a line for a step that meets the Wolfe conditions: by backtracking, or as Moré and Thuente (1994) do.
 
 Each takes `probe`, which tries a step, and the slope at 0. It says whether the last step tried will do.
 """
@@ -13,6 +13,8 @@ CURVATURE = 0.9  # the share of the first slope that may remain
 
 
 class Trial(NamedTuple):
+    """A step that was tried, and what was found there."""
+
     size: float
     change: float  # of the objective, from size 0
     slope: float

@@ -5,9 +5,9 @@ from dataclasses import astuple
 
 import numpy as np
 
-from chainfield.distributed import Ranks
 from chainfield.native.jit import Array
 from chainfield.optimize.lbfgs import Iteration, LossFunction, Minimum
+from chainfield.runtime.distributed import Ranks
 
 _DONE, _EVALUATE = 0.0, 1.0
 

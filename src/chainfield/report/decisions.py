@@ -6,15 +6,13 @@ odds of two labels is exactly a sum of three differences: from the tokens before
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from chainfield.document import Document
 from chainfield.native.jit import Array
-from chainfield.report.features import Weighted, contributions
-from chainfield.report.tables import Tables
+from chainfield.report.tables import ChainTables
 from chainfield.tagger import Tagger
 
 LISTED_FEATURES = 12
@@ -22,6 +20,8 @@ _ROUNDING = 1e-6
 
 
 class Evidence(NamedTuple):
+    """One reason for a label, or against it."""
+
     name: str
     lead: float  # what it gives the chosen label, less what it gives the runner-up
     weights: tuple[float, float] | None = None  # for each of the two
@@ -43,11 +43,11 @@ class Decision:
     context: tuple[Evidence, ...] = ()
 
 
-def decisions(tagger: Tagger, document: Document, tables: Tables, tokens: range) -> Iterator[Decision]:
+def decisions(tagger: Tagger, document: Document, tables: ChainTables, tokens: range) -> Iterator[Decision]:
     """One for each of `tokens`."""
     model, labels = tagger.model, tagger.labels.names
     forward, backward, marginals = tables.forward, tables.backward, tables.marginals
-    by_token = contributions(model, document, tokens) if isinstance(model, Weighted) else repeat(None)
+    by_token = model.contributions(document, tokens) or [None] * len(tokens)
     for token, named in zip(tokens, by_token, strict=False):
         # In logs, since the marginal of a poor runner-up can underflow.
         scores, chosen = forward[token] + backward[token], int(tables.path[token])
@@ -58,13 +58,13 @@ def decisions(tagger: Tagger, document: Document, tables: Tables, tokens: range)
             yield Decision(*choice)
             continue
         both = [chosen, rival]
-        own = tables.scores.emissions[token, both]
+        emissions = tables.scores.emissions[token, both]
         if named is not None:
-            features, remainder = _by_feature(named[0], named[1][:, both], own)
+            features, remainder = _by_feature(named[0], named[1][:, both], emissions)
         else:
-            features, remainder = (), (_weighed("this token's scores", own),)
+            features, remainder = (), (_weighed("this token's scores", emissions),)
         context = (
-            Evidence("the labels before it", _lead(forward[token, both] - own)),
+            Evidence("the labels before it", _lead(forward[token, both] - emissions)),
             Evidence("the labels after it", _lead(backward[token, both])),
         )
         runner_up = labels[rival], float(marginals[token, rival])

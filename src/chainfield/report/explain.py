@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chainfield.document import Document, as_document
-from chainfield.errors import InputError, LimitError
-from chainfield.features.layout_tokens import in_reading_order
-from chainfield.linear.crf_model import LinearModel
+from chainfield.errors import ChainfieldError, InputError, LimitError
+from chainfield.models.kinds import KINDS
 from chainfield.native.jit import Array
 from chainfield.report.decisions import Decision, decisions
-from chainfield.report.features import Weighted, template_names
 from chainfield.report.lattice import Drawing, draw, likely_links
 from chainfield.report.rendering import render
-from chainfield.report.tables import Tables
+from chainfield.report.tables import ChainTables
 from chainfield.report.text import MarkedText, hues_of, mark
 from chainfield.report.transitions import heat_map
 from chainfield.tagger import Tagger
@@ -51,6 +49,8 @@ def explain_html(
 
     `sentences` picks the first and the last sentence to explain, counted from 1. Errors name `source`.
     """
+    if not KINDS[tagger.kind].can_be_explained:
+        raise ChainfieldError("a model of fields has no single chain. See its work with `chainfield extract --report`.")
     if sentences is not None and (text is None or not 1 <= sentences[0] <= sentences[1]):
         raise InputError("to pick sentences, give a text, and the first and the last of them counted from 1.")
     passages = [] if text is None else _passages(_documents(tagger, text), sentences, source)
@@ -60,7 +60,7 @@ def explain_html(
     usage = np.zeros(len(tagger.labels))
     for passage in passages:
         document, tokens = tagger.tag(passage.document, confidence=True), passage.tokens
-        tables = Tables.of(tagger, document)
+        tables = ChainTables.of(tagger, document)
         texts.append(mark(document, tokens, tagger.labels.scheme is None, len(choices)))
         lattices += _sentences(passage, tables, tagger.labels.names, len(choices))
         choices += decisions(tagger, document, tables, tokens)
@@ -69,8 +69,7 @@ def explain_html(
         "explain.html",
         title=title,
         tagger=tagger,
-        linear=tagger.model if isinstance(tagger.model, Weighted) else None,
-        templates=template_names(tagger.model) if isinstance(tagger.model, LinearModel) else [],
+        overview=tagger.model.overview(),
         texts=texts,
         hues=hues_of(texts),
         first_sentence=sentences[0] if sentences else 1,
@@ -91,7 +90,7 @@ def _documents(tagger: Tagger, text: str | Sequence[str] | Document | Iterable[D
     for document in text:
         if not isinstance(document, Document):
             raise InputError(f"{document!r:.60} is no Document. Give a text, a list of tokens, or documents.")
-        yield tagger.tokenized(in_reading_order(document, None) if tagger.origin.reading_order else document)
+        yield tagger.tokenized(document)
 
 
 def _passages(documents: Iterable[Document], sentences: tuple[int, int] | None, source: str) -> list[_Passage]:
@@ -144,7 +143,7 @@ def _passage(document: Document, bounds: Array) -> _Passage:
     return _Passage(part, range(len(part)))
 
 
-def _sentences(passage: _Passage, tables: Tables, labels: Sequence[str], first_number: int) -> Iterator[_Sentence]:
+def _sentences(passage: _Passage, tables: ChainTables, labels: Sequence[str], first_number: int) -> Iterator[_Sentence]:
     document, tokens, path, marginals = passage.document, passage.tokens, tables.path, tables.marginals
     linked = np.setdiff1d(tokens, document.sentence_bounds - 1).tolist()
     links = likely_links(marginals, path, linked, tables.link_probabilities)

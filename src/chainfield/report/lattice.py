@@ -26,6 +26,8 @@ Links = list[list[tuple[int, int, float]]]
 
 
 class Caption(NamedTuple):
+    """The name of a column or a row."""
+
     at: float  # x for a token, y for a label
     number: int
     text: str
@@ -33,6 +35,8 @@ class Caption(NamedTuple):
 
 
 class Node(NamedTuple):
+    """One label at one token."""
+
     x: float
     y: float
     probability: float
@@ -40,6 +44,8 @@ class Node(NamedTuple):
 
 
 class Link(NamedTuple):
+    """A curve between labels at neighbouring tokens."""
+
     curve: str
     probability: float
     is_best: bool
@@ -47,6 +53,8 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Panel:
+    """As much of a sentence as fits across the picture."""
+
     top: int
     columns: list[Caption]
     rows: list[Caption]

@@ -7,6 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from chainfield.errors import counted
+
 # XML forbids most of these, UTF-8 cannot spell a surrogate, and the rest would be invisible.
 _STAND_INS = {
     **{code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n\r"},
@@ -41,12 +43,9 @@ def percent(probability: float) -> str:
 
 
 def signed(score: float, digits: int = 2) -> str:
+    """A score with its sign; a plain 0 if it rounds to nothing."""
     rounded = round(score, digits)
     return f"{rounded:+.{digits}f}".replace("-", "−") if rounded else "0"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _printable(value: Any) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from chainfield.errors import ChainfieldError
 from chainfield.pages import Box, Finding, Page
 from chainfield.report.rendering import render
-from chainfield.scans.reading import pictures_of
+from chainfield.scans.ocr.reading import pictures_of
 from chainfield.scans.results import Extraction
 
 # A picture takes about 100 kB, and a browser must be able to open the file.

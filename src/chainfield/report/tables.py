@@ -6,13 +6,13 @@ import numpy as np
 
 from chainfield.document import Document
 from chainfield.labels import Constraints
-from chainfield.model import Scores
+from chainfield.models.interface import Scores
 from chainfield.native.jit import Array
 from chainfield.tagger import Tagger
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
+class ChainTables:
     """For N tokens in S sentences, and K labels."""
 
     scores: Scores
@@ -25,9 +25,9 @@ class Tables:
     path_probabilities: Array  # (S,)
 
     @classmethod
-    def of(cls, tagger: Tagger, document: Document) -> "Tables":
+    def of(cls, tagger: Tagger, document: Document) -> "ChainTables":
         """`document` is one that the tagger has tagged."""
-        scores, rules = tagger.model.scores([document]), tagger.labels.constraints
+        scores, rules = tagger.model.scores([document])[0], tagger.labels.constraints
         chain = scores.chain(document.sentence_bounds, rules)
         (path, best), log_z = chain.viterbi(), chain.log_partition()
         return cls(

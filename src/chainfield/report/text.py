@@ -25,11 +25,15 @@ class Piece(NamedTuple):
 
 
 class Run(NamedTuple):
+    """The pieces of one span, or of the text between two."""
+
     span: Span | None
     pieces: list[Piece]
 
 
 class Line(NamedTuple):
+    """One sentence, and the direction that it is written in."""
+
     right_to_left: bool
     runs: list[Run]
 
@@ -69,10 +73,10 @@ def mark(document: Document, tokens: range, shows_tags: bool, first_number: int 
         for token in range(np.searchsorted(ends, start, "right"), np.searchsorted(starts, end)):
             if starts[token] > start:
                 yield Piece(text[start : starts[token]])
-            own, start = text[max(start, starts[token]) : min(end, ends[token])], min(end, ends[token])
+            token_text, start = text[max(start, starts[token]) : min(end, ends[token])], min(end, ends[token])
             tag = None if document.labels is None else document.labels[token]
             confidence = None if document.confidences is None else float(document.confidences[token])
-            yield Piece(own, first_number + token - tokens.start, tag, confidence)
+            yield Piece(token_text, first_number + token - tokens.start, tag, confidence)
         if start < end:
             yield Piece(text[start:end])
 

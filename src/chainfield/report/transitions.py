@@ -8,7 +8,6 @@ import numpy as np
 
 from chainfield.document import WORD, Column, Document
 from chainfield.native.jit import Array
-from chainfield.report.features import Weighted
 from chainfield.tagger import Tagger
 
 HEAT_MAP_LABELS = 48
@@ -16,6 +15,8 @@ _SUCCESSORS = 3
 
 
 class Successors(NamedTuple):
+    """The labels that score best and worst after one label."""
+
     label: str
     best: list[tuple[str, float]]
     worst: list[tuple[str, float]]
@@ -23,6 +24,8 @@ class Successors(NamedTuple):
 
 @dataclass(frozen=True)
 class HeatMap:
+    """What `transitions.html` needs."""
+
     labels: list[str]  # H of the model's K
     cells: list[list[tuple[float, float] | None]]  # [from][to]: the score and its heat in -1..1; None if forbidden
     scale: tuple[float, float, float]  # the scores whose heat is -1, 0 and 1
@@ -54,11 +57,11 @@ def _transitions(tagger: Tagger, document: Document | None) -> tuple[Array, str 
     """(K, K), and what it is if the model has no one such matrix."""
     model, stand_in = tagger.model, "their means over the first text"
     if document is None or np.diff(document.sentence_bounds).max() < 2:
-        if isinstance(model, Weighted):
-            return model.weights.transitions, "the part that all tokens share" if model.weights.edges else None
+        if (overview := model.overview()) is not None:
+            return overview.transitions, "the part that all tokens share" if overview.has_edge_features else None
         unknown, stand_in = Column.of("\ufffd\ufffd"), "those for two unknown words"
         document = Document(dict.fromkeys([WORD, *model.columns], unknown), np.array([0, 2], np.int64))
-    scores = model.scores([document]).transitions
+    scores = model.scores([document])[0].transitions
     if scores.ndim == 2:
         return scores, None
     return scores[np.setdiff1d(np.arange(len(document)), document.sentence_bounds)].mean(axis=0), stand_in

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from chainfield.pages import Finding as Finding
-from chainfield.pages import Page
+from chainfield.pages import Finding, Page
 
 
 @dataclass(frozen=True)
@@ -19,4 +17,4 @@ class Extraction:
     pages: Sequence[Page] = ()
     line: int | None = None  # where the file is JSON Lines, which has no images
     error: str | None = None
-    id: Any = None  # the "id" of its record
+    id: object = None  # the "id" of its record

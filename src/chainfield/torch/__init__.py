@@ -1,4 +1,4 @@
-"""A CRF layer for PyTorch, and the neural taggers built on it."""
+"""A CRF layer for PyTorch."""
 
 from chainfield.errors import MissingExtraError
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, inf
 
 from chainfield.errors import ChainfieldError, InfeasibleError
-from chainfield.torch.scores import IGNORED, Scores
+from chainfield.torch.scores import IGNORED, LayerScores
 
 
-def check_operands(scores: Scores, tags: Tensor | None = None) -> None:
+def check_operands(scores: LayerScores, tags: Tensor | None = None) -> None:
     """The kernels check no bounds, and the operators can be called without the layer."""
     emissions, mask, transitions, start, end = scores
     shape = emissions.shape
@@ -49,7 +49,7 @@ def check_mask(mask: Tensor) -> None:
         )
 
 
-def check_rows(values: Tensor, scores: Scores, tags: Tensor | None = None, allow_nan: bool = False) -> None:
+def check_rows(values: Tensor, scores: LayerScores, tags: Tensor | None = None, allow_nan: bool = False) -> None:
     """Say why a row's value is not finite. With `allow_nan`, scores of NaN or +inf are let through."""
     if _is_recording(values) or abs(sum(values.tolist())) < inf:
         return
@@ -84,7 +84,7 @@ def _check_range(row: int, positions: Tensor, path: Tensor, tag_count: int) -> N
 
 
 def _check_path(
-    row: int, positions: list[int], path: Tensor, scores: Scores, emissions: Tensor, transitions: Tensor
+    row: int, positions: list[int], path: Tensor, scores: LayerScores, emissions: Tensor, transitions: Tensor
 ) -> None:
     steps = torch.arange(len(path), device=path.device)
     moves = transitions.expand(len(path) - 1, -1, -1)[steps[:-1], path[:-1], path[1:]]

@@ -10,7 +10,7 @@ from torch import Tensor
 from chainfield.chain.lattice import Lattice
 from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.threads import run_each, split_evenly
-from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
+from chainfield.torch.scores import IGNORED, LayerScores, Posteriors, posterior_shapes
 
 # Rows are packed in runs of about this many scores, which stay in the cache until they are unpacked.
 _RUN_SCORES = 2**17
@@ -19,7 +19,8 @@ _WORK_PER_THREAD = 50_000_000
 _NO_TAGS = np.empty((0, 0), np.int64)
 
 
-def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
+def forward_backward(scores: LayerScores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
+    """The operator of that name, on the CPU."""
     batch, gold = _Batch(scores), _NO_TAGS if tags is None else np.ascontiguousarray(tags.numpy())
     arrays = [np.empty(shape, batch.memory.dtype) for shape in posterior_shapes(scores, summed, with_edges)]
     values, tokens, edges, borders = arrays
@@ -50,7 +51,7 @@ def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edg
     return Posteriors(*map(torch.from_numpy, arrays))
 
 
-def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
+def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
     """The best paths (B, T), IGNORED where not kept, and their scores (B,)."""
     batch = _Batch(scores)
     paths, top_scores = np.full(batch.mask.shape, IGNORED, np.int64), np.empty(len(batch.mask), batch.memory.dtype)
@@ -68,7 +69,7 @@ def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
 class _Batch:
     """NumPy views of the scores."""
 
-    def __init__(self, scores: Scores) -> None:
+    def __init__(self, scores: LayerScores) -> None:
         emissions = scores.emissions if scores.emissions.stride(2) == 1 else scores.emissions.contiguous()
         (rows, positions, tag_count), self.strides = emissions.shape, emissions.stride()[:2]
         # Flat memory and strides, so that one compiled kernel reads every layout.

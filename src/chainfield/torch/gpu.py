@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from chainfield.torch import reference
-from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
+from chainfield.torch.scores import IGNORED, LayerScores, Posteriors, posterior_shapes
 
 # At this size forward-backward already spills out of a program's registers. Past it, a step of the reference
 # version is large enough to keep a GPU busy.
@@ -16,7 +16,8 @@ MAX_TAGS = 128
 _failed_devices: set[torch.device] = set()
 
 
-def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
+def forward_backward(scores: LayerScores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
+    """The operator of that name, in Triton where that can run."""
     if _fits(scores):
         values, tokens, edges, borders = map(scores.emissions.new_empty, posterior_shapes(scores, False, with_edges))
         scratch = torch.empty_like(tokens), tokens.new_empty(tokens.shape[:2], dtype=torch.int32)
@@ -28,7 +29,8 @@ def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edg
     return reference.forward_backward(scores, tags, summed, with_edges)
 
 
-def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
+def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
+    """The operator of that name, in Triton where that can run."""
     if _fits(scores):
         shape, empty = scores.emissions.shape, scores.emissions.new_empty
         paths, top_scores = empty(shape[:2], dtype=torch.int64), empty(shape[:1])
@@ -44,11 +46,11 @@ def tile_for(tag_count: int) -> tuple[int, dict[str, int]]:
     return block, {"num_warps": {16: 1, 32: 4, 64: 8, 128: 16}[block], "num_stages": 1, "enable_fp_fusion": True}
 
 
-def _fits(scores: Scores) -> bool:
+def _fits(scores: LayerScores) -> bool:
     return len(scores.start) <= MAX_TAGS and scores.emissions.device not in _failed_devices
 
 
-def _launch(name: str, scores: Scores, *arrays: Tensor | None, **constants: Any) -> bool:
+def _launch(name: str, scores: LayerScores, *arrays: Tensor | None, **constants: Any) -> bool:
     """Run one program a row. False if Triton is missing, or cannot build the kernel for this device."""
     emissions, mask, transitions, start, end = (tensor.detach().contiguous() for tensor in scores)
     rows, length, tag_count = emissions.shape

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, inf, nn
 
+from chainfield.data.tag_summary import TagSummary
 from chainfield.document import Column
 from chainfield.errors import ChainfieldError
-from chainfield.labels import BEGIN, OUTSIDE, SINGLE, Constraints, Scheme, constraints_for, parse_tag
-from chainfield.limits import check_label_count
+from chainfield.labels import BEGIN, OUTSIDE, SINGLE, Constraints, constraints_for, parse_tag
+from chainfield.runtime.limits import check_label_count
 from chainfield.torch import operators, packed
-from chainfield.torch.scores import IGNORED, Scores
+from chainfield.torch.scores import IGNORED, LayerScores
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
 _SCHEMES = ("IOB1", "IOB2", "BIOES", "BILOU", "BMES")
@@ -64,10 +65,12 @@ class CRF(nn.Module):
         return cls(len(tags), batch_first, constraints=constraints)
 
     def reset_parameters(self) -> None:
+        """Draw the transitions anew, from U(-0.1, 0.1) as pytorch-crf does."""
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
             nn.init.uniform_(parameter, -0.1, 0.1)
 
     def extra_repr(self) -> str:
+        """What printing the layer shows."""
         return f"num_tags={self.num_tags}"
 
     def forward(
@@ -90,14 +93,14 @@ class CRF(nn.Module):
         _, mask, *chain = scores  # PyTorch 2.6 compiles neither a named tuple's slices nor its `_replace`
         if tags.dtype == torch.bool and tags.dim() == 3:
             allowed = self._rows_first("partial tags", tags, emissions.shape)
-            narrowed = Scores(torch.where(allowed.to(emissions.device), scores.emissions, -inf), mask, *chain)
+            narrowed = LayerScores(torch.where(allowed.to(emissions.device), scores.emissions, -inf), mask, *chain)
             likelihood = _log_partition(narrowed, None, False) - _log_partition(scores, None, False)
             likelihood = likelihood.sum() if summed else likelihood
         else:
             if tags.is_floating_point():
                 raise ChainfieldError(f"tags are {tags.dtype}. Give whole numbers, or bool for partial labels.")
             tags = self._rows_first("tags", tags, emissions.shape[:2]).to(emissions.device, torch.int64)
-            scores = Scores(scores.emissions, mask & (tags != IGNORED), *chain)
+            scores = LayerScores(scores.emissions, mask & (tags != IGNORED), *chain)
             likelihood = -_log_partition(scores, tags, summed)
         if reduction == "mean":
             return likelihood / max(len(scores.mask), 1)
@@ -147,7 +150,7 @@ class CRF(nn.Module):
         wide = torch.float32 if emissions.device.type == "mps" else torch.float64
         parts = [part.to(wide) for part in (scores.emissions, scores.transitions, scores.start, scores.end)]
         nats, tokens, edges, borders = operators.forward_backward(
-            Scores(parts[0], scores.mask, *parts[1:]), with_edges=True
+            LayerScores(parts[0], scores.mask, *parts[1:]), with_edges=True
         )
         for chances, part in zip((tokens, edges, *borders.unbind(1)), parts, strict=True):
             nats = nats - (chances * torch.where(chances == 0, 0.0, part)).flatten(1).sum(1)
@@ -183,7 +186,7 @@ class CRF(nn.Module):
         """For each (row, position, tags), the probability that the kept positions from there on have those tags."""
         return packed.span_probabilities(self._scores(emissions, mask, extra_transitions), spans)
 
-    def _scores(self, emissions: Tensor, mask: Tensor | None, extra_transitions: Tensor | None) -> Scores:
+    def _scores(self, emissions: Tensor, mask: Tensor | None, extra_transitions: Tensor | None) -> LayerScores:
         if emissions.dim() != 3:
             raise ChainfieldError(f"emissions must have dimension of 3, got {emissions.dim()}")
         if emissions.shape[2] != self.num_tags:
@@ -201,7 +204,7 @@ class CRF(nn.Module):
         if mask is None:
             mask = emissions.new_ones(emissions.shape[:2], dtype=torch.bool)
         mask = self._rows_first("mask", operators.kept(mask), emissions.shape[:2]).to(emissions.device)
-        return Scores(self._as_given(emissions), mask, transitions, start, end)
+        return LayerScores(self._as_given(emissions), mask, transitions, start, end)
 
     def _rows_first(self, name: str, tensor: Tensor, shape: Sequence[int]) -> Tensor:
         if tensor.shape != shape:
@@ -216,13 +219,13 @@ class CRF(nn.Module):
         return tensor if self.batch_first else tensor.transpose(0, 1)
 
 
-def _log_partition(scores: Scores, tags: Tensor | None, summed: bool) -> Tensor:
+def _log_partition(scores: LayerScores, tags: Tensor | None, summed: bool) -> Tensor:
     with_edges = scores.transitions.requires_grad and torch.is_grad_enabled()
     return operators.forward_backward(scores, tags, summed, with_edges).values
 
 
 def _scheme_of(tags: Sequence[str], named: str | None) -> str:
-    found = Scheme.of(Column.of(tags), np.array([0, len(tags)]))
+    found = TagSummary.of_tags(Column.of(tags), np.array([0, len(tags)])).scheme()
     spelled = None if found is None else found.name.replace("IOB1", "IOB2")
     if named is None:
         if spelled is None:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from chainfield.torch import cpu, gpu, reference
 from chainfield.torch.checks import check_mask, check_operands, check_rows
-from chainfield.torch.scores import IGNORED, Posteriors, Scores, posterior_shapes
+from chainfield.torch.scores import IGNORED, LayerScores, Posteriors, posterior_shapes
 
 _SCORES = "Tensor emissions, Tensor mask, Tensor transitions, Tensor start, Tensor end"
 # `torch.library.custom_op` would cost more a call, and import the compiler at the first one.
@@ -27,25 +27,29 @@ _LIBRARY.define("kept(Tensor mask) -> Tensor", tags=[torch.Tag.pt2_compliant_tag
 
 
 def forward_backward(
-    scores: Scores, tags: Tensor | None = None, summed: bool = False, with_edges: bool = False
+    scores: LayerScores, tags: Tensor | None = None, summed: bool = False, with_edges: bool = False
 ) -> Posteriors:
+    """log Z and the marginals, with a gradient. See `Posteriors`."""
     return Posteriors(*torch.ops.chainfield.forward_backward.default(*scores, tags, summed, with_edges))
 
 
-def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
+def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
+    """Each row's best path, and its score."""
     return torch.ops.chainfield.viterbi.default(*(tensor.detach() for tensor in scores))
 
 
 def kept(mask: Tensor) -> Tensor:
+    """A mask of numbers or of bools, as bools."""
     return mask if mask.dtype == torch.bool else torch.ops.chainfield.kept.default(mask.detach())
 
 
-def implementation_for(scores: Scores) -> ModuleType:
+def implementation_for(scores: LayerScores) -> ModuleType:
+    """The module that serves the scores' device."""
     return cpu if scores.emissions.is_cpu else gpu if scores.emissions.is_cuda else reference
 
 
 def _forward_backward(*operands: Any) -> tuple[Tensor, ...]:
-    scores, (tags, summed, with_edges) = Scores(*operands[:5]), operands[5:]
+    scores, (tags, summed, with_edges) = LayerScores(*operands[:5]), operands[5:]
     check_operands(scores, tags)
     if not scores.mask.numel():
         return tuple(tensor.zero_() for tensor in _forward_backward_shapes(*operands))
@@ -57,12 +61,12 @@ def _forward_backward(*operands: Any) -> tuple[Tensor, ...]:
 
 def _forward_backward_shapes(*operands: Any) -> tuple[Tensor, ...]:
     summed, with_edges = operands[6:]
-    rows, *others = posterior_shapes(Scores(*operands[:5]), summed, with_edges)
+    rows, *others = posterior_shapes(LayerScores(*operands[:5]), summed, with_edges)
     return tuple(operands[0].new_empty(shape) for shape in (() if summed else rows, *others))
 
 
 def _viterbi(*operands: Tensor) -> tuple[Tensor, Tensor]:
-    scores = Scores(*operands)
+    scores = LayerScores(*operands)
     check_operands(scores)
     if not scores.mask.numel():
         paths, top_scores = _viterbi_shapes(*operands)
@@ -89,7 +93,7 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> 
 
 def _backward(ctx: Any, weights: Tensor | None, *marginal_weights: Tensor | None) -> tuple[Tensor | None, ...]:
     *operands, tags, tokens, edges, borders = ctx.saved_tensors
-    scores = Scores(*operands)
+    scores = LayerScores(*operands)
     gradients: list[Any] = [None] * 4
     if weights is not None:
         weights = weights if ctx.summed else weights[:, None, None]
@@ -100,7 +104,9 @@ def _backward(ctx: Any, weights: Tensor | None, *marginal_weights: Tensor | None
             gradients[1] = weighted.sum(0) if edges.dim() == 3 else weighted
     if scores.mask.numel() and any(weight is not None for weight in marginal_weights):
         second = _marginals_backward(operands, ctx.summed, list(marginal_weights))
-        gradients = [extra if own is None else own + extra for own, extra in zip(gradients, second, strict=True)]
+        gradients = [
+            extra if gradient is None else gradient + extra for gradient, extra in zip(gradients, second, strict=True)
+        ]
     return gradients[0], None, *gradients[1:], None, None, None
 
 
@@ -116,8 +122,10 @@ def _marginals_backward(operands: list[Tensor], summed: bool, weights: list[Tens
     with_edges = weights[1] is not None and weights[1].numel() > 0
 
     def weighted(emissions: Tensor, *parameters: Tensor) -> Tensor:
-        marginals = reference.forward_backward(Scores(emissions, mask, *parameters), None, summed, with_edges)[1:]
-        terms = [(own * weight).sum() for own, weight in zip(marginals, weights, strict=True) if weight is not None]
+        marginals = reference.forward_backward(LayerScores(emissions, mask, *parameters), None, summed, with_edges)[1:]
+        terms = [
+            (marginal * weight).sum() for marginal, weight in zip(marginals, weights, strict=True) if weight is not None
+        ]
         return torch.stack(terms).sum()
 
     gradients = torch.func.grad(weighted, argnums=(0, 1, 2, 3))(emissions, *parameters)

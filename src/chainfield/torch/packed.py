@@ -9,12 +9,13 @@ from torch import Tensor
 from chainfield.chain import ChainBatch
 from chainfield.errors import ChainfieldError
 from chainfield.torch import operators
-from chainfield.torch.scores import IGNORED, Scores
+from chainfield.torch.scores import IGNORED, LayerScores
 
 TaggedSpan = tuple[int, int, Sequence[int]]  # row, first position, tags
 
 
-def nbest(scores: Scores, count: int) -> list[list[tuple[list[int], float]]]:
+def nbest(scores: LayerScores, count: int) -> list[list[tuple[list[int], float]]]:
+    """For each row up to `count` pairs of a path and its log-probability, best first."""
     chains = _chains(scores)
     return [
         [(path.tolist(), min(score - log_z, 0.0)) for path, score in ranked]
@@ -22,7 +23,7 @@ def nbest(scores: Scores, count: int) -> list[list[tuple[list[int], float]]]:
     ]
 
 
-def sample(scores: Scores, count: int, generator: torch.Generator | None) -> Tensor:
+def sample(scores: LayerScores, count: int, generator: torch.Generator | None) -> Tensor:
     """(count, B, T), IGNORED where not kept."""
     seed = torch.randint(2**62, (), generator=generator, device=generator.device if generator else "cpu")
     drawn = torch.from_numpy(_chains(scores).sample(count, int(seed)))
@@ -31,7 +32,8 @@ def sample(scores: Scores, count: int, generator: torch.Generator | None) -> Ten
     return paths
 
 
-def span_probabilities(scores: Scores, spans: Sequence[TaggedSpan]) -> Tensor:
+def span_probabilities(scores: LayerScores, spans: Sequence[TaggedSpan]) -> Tensor:
+    """The probability of each span's tags, from its position on."""
     chains, mask = _chains(scores), scores.mask.numpy(force=True)
     ranks = mask.cumsum().reshape(mask.shape) - 1
     starts, lengths = [], []
@@ -51,7 +53,7 @@ def span_probabilities(scores: Scores, spans: Sequence[TaggedSpan]) -> Tensor:
     return scores.emissions.new_tensor(chains.window_probabilities(starts, lengths, allowed))
 
 
-def _chains(scores: Scores) -> ChainBatch:
+def _chains(scores: LayerScores) -> ChainBatch:
     # This refuses NaN and rows with no path in the layer's own terms, not in those of packed arrays.
     operators.viterbi(scores)
     emissions, mask, transitions, start, end = (tensor.numpy(force=True) for tensor in scores)

@@ -6,10 +6,11 @@ It serves devices that have no kernels, and gives the derivatives of marginals.
 import torch
 from torch import Tensor, inf, nan, where
 
-from chainfield.torch.scores import IGNORED, Posteriors, Scores
+from chainfield.torch.scores import IGNORED, LayerScores, Posteriors
 
 
-def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
+def forward_backward(scores: LayerScores, tags: Tensor | None, summed: bool, with_edges: bool) -> Posteriors:
+    """The operator of that name, in plain PyTorch."""
     emissions, opens, links, closes = _steps(scores)
     kept = scores.mask[:, :, None]
     gold = torch.zeros_like(kept).expand_as(emissions)
@@ -51,7 +52,7 @@ def forward_backward(scores: Scores, tags: Tensor | None, summed: bool, with_edg
     return Posteriors(values, tokens.contiguous(), edges.contiguous(), borders)
 
 
-def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
+def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
     """The best paths (B, T), IGNORED where not kept, and their scores (B,)."""
     emissions, _, links, _ = _steps(scores)
     best, top_scores, choices = torch.zeros_like(emissions[:, 0]), emissions.new_zeros(len(emissions)), []
@@ -70,7 +71,7 @@ def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
     return where(scores.mask, torch.cat(path[::-1], 1), IGNORED).contiguous(), top_scores
 
 
-def _steps(scores: Scores) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _steps(scores: LayerScores) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Emissions with start and end added in, and (B, T, 1): which positions open, go on with and close a chain."""
     kept = scores.mask[:, :, None]
     rank = kept.cumsum(1)
@@ -79,7 +80,7 @@ def _steps(scores: Scores) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return emissions, opens, kept & ~opens, closes
 
 
-def _matrix(scores: Scores, links: Tensor, t: int) -> Tensor:
+def _matrix(scores: LayerScores, links: Tensor, t: int) -> Tensor:
     """(B, K, K): the transitions into position t; 0 where there are none."""
     return where(
         links[:, t, None], scores.transitions[:, t] if scores.transitions.dim() == 4 else scores.transitions, 0.0

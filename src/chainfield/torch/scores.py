@@ -7,7 +7,7 @@ from torch import Tensor
 IGNORED = -100
 
 
-class Scores(NamedTuple):
+class LayerScores(NamedTuple):
     """Each row's chain is its kept positions. All scores are float32, or all float64; strides are free."""
 
     emissions: Tensor  # (B, T, K)
@@ -30,7 +30,8 @@ class Posteriors(NamedTuple):
     borders: Tensor  # (B, 2, K): `tokens` at the first and at the last kept position
 
 
-def posterior_shapes(scores: Scores, summed: bool, with_edges: bool) -> tuple[tuple[int, ...], ...]:
+def posterior_shapes(scores: LayerScores, summed: bool, with_edges: bool) -> tuple[tuple[int, ...], ...]:
+    """The shapes of the fields of `Posteriors`."""
     rows, _, tag_count = tokens = scores.emissions.shape
     edges = scores.transitions.shape if summed or scores.transitions.dim() == 4 else (rows, tag_count, tag_count)
     return (rows,), tokens, edges if with_edges else (0, tag_count, tag_count), (rows, 2, tag_count)

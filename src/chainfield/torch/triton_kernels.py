@@ -56,6 +56,7 @@ def forward_backward(
     block: tl.constexpr,
     positional: tl.constexpr,
 ) -> None:
+    """One program for each row: its log Z and its marginals."""
     row = tl.program_id(0).to(tl.int64)
     lanes = tl.arange(0, block)
     real = lanes < tag_count
@@ -163,6 +164,7 @@ def viterbi(
     positional: tl.constexpr,
     ignored: tl.constexpr,
 ) -> None:
+    """One program for each row: its best path and that path's score."""
     row = tl.program_id(0).to(tl.int64)
     lanes = tl.arange(0, block)
     real = lanes < tag_count

@@ -1,0 +1,1 @@
+"""From files to tokens: formats, tables, the tokeniser, and spans as tags."""

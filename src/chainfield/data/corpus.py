@@ -1,0 +1,150 @@
+"""Labelled data for training or scoring, and what a tagger remembers of its shape."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from chainfield.data import formats
+from chainfield.data.summary import CorpusSummary
+from chainfield.document import WORD, Document
+from chainfield.errors import DataWarning, EmptyInputError, InputError, first_few
+from chainfield.labels import OUTSIDE, is_span_tag, parse_tag
+from chainfield.runtime.files import PathLike, display_name
+
+Data = PathLike | Document | Iterable[PathLike | Document]
+_ONE_READER = (set(formats.TABLE_FORMATS), set(formats.RECORD_FORMATS))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The shape of the training data, which says how to read what comes later."""
+
+    format: str | None = None  # None for documents made in Python
+    label: str | None = None
+    column_count: int = 1  # without the label
+    column_names: tuple[str, ...] = ()  # where the data had a header
+    tags: tuple[str, ...] = ()  # as the user spells them
+    last_column_has_tags: bool = False
+    raw_text: bool = False  # it was text with spans, not ready tokens
+    whole_texts: bool = False  # its sentences belonged to longer texts
+
+    @property
+    def has_span_tags(self) -> bool:
+        """Whether all the training tags were span tags, such as O and B-PER."""
+        return bool(self.tags) and all(map(is_span_tag, self.tags))
+
+    def describing(self, first: Document, summary: CorpusSummary, tags: list[str]) -> "Origin":
+        """This, with what the tagged training data shows. `first` is the first of its documents."""
+        if tags == ["_"]:
+            raise first.error("every label is _, so there is nothing to learn. Choose the column with --label.")
+        return replace(
+            self,
+            label=self.label or first.label_name,
+            column_count=len(first.columns),
+            column_names=first.column_names,
+            tags=tuple(tags),
+            last_column_has_tags=not set(tags).isdisjoint(summary.last_column_values),
+            whole_texts=summary.has_long_texts,
+        )
+
+    def request(self, format: str, encoding: str | None, labelled: bool = True) -> formats.ReadRequest:
+        """How to read a file for a model with this origin."""
+        reads_alike = self.format in (format, None) or any({self.format, format} <= kin for kin in _ONE_READER)
+        label = self.label if reads_alike else None
+        if self.tags and self.format == format == "conllu":
+            label = label or "upos"  # whatever the tags are
+        return formats.ReadRequest(
+            labelled=labelled,
+            label=label,
+            encoding=encoding,
+            column_names=self.column_names,
+            prefers_text=self.raw_text,
+            by_line=self.whole_texts,
+            has_spans=self.has_span_tags,
+        )
+
+    def check_columns(self, document: Document, needed: Sequence[str]) -> None:
+        """Refuse a document that lacks one of the `needed` columns."""
+        missing = [name for name in needed if name not in document.columns]
+        if not missing and len(document.columns) == self.column_count > 1 and not self.last_column_has_tags:
+            # Without this, a file of words and gold tags would pass for one of words and an extra column.
+            name, last = list(document.columns.items())[-1]
+            if name in needed and set(last.values) <= set(self.tags):
+                missing = [name]
+        if missing:
+            headings = {str(position): f" ({name})" for position, name in enumerate(self.column_names)}
+            listing = " and ".join(name + headings.get(name, "") for name in missing)
+            noun = "columns" if len(missing) > 1 else "column"
+            raise document.error(
+                f"the model needs {noun} {listing}, which this input lacks (the {WORD} is "
+                f"column 0). Give it {self.column_count} columns before any label, as in training, or train a model "
+                "on the words alone."
+            )
+
+    def check_gold(self, tags: Counter[str], span_types: Counter[str], source: str) -> None:
+        """Refuse a file whose labels are of another kind than the model's, and warn where most are."""
+        known, kind, counts = set(self.tags), "tags", tags
+        shares_none = bool(tags) and known.isdisjoint(tags)
+        if self.has_span_tags:
+            # By type, since the file may spell its spans in another scheme.
+            known, kind, counts = set(_span_types(Counter(self.tags))), "span types", span_types + _span_types(tags)
+            shares_none = shares_none and known.isdisjoint(counts)
+        unknown = Counter({name: count for name, count in counts.items() if name not in known})
+        expected = f"the model's {kind} ({_some(sorted(known))})"
+        strange = _some([name for name, _ in (tags if shares_none else unknown).most_common()])
+        if shares_none:
+            problem = (
+                f"none of its tags ({strange}) is among {expected}. Give a file labelled as the training data was."
+            )
+            raise InputError.at(source, None, problem)
+        if 2 * unknown.total() > counts.total():
+            problem = f"most of its labels ({strange}) are not among {expected}, and count as misses."
+            warnings.warn(f"{source}: {problem}", DataWarning, stacklevel=4)
+
+
+def read_labelled(data: Data, format: str | None, encoding: str | None, origin: Origin) -> Iterator[Document]:
+    """The documents of files that should be like the training data. A file with no text is an error."""
+    for item in listed(data):
+        if isinstance(item, Document):
+            yield item
+            continue
+        file_format, is_empty = formats.format_of(item, format, encoding), True
+        tags, span_types = Counter[str](), Counter[str]()
+        for document in formats.read(item, file_format, origin.request(file_format, encoding)):
+            if document.is_blank:
+                continue
+            is_empty = False
+            if origin.tags:
+                tags.update(document.labels.counts() if document.labels else ())
+                span_types.update(span.label for span in document.spans)
+            yield document
+        if is_empty:
+            remedy = "Give a file of labelled text" + (", or scans with --fields" if os.path.isdir(item) else "")
+            raise EmptyInputError.at(display_name(item), None, f"there are no tokens in it. {remedy}.")
+        origin.check_gold(tags, span_types, display_name(item))
+
+
+def listed(data: Data) -> list[PathLike | Document]:
+    """Paths and Documents as a list, whether one was given or many."""
+    items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+    for item in items:
+        if not isinstance(item, str | Document | os.PathLike):
+            raise InputError(
+                f"{item!r:.60} is no path and no Document. Use Document.from_text or Document.from_sentences."
+            )
+    return items
+
+
+def _span_types(tags: Counter[str]) -> Counter[str]:
+    types = Counter[str]()
+    for tag, count in tags.items():
+        role, name = parse_tag(tag)
+        if role != OUTSIDE:
+            types[name] += count
+    return types
+
+
+def _some(names: list[str]) -> str:
+    return first_few([name[:40] or "no type" for name in names], 5)

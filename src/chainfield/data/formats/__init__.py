@@ -1,0 +1,87 @@
+"""File formats, one module each.
+
+A module has `read(path, request)`. To be written it has `write(document, request)`, or `write_all` where
+the file is more than its documents end to end. If its files hold more than tokens and labels, it has
+`extras(document, request)`, so that conversion can keep that or report it.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from chainfield.data.formats.request import ReadRequest, WriteRequest
+from chainfield.document import Document
+from chainfield.errors import InputError
+from chainfield.runtime.files import PathLike, display_name
+
+__all__ = [
+    "FORMATS",
+    "RECORD_FORMATS",
+    "SPAN_FORMATS",
+    "TABLE_FORMATS",
+    "ReadRequest",
+    "WriteRequest",
+    "format_of",
+    "read",
+    "write",
+]
+
+RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "tsv")  # each group has one reader
+SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
+FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "crfsuite", "text")
+_EXTENSIONS = {
+    **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    ".conllu": "conllu",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".ann": "brat",
+    ".crfsuite": "crfsuite",
+}
+
+
+def format_of(path: PathLike, named: str | None = None, encoding: str | None = None) -> str:
+    """The format that the user named, or else the one that the extension stands for."""
+    if named is not None:
+        if (name := named.lower().replace("-", "").replace("_", "")) not in FORMATS:
+            raise InputError(f"{named!r} is not a format. Choose from {', '.join(FORMATS)}.")
+        return name
+    extension = Path(path).suffix.lower()
+    if os.path.isdir(path):
+        return "brat"
+    if extension in (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".hocr"):
+        raise InputError.at(display_name(path), None, "this is a scan. Use `chainfield extract`, or pass --fields.")
+    if extension not in _EXTENSIONS:
+        problem = f"its name does not say its format. Pass --format with one of {', '.join(FORMATS)}."
+        raise InputError.at(display_name(path), None, problem)
+    # Two extensions stand for two formats each.
+    if extension == ".tsv" and not module_of("csv").has_header(path, encoding):
+        return "columns"
+    if extension == ".json" and module_of("records").holds_tasks(path, encoding):
+        return "labelstudio"
+    return _EXTENSIONS[extension]
+
+
+def read(path: PathLike, format: str | None, request: ReadRequest) -> Iterator[Document]:
+    """A file's documents, as they are read."""
+    format = format_of(path, format, request.encoding)
+    if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
+        raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
+    return module_of(format).read(path, request)
+
+
+def write(documents: Iterable[Document], format: str, request: WriteRequest) -> Iterator[bytes]:
+    """Tagged documents in a format, as UTF-8, a part at a time."""
+    module = module_of(format_of("", format))
+    if hasattr(module, "write_all"):
+        return module.write_all(documents, request)
+    if not hasattr(module, "write"):
+        raise InputError(f"tags cannot be written as {format}. Choose another format with --to.")
+    return (module.write(document, request) for document in documents)
+
+
+def module_of(format: str) -> ModuleType:
+    """The module that reads and writes a format."""
+    return import_module(f"{__name__}.{format}")

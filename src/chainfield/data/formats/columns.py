@@ -1,0 +1,208 @@
+"""A token a line, its label last, and a blank line between sentences."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chainfield.data.formats.extras import Extras
+from chainfield.data.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
+from chainfield.data.formats.predictions import alternative_columns, predicted_columns
+from chainfield.data.formats.request import ReadRequest, WriteRequest
+from chainfield.data.formats.rows import Rows, as_field, keeping_apart, sentence_bounds
+from chainfield.data.lines import read_blocks
+from chainfield.data.tables import find_header
+from chainfield.data.tokenize import Tokenizer, count_unspaced
+from chainfield.document import WORD, Column, Document, column_name
+from chainfield.errors import InputError, counted
+from chainfield.native.jit import Array
+from chainfield.runtime.files import PathLike, display_name, read_pieces
+
+_COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
+_HEADER_LINES = 8
+_SHAPE_LINES = 200
+_OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    rows: Rows
+    token_lines: Array
+    start_lines: Array  # -DOCSTART-
+    comment_lines: Array
+    header: int | None  # line
+
+    @property
+    def widths(self) -> Array:
+        return self.rows.field_counts[self.token_lines]
+
+
+def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
+    """A document for each block of whole sentences."""
+    width = None
+    for text, first_line in read_blocks(path, request.encoding):
+        block = _read_block(text, display_name(path), first_line, width)
+        rows, lines = block.rows, block.token_lines
+        if not len(lines):
+            yield Document({WORD: Column.of([])}, np.zeros(1, np.int64), Column.of([]), original=block)
+            continue
+        width = int(block.widths[0])
+        if width == 10 and [rows.fields(line)[0] for line in lines[:2]] == ["1", "2"]:
+            raise rows.error(lines[0], "these ten numbered columns look like CoNLL-U. Pass --format conllu.")
+        label = _label_position(block, request) if request.labelled else width
+        breaks = rows.field_counts == 0
+        breaks[block.start_lines] = True
+        yield Document(
+            {column_name(position): rows.column(lines, position) for position in range(label)},
+            sentence_bounds(lines, breaks),
+            rows.column(lines, label) if request.labelled else None,
+            source=rows.source,
+            lines=lines + first_line,
+            original=block,
+        )
+
+
+def extras(document: Document, request: ReadRequest) -> Extras:
+    """A block's document starts, its comments, and the columns after its label."""
+    block = document.original_as(_Block)
+    last_lines = block.token_lines[document.sentence_bounds[1:] - 1]
+    found = Extras(set(np.searchsorted(last_lines, block.start_lines).tolist()))
+    for line, sentence in zip(
+        block.comment_lines, np.searchsorted(last_lines, block.comment_lines).tolist(), strict=True
+    ):
+        found.comments.setdefault(sentence, []).append(" ".join(block.rows.fields(line)))
+    for position in range(len(document.columns) + 1, block.widths.max(initial=0)):
+        found.other_columns[f"Column {position}"] = block.rows.column(block.token_lines, position)
+    if block.header is not None:
+        found.others["the header"] = 0
+    return found
+
+
+def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:
+    """The lines that were read, each with its tag as one more column; else new lines."""
+    return keeping_apart(documents, lambda document: _write(document, request))
+
+
+def _write(document: Document, request: WriteRequest) -> bytes:
+    added, block = predicted_columns(document, request) | alternative_columns(document, request), document.original
+    if not isinstance(block, _Block):
+        return _new_lines(document, [*document.columns.values(), *added.values()])
+    rows, tokens = block.rows, block.token_lines
+    spaced = len(tokens) and block.widths[0] > 1 and rows.data[rows.ends[rows.first_fields[tokens[0]]]] == ord(" ")
+    separator = " " if spaced and not any(" " in tag for tag in added["Tag"].values) else "\t"
+    cells = added["Tag"] if len(added) == 1 else Column.of(map(separator.join, zip(*added.values(), strict=True)))
+    # Marker and header lines get columns too, so that every line still has as many.
+    headers = [] if block.header is None else [block.header]
+    heading = separator.join(f"predicted_{name.lower().replace(' ', '_')}" for name in added)
+    others = Column.of([separator.join("O" * len(added))] * len(block.start_lines) + [heading] * len(headers))
+    lines_written = np.concatenate([tokens, block.start_lines, np.array(headers, np.int64)])
+    ends, cells = rows.ends[rows.first_fields[lines_written + 1] - 1], Column.concatenate([cells, others])
+    return rows.splice(ends, ends, Column([separator + cell for cell in cells.values], cells.codes))
+
+
+def _new_lines(document: Document, columns: list[Column]) -> bytes:
+    fields = (Column(list(map(as_field, column.values)), column.codes) for column in columns)
+    lines = list(map("\t".join, zip(*fields, strict=True)))
+    sentences = ["\n".join(lines[rows]) + "\n\n" for rows in document.sentences]
+    kept = Extras.of(document)
+    for number, comments in kept.comments.items():
+        sentences[number] = "\n".join([*comments, sentences[number]])
+    for number in kept.document_starts:
+        sentences[number] = "\t".join(document_start(len(columns))) + "\n\n" + sentences[number]
+    return "".join(sentences).encode()
+
+
+def has_shape(
+    path: PathLike, encoding: str | None, width: int, tags: Collection[str], tokenizer: Tokenizer | None = None
+) -> bool:
+    """Whether most of a file's first lines are `width` columns, or more with one of `tags` where a label stands."""
+
+    def fits(fields: list[str]) -> bool:
+        if len(fields) == width == 1:
+            # A whole sentence is one field too, in a script with no spaces.
+            is_text = count_unspaced(fields[0]) and len(fields[0]) > 1
+            return not is_text or len((tokenizer or Tokenizer())(Document.from_text(fields[0]))) == 1
+        if len(fields) <= width + 1:
+            return len(fields) == width or (len(fields) > width and fields[-1] in tags)
+        # Marks such as the full stop are tags in some sets, and also end the lines of running text.
+        return any(field in tags and any(map(str.isalnum, field)) for field in (fields[width], fields[-1]))
+
+    lines = re.split(r"[\r\n]+", next(read_pieces(path, encoding), "")[:65536])
+    rows = [fields for line in lines if (fields := re.findall(r"[^ \t]+", line))]
+    votes = Counter(map(fits, rows[:_SHAPE_LINES]))
+    return votes[True] > votes[False]
+
+
+def _read_block(text: str, source: str, first_line: int, width: int | None) -> _Block:
+    """Cut at spaces and tabs; where that gives uneven rows, at tabs alone, since tokens may hold spaces."""
+    spaced = _find_tokens(Rows.scan(text, False, source, first_line), at_top=width is None)
+    if not len(spaced.token_lines):
+        return spaced
+    usual = width or _commonest(spaced.widths)
+    if np.all(spaced.widths == usual):
+        return spaced
+    tabbed = _find_tokens(Rows.scan(text, True, source, first_line), at_top=width is None)
+    block, usual_tabbed = spaced, width or _commonest(tabbed.widths)
+    fits_better = np.count_nonzero(tabbed.widths != usual_tabbed) <= np.count_nonzero(spaced.widths != usual)
+    if fits_better and (usual_tabbed > 1 or usual == 1):
+        block, usual = tabbed, usual_tabbed
+    uneven = block.token_lines[block.widths != usual]
+    if len(uneven):
+        found = block.rows.fields(uneven[0])
+        raise block.rows.error(
+            uneven[0],
+            f"{' '.join(found)[:60]!r} has {counted(len(found), 'column')} where most lines have "
+            f"{usual}. Complete or remove the line. {_OTHER_FORMAT}",
+        )
+    return block
+
+
+def _find_tokens(rows: Rows, at_top: bool) -> _Block:
+    """Tell token lines from -DOCSTART-, `# key = value` comments, and a header with all above it."""
+    lines = np.flatnonzero(rows.field_counts)
+    header = find_header(lines[:_HEADER_LINES].tolist(), lambda line: _is_header(rows, line, lines)) if at_top else None
+    if header is not None:
+        lines = lines[lines > header]
+    first_bytes, first_fields = rows.first_bytes(lines), rows.first_fields[lines]
+    marked = lines[
+        (first_bytes == ord("-")) & (rows.ends[first_fields] - rows.starts[first_fields] == len(DOCUMENT_START))
+    ]
+    starts = np.array([line for line in marked if rows.fields(line)[0].upper() == DOCUMENT_START], np.int64)
+    hashed = lines[first_bytes == ord("#")]
+    comments = np.array([line for line in hashed if _COMMENT.match(" ".join(rows.fields(line)))], np.int64)
+    if len(starts) or len(comments):
+        lines = lines[~np.isin(lines, np.concatenate([starts, comments]))]
+    return _Block(rows, lines, starts, comments, header)
+
+
+def _is_header(rows: Rows, line: int, lines: Array) -> bool:
+    fields = rows.fields(line)
+    if fields[0].lower() not in WORD_HEADINGS or heading_key(fields[-1]) not in LABEL_HEADINGS:
+        return False
+    # POS is a heading and also a tag. As a tag it recurs, and seldom opens the file.
+    others = (rows.fields(other) for other in lines[:1000])
+    recurs = any(other[-1] == fields[-1] and other != fields for other in others)
+    return not recurs or (line == lines[0] and fields[0][0].isupper())
+
+
+def _commonest(widths: Array) -> int:
+    """Of two equally common widths, the larger: a column is more often lost than gained."""
+    counts = np.bincount(widths, minlength=1)
+    return len(counts) - 1 - int(counts[::-1].argmax())
+
+
+def _label_position(block: _Block, request: ReadRequest) -> int:
+    width, line = int(block.widths[0]), block.token_lines[0]
+    if width == 1:
+        raise block.rows.error(
+            line, f"there is one column, so no label. Put a space or a tab before it. {_OTHER_FORMAT}"
+        )
+    if request.label is None:
+        return width - 1
+    if not (request.label.isdecimal() and 0 < int(request.label) < width):
+        raise InputError.at(
+            block.rows.source, None, f"--label {request.label} is not one of its columns. Give 1 to {width - 1}."
+        )
+    return int(request.label)

@@ -1,0 +1,31 @@
+"""What a reader is told, and what a writer is."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """How to read a file, given the user's options and what the model expects."""
+
+    labelled: bool = True  # False when tagging: gold tags may be there, but need not be
+    label: str | None = None  # the column that holds the tags
+    encoding: str | None = None
+    column_names: tuple[str, ...] = ()  # the headings of the model's columns, the word first
+    prefers_text: bool = False  # where a record has both text and tokens
+    by_line: bool = False  # each line of raw text is a text of its own
+    unit: str = "char"  # what the tokens of segmented text are
+    span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
+    for_doccano: bool = False  # the user named that format, so offsets are counted as doccano does
+    has_spans: bool = False  # the model finds spans, so span tags are the labels to look for
+
+
+@dataclass(frozen=True)
+class WriteRequest:
+    """What the documents to be written hold."""
+
+    labelled: bool = True  # their labels are gold; False where they are predictions
+    label: str | None = None  # the column that gets the tags
+    has_spans: bool = False  # the tags spell spans. If not, a writer gets a span for each token
+    has_relations: bool = False  # some document's Extras have them
+    confidence: bool = False  # probabilities were asked for
+    nbest: int = 0  # how many alternatives were asked for

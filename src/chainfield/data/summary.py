@@ -1,0 +1,156 @@
+"""Small summaries of training data, from which every choice about a whole corpus is made.
+
+Several processes may each hold a shard of the corpus. Each summarises its own, and the summaries are merged once.
+Their fields are plain data, which JSON can carry.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from chainfield.data.tokenize import Tokenizer, abbreviations_in, count_unspaced
+from chainfield.document import WORD, Column, Document
+from chainfield.errors import InputError
+
+# So much of each text is enough to tell its script.
+_SAMPLE_CHARACTERS = 1000
+# Where more of the spans than this cut through a word, words are the wrong unit.
+_CUT_WORD_SHARE = 0.1
+
+
+@dataclass
+class TextSummary:
+    """Labelled documents before they are tokenised: all that is needed to choose a tokeniser."""
+
+    token_counts: dict[str, int]  # of the documents that came as tokens
+    abbreviations: list[str]  # that stand inside spans
+    letters: int  # in a sample of the raw text
+    unspaced_letters: int  # those in scripts with no spaces between words
+    spans: int
+    spans_that_cut_words: int
+    is_all_raw: bool
+
+    @classmethod
+    def of(cls, documents: Sequence[Document]) -> Self:
+        """Summarise documents of raw text with spans, of tagged tokens, or of both."""
+        raw = [document for document in documents if document.is_raw]
+        words = Column.concatenate([document.columns[WORD] for document in documents if not document.is_raw])
+        sample = "".join(document.text[:_SAMPLE_CHARACTERS] for document in raw)
+        spans = [(document.text, span) for document in raw for span in document.spans]
+        return cls(
+            words.counts(),
+            sorted(abbreviations_in(text[span.start : span.end] for text, span in spans)),
+            sum(map(str.isalpha, sample)),
+            count_unspaced(sample),
+            len(spans),
+            sum(_is_inside_word(text, span.start) or _is_inside_word(text, span.end) for text, span in spans),
+            len(raw) == len(documents),
+        )
+
+    @classmethod
+    def merge(cls, shards: Sequence[Self]) -> Self:
+        """The summary of all the shards' documents."""
+        token_counts: Counter[str] = Counter()
+        for shard in shards:
+            token_counts.update(shard.token_counts)
+        return cls(
+            token_counts,
+            sorted({word for shard in shards for word in shard.abbreviations}),
+            sum(shard.letters for shard in shards),
+            sum(shard.unspaced_letters for shard in shards),
+            sum(shard.spans for shard in shards),
+            sum(shard.spans_that_cut_words for shard in shards),
+            all(shard.is_all_raw for shard in shards),
+        )
+
+    def tokenizer(self, unit: str | None, first: Document) -> Tokenizer:
+        """The tokeniser for this data and for text that comes later. Errors name the `first` document."""
+        if unit not in (None, "word", "char"):
+            raise InputError(f"{unit!r} is not a unit. Choose word or char.")
+        if self.token_counts:
+            return Tokenizer.imitating(Counter(self.token_counts), self._unit_of_tokens(unit, first))
+        return Tokenizer(unit or self._unit_of_text(), abbreviations=tuple(self.abbreviations))
+
+    def _unit_of_tokens(self, wanted: str | None, first: Document) -> str:
+        has_words = any(len(word) != 1 for word in self.token_counts)
+        if wanted == "char" and has_words:
+            raise first.error("these tokens are already words, so --unit char cannot apply. Leave it out.")
+        if wanted == "word" and first.unit == "char":
+            raise first.error("this format is tagged by character, so --unit word cannot apply. Leave it out.")
+        return wanted or ("word" if has_words else "char")
+
+    def _unit_of_text(self) -> str:
+        # One slip in a small file is no reason to change the unit.
+        cuts_words = self.spans_that_cut_words > 1 + _CUT_WORD_SHARE * self.spans
+        return "char" if 3 * self.unspaced_letters > self.letters or cuts_words else "word"
+
+
+@dataclass
+class CorpusSummary:
+    """Tokenised documents: their size and their columns. `TagSummary` has their tags."""
+
+    shard_sizes: list[int]  # in tokens
+    sentence_count: int
+    has_texts: bool  # some document is one text, and not sentences that merely stand side by side
+    has_long_texts: bool  # and has several sentences
+    last_column_values: list[str]  # none where the words are the only column
+    column_count: tuple[str, int]  # the first file, and how many columns it has
+    headings: tuple[str, list[str]] | None  # the first file that names its feature columns, and their names
+
+    @classmethod
+    def of(cls, documents: Sequence[Document]) -> Self:
+        """Summarise one shard, which must not be empty."""
+        texts = [document for document in documents if document.is_one_text]
+        last_columns = [list(document.columns.values())[-1] for document in documents if len(document.columns) > 1]
+        return cls(
+            [sum(map(len, documents))],
+            sum(len(document.sentence_bounds) - 1 for document in documents),
+            bool(texts),
+            any(len(document.sentence_bounds) > 2 for document in texts),
+            sorted({value for column in last_columns for value in column.values}),
+            (documents[0].source, len(documents[0].columns)),
+            next(((document.source, _headings(document)) for document in documents if _headings(document)), None),
+        )
+
+    @classmethod
+    def merge(cls, shards: Sequence[Self]) -> Self:
+        """The summary of the shards' documents laid end to end."""
+        return cls(
+            [size for shard in shards for size in shard.shard_sizes],
+            sum(shard.sentence_count for shard in shards),
+            any(shard.has_texts for shard in shards),
+            any(shard.has_long_texts for shard in shards),
+            sorted({value for shard in shards for value in shard.last_column_values}),
+            shards[0].column_count,
+            next((shard.headings for shard in shards if shard.headings), None),
+        )
+
+    @property
+    def token_count(self) -> int:
+        """Over all shards."""
+        return sum(self.shard_sizes)
+
+    def check_columns(self, documents: Sequence[Document]) -> None:
+        """Refuse tokenised documents whose columns are not those of the first file."""
+        first_source, count = self.column_count
+        headed_source, names = self.headings or ("", [])
+        for document in documents:
+            if len(document.columns) != count:
+                raise document.error(
+                    f"there are {len(document.columns)} columns before the label, but {first_source} has {count}. "
+                    "Give every file the same columns."
+                )
+            if names and (headings := _headings(document)) and headings != names:
+                raise document.error(
+                    f"its columns are {', '.join(headings)}, but {headed_source} has {', '.join(names)}. "
+                    "Give every file the same columns, in one order."
+                )
+
+
+def _is_inside_word(text: str, position: int) -> bool:
+    return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
+
+
+def _headings(document: Document) -> list[str]:
+    return [name.casefold() for name in document.column_names[1:]]

@@ -1,0 +1,131 @@
+"""Tables as people save them: the one place that finds a separator and a header, and that cuts and joins cells.
+
+Each kind of table is told by different signs, so a caller says how to recognise its own, as a measure of merit.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
+
+from chainfield.data.lines import read_lines
+from chainfield.errors import InputError
+from chainfield.runtime.files import PathLike, display_name
+
+Item = TypeVar("Item")
+SEPARATORS = "\t,;|"
+# A spreadsheet runs these as formulas. A number or a lone mark is harmless.
+_FORMULA = r"(?![-+]?[\d.,]*$|[-+=@]+$)\s*[-+=@]"
+_NEEDS_GUARD = re.compile(rf"'*{_FORMULA}")
+_GUARDED = re.compile(rf"'+{_FORMULA}")
+_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
+_QUOTED = re.compile(r'"(?:[^"]|"")+"')
+
+
+class _TabbedCell(str):
+    """A TSV cell with a quotation mark. Only some programs quote these, so it goes back as it came."""
+
+    written: str
+
+    @classmethod
+    def read(cls, written: str) -> "_TabbedCell":
+        cell = cls(written[1:-1].replace('""', '"') if _QUOTED.fullmatch(written) else written)
+        cell.written = written
+        return cell
+
+
+def as_text(cell: str) -> str:
+    """The cell with the leading apostrophe that stops a spreadsheet from running it, if it needs one."""
+    return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """The reverse of `as_text`."""
+    return cell[1:] if _GUARDED.match(cell) else cell
+
+
+class Row(NamedTuple):
+    """A row's cells, the line that it starts on, and the separator that it was cut at."""
+
+    line: int
+    cells: list[str]
+    separator: str
+
+
+class Table:
+    """A file of cells, read once and as it comes."""
+
+    def __init__(
+        self,
+        path: PathLike,
+        encoding: str | None,
+        merit: Callable[[list[Row]], Any],
+        separators: str = SEPARATORS,
+        sample_lines: int | None = None,
+    ) -> None:
+        """Choose the first of `separators` under which the top of the file has the most `merit`.
+
+        That top is `sample_lines` long, or by default the whole file. It is kept as `sample`. Each of its lines is
+        cut alone and leniently, since a title may have a stray quotation mark.
+        """
+        self.source = display_name(path)
+        self._later_lines = (pair for lines, first in read_lines(path, encoding) for pair in enumerate(lines, first))
+        self._top_lines = list(islice(self._later_lines, sample_lines))
+        samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in self._top_lines]) for mark in separators)
+        self.separator, self.sample = max(samples, key=lambda sample: merit(sample[1]))
+
+    def rows(self, after_line: int = 0) -> Iterator[Row]:
+        """The rows below a line. A quoted cell may run over several lines, except between tabs."""
+        lines = chain(self._top_lines[after_line:], self._later_lines)
+        if self.separator == "\t":
+            yield from (Row(line, _cut(text, "\t"), "\t") for line, text in lines)
+            return
+        lines_of_row: list[int] = []
+
+        def counted() -> Iterator[str]:
+            for line, text in lines:
+                lines_of_row.append(line)
+                yield text + "\n"
+
+        try:
+            for cells in csv.reader(counted(), delimiter=self.separator, strict=True):
+                yield Row(lines_of_row[0], cells, self.separator)
+                lines_of_row.clear()
+        except csv.Error as error:
+            problem = f'the quotation marks do not match ({error}). Write a " that is text as """" in its own cell.'
+            raise InputError.at(self.source, lines_of_row[0], problem) from None
+
+
+def find_header(rows: Iterable[Item], merit: Callable[[Item], Any]) -> Item | None:
+    """The first of the rows with the most `merit`; None if none has any. All above a header is a title."""
+    scored = [(score, row) for row in rows if (score := merit(row))]
+    return max(scored, key=lambda pair: pair[0])[1] if scored else None
+
+
+def _cut(line: str, separator: str) -> list[str]:
+    """One line's cells. Quotation marks are text unless they enclose a whole cell."""
+    if '"' not in line:
+        return line.split(separator)
+    if separator == "\t":
+        return [_TabbedCell.read(cell) if '"' in cell else cell for cell in line.split("\t")]
+    with suppress(csv.Error):
+        return next(csv.reader([line], delimiter=separator, strict=True))
+    return line.split(separator)
+
+
+def _between_tabs(cell: str) -> str:
+    if isinstance(cell, _TabbedCell):
+        return cell.written
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+
+def encode_rows(rows: Iterable[Sequence[str]], separator: str) -> bytes:
+    """Rows of cells as UTF-8, quoted where they must be."""
+    if separator == "\t":
+        return "".join("\t".join(map(_between_tabs, row)) + "\n" for row in rows).encode()
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
+    return buffer.getvalue().encode()

@@ -1,8 +1,0 @@
-"""The `csv` format, written with tabs."""
-
-from functools import partial
-
-from chainfield.formats import csv
-
-read, extras = csv.read, csv.extras
-write_all = partial(csv.write_all, separator="\t")

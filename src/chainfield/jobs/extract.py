@@ -1,0 +1,85 @@
+"""From scans to a file of their fields or entities, and a page for review."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from chainfield.errors import ChainfieldError, InputError, OutputError
+from chainfield.runtime.distributed import joined, launched_size, threads_for_this_rank
+from chainfield.runtime.files import PathLike, check_writable, open_output, write_atomically
+from chainfield.scans.ocr.folders import with_folders_opened
+from chainfield.scans.ocr.reading import is_scan
+from chainfield.scans.results import Extraction
+from chainfield.scans.writing import csv_rows, json_lines
+from chainfield.tagger import Tagger
+
+
+def extract_files(
+    tagger: Tagger,
+    scans: Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    to: str | None = None,
+    report: PathLike | None = None,
+    ocr: str | None = None,
+    lang: str | None = None,
+    encoding: str | None = None,
+    on_error: Callable[[str], object] | None = None,
+) -> int:
+    """Do what `chainfield extract` does. Returns how many files or records could not be read.
+
+    Under torchrun the ranks share the scans. Rank 0 writes the output and gets the count, and the others get 0.
+
+    Args:
+        tagger: A model of fields, or of spans.
+        scans: Images, PDFs, OCR files, folders of them, or files of scan records.
+        output: The file to write. By default, standard output.
+        to: "jsonl" or "csv". By default, csv if the output's name ends so.
+        report: Where to write an HTML page for review.
+        ocr: As in `Tagger.extract`.
+        lang: As in `Tagger.extract`.
+        encoding: As in `Tagger.extract`.
+        on_error: Gets the message of each file or record that cannot be read. The others are still done.
+    """
+    _check_outputs(output, report)
+    is_csv = to == "csv" or (to is None and os.fspath(output or "").lower().endswith(".csv"))
+    for_review: list[Extraction] = []
+    counts: Counter[str] = Counter()
+
+    def results(paths: Sequence[str]) -> Iterator[Extraction]:
+        for result in tagger.extract(paths, ocr=ocr, lang=lang, encoding=encoding, threads=threads_for_this_rank(None)):
+            counts["read" if result.error is None else "failed"] += 1
+            if result.error is not None and on_error is not None:
+                on_error(result.error)
+            if report is not None:
+                for_review.append(result)
+            yield result
+
+    with joined() as ranks, open_output(output if ranks.leads else None) as stream:
+        found = results(ranks.share(with_folders_opened(os.fspath(path) for path in scans)))
+        parts = csv_rows(found, tagger.fields, ranks.leads) if is_csv else json_lines(found, bool(tagger.fields))
+        for part in ranks.in_order(parts):
+            stream.write(part)
+            stream.flush()
+        total = sum(map(Counter, ranks.gather(counts)), Counter[str]())
+        if total["failed"] and not total["read"]:
+            raise InputError("nothing could be read, so nothing was written.")
+    if report is not None:
+        from chainfield.report.review import review_page
+
+        with write_atomically(report) as stream:
+            stream.write(review_page(for_review).encode(errors="backslashreplace"))
+    return total["failed"] if ranks.leads else 0
+
+
+def _check_outputs(output: PathLike | None, report: PathLike | None) -> None:
+    for path in filter(None, (output, report)):
+        # `--report new/*.pdf` takes the first scan for the page's name.
+        if os.path.isfile(path) and is_scan(path):
+            raise OutputError(f"{path}: this is a scan, and would be lost. Choose another output path.")
+        if path != "-":
+            check_writable(path)
+    if report is not None and (report == "-" or (output and os.path.realpath(report) == os.path.realpath(output))):
+        raise OutputError("--report needs a file of its own, such as review.html.")
+    if report is not None and launched_size() > 1:
+        raise ChainfieldError("--report is written by one process. Leave it out, or run without torchrun.")

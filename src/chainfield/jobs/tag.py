@@ -1,0 +1,145 @@
+"""From files to tagged files, in constant memory."""
+
+import queue
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import cast
+
+from chainfield.data import formats
+from chainfield.data.alignment import token_spans
+from chainfield.data.formats.columns import has_shape
+from chainfield.document import Document
+from chainfield.errors import InputError
+from chainfield.jobs.output import write_output
+from chainfield.labels import parse_tag
+from chainfield.runtime.distributed import joined, threads_for_this_rank
+from chainfield.runtime.files import STANDARD_INPUT, PathLike
+from chainfield.tagger import Tagger
+
+_PAUSE_SECONDS = 0.05
+
+
+def tag_files(
+    tagger: Tagger,
+    paths: Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    format: str | None = None,
+    to: str | None = None,
+    encoding: str | None = None,
+    confidence: bool = False,
+    nbest: int = 0,
+    threads: int | None = None,
+) -> None:
+    """Do what `chainfield tag` does. Under torchrun the ranks share the files, and rank 0 writes the output.
+
+    Args:
+        tagger: The model.
+        paths: The files to tag. "-" is standard input.
+        output: The file to write, which is replaced only if all goes well. By default, standard output.
+        format: That of the input, where its extension does not say it.
+        to: The format to write. By default, that of the first input.
+        encoding: That of the input, where it is not UTF-8.
+        confidence: Add the probability of each tag and each span.
+        nbest: Add so many of each sentence's likeliest taggings.
+        threads: By default, one a core.
+    """
+    threads = threads_for_this_rank(threads)
+    with joined() as ranks:
+        paths = ranks.share(paths)
+        sources = [_input_format(tagger, path, format, encoding) for path in paths]
+        target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
+        has_spans, needs_spans = tagger.has_spans, target in formats.SPAN_FORMATS
+
+        def tagged() -> Iterator[Document]:
+            for path, source in zip(paths, sources, strict=True):
+                documents = read_to_tag(tagger, path, source, encoding)
+                for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
+                    for done in tagger.tag_all(
+                        burst, spans=needs_spans, confidence=confidence, nbest=nbest, threads=threads
+                    ):
+                        yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
+
+        label = tagger.origin.request(target, encoding).label
+        request = formats.WriteRequest(False, label, has_spans, confidence=confidence, nbest=nbest)
+        write_output(tagged(), target, request, output, ranks)
+
+
+def read_to_tag(tagger: Tagger, path: PathLike, format: str | None, encoding: str | None) -> Iterator[Document]:
+    """A file's documents, without any labels that it has."""
+    format = _input_format(tagger, path, format, encoding)
+    return formats.read(path, format, _request(tagger, format, encoding))
+
+
+def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadRequest:
+    has_spans = tagger.has_spans
+    types = tuple({parse_tag(tag)[1] if has_spans else tag for tag in tagger.origin.tags})
+    plain = tagger.origin.request(format, encoding, labelled=False)
+    return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans)
+
+
+def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None) -> str:
+    """Standard input and .txt are raw text, but for a .txt that has the shape of the training columns."""
+    if named is not None or (path != STANDARD_INPUT and Path(path).suffix.lower() != ".txt"):
+        return formats.format_of(path, named, encoding)
+    origin = tagger.origin
+    if origin.format == "crfsuite":
+        return "crfsuite"
+    is_file = path != STANDARD_INPUT
+    if (
+        is_file
+        and origin.format == "columns"
+        and has_shape(path, encoding, origin.column_count, origin.tags, tagger.tokenizer)
+    ):
+        return "columns"
+    return "text"
+
+
+def _output_format(tagger: Tagger, source: str, named: str | None, confidence: bool, nbest: int) -> str:
+    target = source if named is None else formats.format_of("", named)
+    if named is None and (source == "text" or (source == "segmented" and tagger.tokenizer.unit == "word")):
+        trained_on = tagger.origin.format
+        target = (
+            trained_on if trained_on in ("inline", "segmented") else "jsonl" if tagger.origin.raw_text else "columns"
+        )
+    if ((confidence or nbest) and target in ("inline", "segmented", "crfsuite")) or (nbest and target == "brat"):
+        if named is not None:
+            raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
+        return "jsonl"
+    return target
+
+
+def _bursts(documents: Iterable[Document]) -> Iterator[Iterator[Document]]:
+    """Cut a stream where it pauses, so that whoever writes a line and waits gets its answer."""
+    runs = groupby(_with_pauses(documents), lambda item: item is not None)
+    return (cast(Iterator[Document], run) for has_documents, run in runs if has_documents)
+
+
+def _with_pauses(documents: Iterable[Document]) -> Iterator[Document | None]:
+    """The documents, with None wherever the next is slow to come."""
+    waiting: queue.Queue[Document | Exception | None] = queue.Queue(8)  # None after the last
+
+    def read_ahead() -> None:
+        try:
+            for document in documents:
+                waiting.put(document)
+            waiting.put(None)
+        except Exception as error:
+            waiting.put(error)
+
+    threading.Thread(target=read_ahead, daemon=True).start()
+    while True:
+        try:
+            item = waiting.get(timeout=_PAUSE_SECONDS)
+        except queue.Empty:
+            yield None
+            item = waiting.get()
+        if item is None:
+            return
+        if isinstance(item, Exception):
+            yield None  # what came before the error still gets its answer
+            raise item
+        yield item

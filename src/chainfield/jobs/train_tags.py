@@ -1,0 +1,75 @@
+"""Training on tagged tokens, or on text with spans."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pkgutil import resolve_name
+
+from chainfield.data.alignment import RAW_SCHEME, as_tagged_tokens
+from chainfield.data.corpus import Origin, read_labelled
+from chainfield.data.summary import CorpusSummary, TextSummary
+from chainfield.data.tag_summary import TagSummary
+from chainfield.document import Document
+from chainfield.jobs.training_job import TrainingJob
+from chainfield.labels import OUTSIDE, parse_tag
+from chainfield.models.interface import Model
+from chainfield.models.kinds import DataKind, ModelKind, kind_for
+from chainfield.models.options import Options, ScanOptions
+from chainfield.models.run import TrainingSet
+from chainfield.models.tag_head import TagHead
+from chainfield.scans.geometry.reader import ScanReader
+from chainfield.tagger import Tagger
+
+
+def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagger:
+    """Train on this rank's documents. Every choice is made from merged summaries, so all ranks choose alike."""
+    options, ranks = job.options, job.ranks
+    kind = _kind_for(given, options)
+    job.check(kind)
+    scan_reader = ScanReader(kind.scan_tokens)
+    if options.scans != ScanOptions() or given[0].layout is not None:
+        from chainfield.scans.documents import ready_for_training
+
+        given, scan_reader = ready_for_training(given, options.scans, scan_reader)
+
+    text_summary = ranks.merged(TextSummary.of(given))
+    if text_summary.is_all_raw and not text_summary.spans:
+        raise given[0].error("no text has a span, so there is nothing to learn. Check the file's markup and --format.")
+    tokenizer = text_summary.tokenizer(options.input.unit, given[0])
+    documents = [document for document in as_tagged_tokens(given, tokenizer) if len(document)]
+
+    summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
+    origin = replace(origin, raw_text=text_summary.is_all_raw).describing(documents[0], summary, tag_summary.tags)
+    dev: list[Document] = []
+    if job.dev is not None and ranks.leads:
+        dev += read_labelled(job.dev, options.input.format, options.input.encoding, origin)
+    summary.check_columns([*documents, *(document for document in dev if not document.is_raw)])
+    # A template means CRFsuite's model, which works on the user's own tags.
+    labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
+    if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):
+        tokenizer = replace(tokenizer, spaces="boundary")  # every character is in a word, and no word has a space
+
+    def tagger_with(model: Model) -> Tagger:
+        return Tagger(kind.name, model, (TagHead(labels),), tokenizer, origin, scan_reader)
+
+    def dev_score(model: Model) -> tuple[str, float]:
+        return tagger_with(model).evaluate(dev, threads=job.threads).headline
+
+    with job.running(kind, documents, dev, dev_score) as run:
+        tags = f"{labels.scheme.name} span tags" if labels.scheme else "tags"
+        sizes = f"{summary.token_count:,} tokens (unit: {tokenizer.unit}), {summary.sentence_count:,} sentences"
+        run.progress.say(f"{sizes}, {len(origin.tags)} {tags}" + (f", on {ranks.size} ranks" if ranks.size > 1 else ""))
+        return tagger_with(resolve_name(kind.fit)(TrainingSet(documents, labels, summary), options, run))
+
+
+def _kind_for(documents: Sequence[Document], options: Options) -> ModelKind:
+    has_attributes = documents[0].attributes is not None
+    for document in documents:
+        if (document.attributes is not None) != has_attributes:
+            raise document.error("files in CRFsuite's format cannot be mixed with others. Train on one kind.")
+    data = DataKind.ATTRIBUTES if has_attributes else DataKind.TOKENS
+    # A template reads only columns, so with one the boxes do not count.
+    if options.linear.template is None and any(document.layout is not None for document in documents):
+        data = DataKind.BOXES
+    if (kind := kind_for(options.model, data)) is None:
+        raise documents[0].error(f"{data.value} train only a CRF, not --model {options.model}. Leave that out.")
+    return kind

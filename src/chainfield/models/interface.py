@@ -1,0 +1,138 @@
+"""What a tagger asks of its two parts: a model turns documents into scores, and a head turns scores into answers.
+
+A tagger has one or more chains over the same tokens. The model scores them all, and each has a head of its own.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from chainfield.chain import ChainBatch
+from chainfield.document import Document
+from chainfield.errors import InputError
+from chainfield.features.sources import FeatureFunction
+from chainfield.labels import Constraints, LabelSet
+from chainfield.native.jit import Array
+from chainfield.runtime.store import Contents
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The scores of one chain with K labels, over the N tokens of some documents."""
+
+    emissions: Array  # (N, K)
+    transitions: Array  # (K, K), or (N, K, K) where [t] leads into token t
+    start: Array | None = None  # (K,)
+    end: Array | None = None  # (K,)
+
+    def chain(self, sentence_bounds: Array, constraints: Constraints | None) -> ChainBatch:
+        """The sentences' chains, with all that `constraints` forbid at -inf."""
+        transitions, start, end = self.transitions, self.start, self.end
+        if constraints is not None:
+            transitions = transitions + constraints.transitions
+            start = constraints.start if start is None else start + constraints.start
+            end = constraints.end if end is None else end + constraints.end
+        return ChainBatch(self.emissions, sentence_bounds, transitions, start, end, threads=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    """What `explain` can show of a model's first chain without any text."""
+
+    feature_count: int
+    weight_count: int
+    templates: list[str]
+    transitions: Array  # (K, K): the scores that all tokens share
+    has_edge_features: bool  # if so, each token adds transition scores of its own
+
+
+class Model(ABC):
+    """Scores documents. A model is never changed, so threads may share it."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """The keys of `Document.columns` that it reads."""
+
+    @abstractmethod
+    def scores(self, documents: Sequence[Document]) -> list[Scores]:
+        """The scores of each chain, in the order of the tagger's heads. The documents are tokenised and not empty."""
+
+    @abstractmethod
+    def contents(self) -> Contents:
+        """Its part of the model file. Its kind's `restore` reads this back."""
+
+    @property
+    def feature_function(self) -> FeatureFunction | None:
+        """The user's function that it calls. A model file cannot hold one."""
+        return None
+
+    def with_feature_function(self, function: FeatureFunction | None, file_name: str) -> Self:
+        """The model that was loaded from `file_name`, with the function that was passed to `load`."""
+        if function is not None:
+            problem = "this model was trained without a feature function. Leave `features` out."
+            raise InputError.at(file_name, None, problem)
+        return self
+
+    def with_threads(self, threads: int) -> Self:
+        """The model with a limit on the threads that it starts itself. Most models start none."""
+        return self
+
+    def overview(self) -> Overview | None:
+        """None for a model that has no feature weights."""
+        return None
+
+    def contributions(self, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]] | None:
+        """For each of `tokens`, the names of its F features and what they add to the first chain's emissions (F, K).
+
+        None for a model whose features have no names.
+        """
+        return None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a caller of the tagger wants, beside the best tags."""
+
+    spans: bool = False
+    confidence: bool = False
+    nbest: int = 0
+
+
+class Head(ABC):
+    """One of a tagger's chains: its labels, the paths that it allows, and what a path means for a document."""
+
+    stored_as: ClassVar[str]  # its key in `kinds.HEADS`
+    name: str
+    labels: LabelSet
+
+    @property
+    @abstractmethod
+    def has_spans(self) -> bool:
+        """Whether its paths mark spans, and not a plain tag for each token."""
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields of a scan that it fills."""
+        return []
+
+    @abstractmethod
+    def chain(self, scores: Scores, documents: Sequence[Document]) -> ChainBatch:
+        """The model's scores for the documents, with every ill-formed path forbidden."""
+
+    @abstractmethod
+    def annotate(self, documents: Sequence[Document], chain: ChainBatch, wanted: Wanted) -> list[Document]:
+        """The documents with this chain's answers added to those of earlier heads.
+
+        `chain` has the sentences of those documents that are not empty.
+        """
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Its part of the model file."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, settings: dict[str, Any]) -> Self:
+        """The reverse of `settings`, with every value checked."""

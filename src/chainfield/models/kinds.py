@@ -1,0 +1,177 @@
+"""The one table of model kinds: what each accepts, and what it supports.
+
+Code is named here as "module:name" and imported on first use. So a linear tagger starts without PyTorch, and a name
+in a model file can lead only to code that these tables list.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from pkgutil import resolve_name
+from typing import Any
+
+from chainfield.document import Document
+from chainfield.errors import ChainfieldError
+from chainfield.models.options import Options
+from chainfield.runtime.store import require
+
+
+class DataKind(Enum):
+    """What training data consists of."""
+
+    TOKENS = "tagged tokens, or text with spans"
+    BOXES = "tagged tokens with their boxes on a page"
+    ATTRIBUTES = "ready attributes"
+    FIELDS = "scans with the values of their fields"
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    """One row of the table. Its name is stored in the model file."""
+
+    name: str
+    chosen_as: str  # the value of --model; where kinds share one, the data picks among them
+    accepts: set[DataKind]
+    options: set[str]  # the keywords of `train` that it honours
+    fit: str  # (data, Options, Run) -> Model; the data is a TrainingSet, or LocatedValues for fields
+    restore: str  # (Contents, heads) -> Model
+    scan_tokens: str | None = None  # how it cuts a scan's text; None uses the tagger's tokeniser
+    trains_on_many_ranks: bool = False
+    keeps_checkpoints: bool = True
+    resumes_on_any_ranks: bool = False
+    can_be_explained: bool = True
+
+    def check_options(self, options: Options) -> None:
+        """Refuse an option that would have no effect."""
+        _refuse_other_options(options, self.options)
+
+    def check_input(self, document: Document) -> None:
+        """Refuse a document that a model of this kind cannot tag."""
+        if (document.attributes is not None) != (DataKind.ATTRIBUTES in self.accepts):
+            raise document.error("the model and its input must both be in CRFsuite's format. Check --format.")
+
+
+_TAGGED = {DataKind.TOKENS, DataKind.BOXES}
+_READING = {"format", "label", "encoding", "unit", "reading_order", "ocr", "lang"}
+_OPTIMISER = {"c1", "c2", "max_iterations"}
+_LINEAR = _READING | _OPTIMISER | {"lexicon", "features", "template", "all_possible_states"}
+_NETWORK = _READING | {"crf", "epochs", "batch_size", "learning_rate", "device", "seed"}
+_RESTORE_LINEAR = "chainfield.models.linear.model:restore"
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        ModelKind(
+            "crf",
+            chosen_as="crf",
+            accepts={DataKind.TOKENS},
+            options=_LINEAR,
+            fit="chainfield.models.linear.crf:fit",
+            restore=_RESTORE_LINEAR,
+            trains_on_many_ranks=True,
+            resumes_on_any_ranks=True,
+        ),
+        ModelKind(
+            "attributes",
+            chosen_as="crf",
+            accepts={DataKind.ATTRIBUTES},
+            options=_READING | _OPTIMISER | {"all_possible_states"},
+            fit="chainfield.models.linear.attributes:fit",
+            restore=_RESTORE_LINEAR,
+        ),
+        ModelKind(
+            "layout",
+            chosen_as="crf",
+            accepts={DataKind.BOXES},
+            options=_READING | _OPTIMISER,
+            fit="chainfield.scans.geometry.training:fit",
+            restore=_RESTORE_LINEAR,
+            scan_tokens="words.v1",
+        ),
+        ModelKind(
+            "fields",
+            chosen_as="crf",
+            accepts={DataKind.FIELDS},
+            options={"format", "encoding", "fields", "ocr", "lang"} | _OPTIMISER,
+            fit="chainfield.scans.fields.training:fit",
+            restore=_RESTORE_LINEAR,
+            scan_tokens="fine.v1",
+            can_be_explained=False,
+        ),
+        ModelKind(
+            "memm",
+            chosen_as="memm",
+            accepts=_TAGGED,
+            options=_LINEAR,
+            fit="chainfield.models.linear.memm:fit",
+            restore="chainfield.models.linear.memm:restore",
+            trains_on_many_ranks=True,
+            resumes_on_any_ranks=True,
+        ),
+        ModelKind(
+            "hmm",
+            chosen_as="hmm",
+            accepts=_TAGGED,
+            options=_READING,
+            fit="chainfield.models.hmm:fit",
+            restore="chainfield.models.hmm:restore",
+            keeps_checkpoints=False,  # it only counts
+        ),
+        *(
+            ModelKind(
+                name,
+                chosen_as=name,
+                accepts=_TAGGED,
+                options=_NETWORK | further_options,
+                fit=f"chainfield.models.neural.{name}:fit",
+                restore=f"chainfield.models.neural.{name}:restore",
+                trains_on_many_ranks=True,
+            )
+            for name, further_options in (
+                ("window", {"window"}),
+                ("bilstm", set()),
+                ("transformer", {"encoder", "freeze"}),
+            )
+        ),
+    )
+}
+
+HEADS = {"tags": "chainfield.models.tag_head:TagHead", "field": "chainfield.scans.fields.head:FieldHead"}
+
+# A model file holds the weights of a source's features, so a released version must keep giving the same features.
+# To improve a source, add its next version here. New models then name that, and old ones keep theirs.
+FEATURE_SOURCES = {
+    "templates.v1": "chainfield.features.sources.templates:TemplateSource",
+    "function.v1": "chainfield.features.sources.function:FunctionSource",
+    "attributes.v1": "chainfield.features.sources.attributes:AttributeSource",
+    "layout.v1": "chainfield.scans.geometry.span_clues:LayoutSource",
+    "fields.v1": "chainfield.scans.fields.clues:FieldSource",
+}
+
+
+def check_choice(options: Options) -> None:
+    """Refuse what is wrong whatever the data turns out to be, before any of it is read."""
+    candidates = [kind for kind in KINDS.values() if kind.chosen_as == options.model]
+    if not candidates:
+        names = ", ".join(dict.fromkeys(kind.chosen_as for kind in KINDS.values()))
+        raise ChainfieldError(f"{options.model!r} is not a kind of model. Choose from {names}.")
+    _refuse_other_options(options, {"fields"}.union(*(kind.options for kind in candidates)))
+    resolve_name(candidates[0].fit)  # raises if its extra is not installed
+
+
+def kind_for(model: str, data: DataKind) -> ModelKind | None:
+    """The kind that `--model` means on such data; None if that model cannot learn from it."""
+    return next((kind for kind in KINDS.values() if kind.chosen_as == model and data in kind.accepts), None)
+
+
+def stored_class(table: Mapping[str, str], name: str) -> Any:
+    """The class that a model file names, from `HEADS` or `FEATURE_SOURCES`."""
+    require(name in table, f"it needs {name!r:.40}, which only a newer release could have")
+    return resolve_name(table[name])
+
+
+def _refuse_other_options(options: Options, honoured: set[str]) -> None:
+    for name, value in options.given().items():
+        if name not in honoured:
+            flag = ("--no-" if value is False else "--") + name.replace("_", "-")
+            raise ChainfieldError(f"{flag} does not apply to --model {options.model} on this data. Leave it out.")

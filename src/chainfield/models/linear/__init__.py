@@ -1,0 +1,1 @@
+"""The one linear model, its training, and the kinds of tagger that are made of it."""

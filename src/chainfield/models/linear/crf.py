@@ -1,0 +1,103 @@
+"""The CRF on text (Lafferty, McCallum and Pereira, 2001), with the default features or a CRF++ template."""
+
+import warnings
+from dataclasses import replace
+
+from chainfield.document import Column, joined_bounds, joined_labels
+from chainfield.errors import ChainfieldError
+from chainfield.features.crfpp import TemplateFile, read_template
+from chainfield.features.defaults import default_templates, list_templates
+from chainfield.features.derived.folds import Folds
+from chainfield.features.derived.phrases import NO_MATCH, read_phrases
+from chainfield.features.matrix import FeatureMatrix
+from chainfield.features.sources import FeatureSource
+from chainfield.features.sources.function import FunctionSource
+from chainfield.features.sources.templates import TemplateSource
+from chainfield.features.templates import Templates
+from chainfield.labels import LabelSet
+from chainfield.linear.examples import Examples
+from chainfield.models.linear.model import EdgeFeatures, LinearModel
+from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
+from chainfield.models.options import Options
+from chainfield.models.run import Run, TrainingSet
+from chainfield.native.fingerprints import FingerprintIndex
+from chainfield.optimize import Settings
+from chainfield.runtime.files import display_name
+
+# A template means CRFsuite's objective and settings, which know no margin.
+_TEMPLATE_RECIPE = Recipe(Settings())
+_DEFAULT_RECIPE = Recipe(
+    Settings(c1=0.05, c2=0.5, delta=3e-2),
+    wrong_cost=2.0,
+    missed_cost=2.0,
+    # Default training stops early, so rounding differences between thread counts would give different models.
+    reproducible=True,
+)
+_TAG_TEMPERATURE, _SPAN_TEMPERATURE = 1.6, 2.0
+
+
+def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
+    """Train a CRF."""
+    untrained, problem = text_problem(training, options, run)
+    return fit_linear_model(untrained, [problem], recipe_for(training.labels, options), run)
+
+
+def recipe_for(labels: LabelSet, options: Options) -> Recipe:
+    """How to train on the default features, or on the user's template."""
+    if options.linear.template is not None:
+        return _TEMPLATE_RECIPE.with_options(options.linear)
+    temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
+    return replace(_DEFAULT_RECIPE, temperature=temperature).with_options(options.linear)
+
+
+def text_problem(training: TrainingSet, options: Options, run: Run) -> tuple[LinearModel, ChainProblem]:
+    """The model with its features and no weights, and the training data as integers."""
+    function, labels, first = options.linear.features, training.labels, training.documents[0]
+    if function is not None and not callable(function):
+        raise ChainfieldError(f"features is {function!r:.60}. Give a function from tokens to feature dicts.")
+    if options.linear.template is None:
+        file = TemplateFile(default_templates(first, training.summary, labels.scheme is not None), True)
+        constraints = labels.constraints
+    else:
+        file = read_template(options.linear.template, len(first.columns), options.input.encoding)
+        constraints = None  # CRFsuite's objective knows no tag scheme
+    untrained, examples = training_examples(training, file, options, run)
+    return untrained, ChainProblem("tags", labels, lambda: examples, constraints, file.has_transitions)
+
+
+def training_examples(
+    training: TrainingSet, file: TemplateFile, options: Options, run: Run
+) -> tuple[LinearModel, Examples]:
+    """As `text_problem`, for given templates. All ranks number their features alike."""
+    documents, labels, bounds = training.documents, training.labels, joined_bounds(training.documents)
+    gold = Column(list(labels.names), labels.encode(joined_labels(documents), bounds))
+    folds = Folds.of(training.summary.shard_sizes, run.ranks.rank, run.ranks.concatenate)
+
+    list_files = {f"lexicon{number}": path for number, path in enumerate(options.linear.lexicon_files, 1)}
+    word_lists = {name: read_phrases(path, options.input.encoding) for name, path in list_files.items()}
+    templates = [*file.unigrams, *(one for name in word_lists for one in list_templates(name, documents[0].unit))]
+    source, columns = TemplateSource.learn(templates, documents, gold, word_lists, folds)
+    for name, path in list_files.items():
+        if not any(run.ranks.gather(columns[f"{name}.place"].values != [NO_MATCH])):
+            problem = "nothing in this list is in the training data, so the model cannot learn to use it."
+            remedy = "Give a phrase a line, with any kind after a tab."
+            warnings.warn(f"{display_name(path)}: {problem} {remedy}", stacklevel=2)
+
+    def shared(features: FeatureMatrix, index: FingerprintIndex) -> tuple[FeatureMatrix, FingerprintIndex]:
+        index, attributes = folds.shared_index(index, features.attributes)
+        return replace(features, attributes=attributes), index
+
+    other_sources: list[FeatureSource] = []
+    if options.linear.features is not None:
+        other_sources.append(FunctionSource(options.linear.features))
+    index = FingerprintIndex()
+    parts = [source.templates.features(columns, bounds, index.add)]
+    parts += [other.features(documents, index.add) for other in other_sources]
+    features, index = shared(FeatureMatrix.side_by_side(parts), index)
+    examples, edges = Examples(features, len(index), len(labels), gold.codes), None
+    if file.bigrams:
+        edge_source, edge_index = TemplateSource(Templates(file.bigrams)), FingerprintIndex()
+        edge_features, edge_index = shared(edge_source.features(documents, edge_index.add), edge_index)
+        examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edge_index))
+        edges = EdgeFeatures(edge_source, edge_index)
+    return LinearModel((source, *other_sources), index, edges=edges), examples

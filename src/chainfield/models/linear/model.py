@@ -1,0 +1,154 @@
+"""The one linear model. A token's score for a label is the sum of its features' weights for that label.
+
+Its features come from any number of sources and are computed once. Each chain has its own weights for them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from chainfield.document import Document
+from chainfield.errors import InputError
+from chainfield.features.matrix import FeatureMatrix
+from chainfield.features.sources import FeatureFunction, FeatureSource, NamedValues
+from chainfield.linear.weights import Weights
+from chainfield.models.interface import Head, Model, Overview, Scores
+from chainfield.models.kinds import FEATURE_SOURCES, stored_class
+from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
+from chainfield.native.jit import Array
+from chainfield.runtime.store import Contents, require
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeFeatures:
+    """Features that score the transition into a token. They are numbered apart from the others."""
+
+    source: FeatureSource
+    index: FingerprintIndex
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel(Model):
+    """Before training it has its sources and its index, and no weights."""
+
+    sources: tuple[FeatureSource, ...]
+    index: FingerprintIndex  # numbers the features of all sources
+    weights: tuple[Weights, ...] = ()  # of each chain
+    edges: EdgeFeatures | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        sources = [*self.sources, self.edges.source] if self.edges else self.sources
+        return list(dict.fromkeys(name for source in sources for name in source.columns))
+
+    def scores(self, documents: Sequence[Document]) -> list[Scores]:
+        features = FeatureMatrix.side_by_side([source.features(documents, self.index.find) for source in self.sources])
+        if self.edges is None:
+            return [Scores(weights.emissions(features), weights.transitions) for weights in self.weights]
+        edge_features = self.edges.source.features(documents, self.edges.index.find)
+        return [Scores(weights.emissions(features), weights.edge_scores(edge_features)) for weights in self.weights]
+
+    def contents(self) -> Contents:
+        arrays = {"attributes": self.index.fingerprints, **arrays_of(self.weights)}
+
+        def stored(source: FeatureSource) -> dict[str, Any]:
+            return {"type": source.stored_as, **source.stored(arrays)}
+
+        settings: dict[str, Any] = {"sources": list(map(stored, self.sources)), "edge_source": None}
+        if self.edges is not None:
+            settings["edge_source"], arrays["edge_attributes"] = (
+                stored(self.edges.source),
+                self.edges.index.fingerprints,
+            )
+        return Contents(settings, arrays)
+
+    @property
+    def feature_function(self) -> FeatureFunction | None:
+        return next((source.function for source in self.sources if source.needs_function), None)
+
+    def with_feature_function(self, function: FeatureFunction | None, file_name: str) -> Self:
+        if not any(source.needs_function for source in self.sources):
+            return super().with_feature_function(function, file_name)
+        if not callable(function):
+            problem = "this model was trained with a feature function, and a model file holds no code."
+            raise InputError.at(file_name, None, f"{problem} In Python, call load(path, features=that_function).")
+        return replace(self, sources=tuple(source.with_function(function) for source in self.sources))
+
+    def overview(self) -> Overview:
+        templates, first = [name for source in self.sources for name in source.template_names()], self.weights[0]
+        return Overview(len(self.index), len(first.states), templates, first.transitions, first.edges is not None)
+
+    def contributions(self, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]] | None:
+        by_source = (source.named_features(document, tokens) for source in self.sources)
+        named = [features for features in by_source if features is not None]
+        return map(self._weigh, zip(*named, strict=True)) if named else None
+
+    def without_zeros(self) -> Self:
+        """The same model with only the features that have a weight in some chain."""
+        kept = np.flatnonzero(np.logical_or.reduce([weights.used_attributes() for weights in self.weights]))
+        chains, edges = [weights.restricted_to(kept) for weights in self.weights], self.edges
+        if edges is not None:
+            kept_edges = np.flatnonzero(np.logical_or.reduce([weights.used_edge_attributes() for weights in chains]))
+            chains = [weights.with_edges_restricted_to(kept_edges) for weights in chains]
+            edges = replace(edges, index=FingerprintIndex(edges.index.fingerprints[kept_edges]))
+        return replace(self, index=FingerprintIndex(self.index.fingerprints[kept]), weights=tuple(chains), edges=edges)
+
+    def _weigh(self, by_source: tuple[NamedValues, ...]) -> tuple[list[str], Array]:
+        # One feature can occur twice: a run of letters, for one, is the same wherever in the word it stands.
+        values: defaultdict[str, float] = defaultdict(float)
+        for name, value in chain(*by_source):
+            values[name] += value
+        names, weights = list(values), self.weights[0]
+        table = np.zeros((len(names), len(weights.transitions)))
+        attributes = self.index.find(fingerprint_strings(names)[:, 0]).tolist()
+        for row, attribute, value in zip(table, attributes, values.values(), strict=True):
+            if attribute != UNKNOWN:
+                pairs = slice(weights.pairs.starts[attribute], weights.pairs.starts[attribute + 1])
+                row[weights.pairs.labels[pairs]] = value * weights.states[pairs]
+        return names, table
+
+
+def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
+    """The reverse of `LinearModel.contents`."""
+
+    def source(settings: dict[str, Any]) -> FeatureSource:
+        return stored_class(FEATURE_SOURCES, settings["type"]).restore(settings, contents)
+
+    sources, index, edges = tuple(map(source, contents.settings["sources"])), restored_index(contents), None
+    require(sources, "it has no features")
+    if contents.settings["edge_source"] is not None:
+        edges = EdgeFeatures(source(contents.settings["edge_source"]), restored_index(contents, "edge_attributes"))
+        require(not edges.source.needs_function, "its transition features are invalid")
+    label_counts = [len(head.labels) for head in heads]
+    weights = restored_weights(contents, label_counts, len(index), len(edges.index) if edges else 0)
+    require(not any(part.dense_count for part in weights), "it has weights for vectors that no source gives")
+    return LinearModel(sources, index, tuple(weights), edges)
+
+
+def restored_index(contents: Contents, name: str = "attributes") -> FingerprintIndex:
+    """A stored array of fingerprints as an index."""
+    fingerprints = contents.array(name, np.uint64, None)
+    index = FingerprintIndex(fingerprints)
+    require(len(index) == len(fingerprints), "an attribute is repeated")
+    return index
+
+
+def arrays_of(chains: Sequence[Weights]) -> dict[str, Array]:
+    """The arrays of each chain's weights, named with the chain's number."""
+    return {f"{n}/{name}": array for n, weights in enumerate(chains) for name, array in weights.arrays().items()}
+
+
+def restored_weights(
+    contents: Contents, label_counts: Sequence[int], attribute_count: int, edge_attribute_count: int
+) -> list[Weights]:
+    """The reverse of `arrays_of`, for chains with so many labels."""
+    chains = []
+    for number, label_count in enumerate(label_counts):
+        prefix = f"{number}/"
+        arrays = {key.removeprefix(prefix): array for key, array in contents.arrays.items() if key.startswith(prefix)}
+        chains.append(Weights.restore(Contents({}, arrays), attribute_count, label_count, edge_attribute_count))
+    return chains

@@ -1,0 +1,135 @@
+"""The one route from features to weights. Every kind of linear tagger describes its chains, and trains them here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chainfield.labels import Constraints, LabelSet
+from chainfield.linear.examples import Examples, Pairs
+from chainfield.linear.fitting import Fit, Observer, choose_edge_pairs, choose_pairs, fit_weights
+from chainfield.linear.likelihood import crf_loss
+from chainfield.linear.margin import mistake_costs, with_margin
+from chainfield.linear.objective import Loss
+from chainfield.linear.weights import Weights
+from chainfield.models.linear.checkpoint import ChainsCheckpoint
+from chainfield.models.linear.model import LinearModel
+from chainfield.models.options import LinearOptions
+from chainfield.models.run import Run
+from chainfield.native.jit import Array
+from chainfield.native.threads import thread_count
+from chainfield.optimize import Iteration, Settings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a kind of linear tagger trains, unless the user's options say otherwise."""
+
+    settings: Settings
+    loss: Loss = crf_loss
+    # Softmax-margin gives each wrong label this head start in training, and an O within a span `missed_cost` more.
+    wrong_cost: float = 0.0
+    missed_cost: float = 0.0
+    # A margin makes the model too sure of itself. Dividing all weights by this undoes that, and moves no best path.
+    temperature: float = 1.0
+    every_pair: bool = False  # a weight for every feature and label, and not only for the pairs seen together
+    reproducible: bool = False  # exact sums, so that any number of threads or ranks gives the same weights
+
+    def with_options(self, options: LinearOptions) -> "Recipe":
+        """The recipe with the user's choices in place of its own."""
+        chosen = {name: getattr(options, name) for name in ("c1", "c2", "max_iterations")}
+        settings = replace(self.settings, **{name: value for name, value in chosen.items() if value is not None})
+        return replace(self, settings=settings, every_pair=options.all_possible_states)
+
+
+@dataclass(frozen=True, eq=False)
+class ChainProblem:
+    """What one chain learns from, and which weights it has."""
+
+    name: str
+    labels: LabelSet
+    examples: Callable[[], Examples]  # called when the chain's turn comes, so that one is in memory at a time
+    constraints: Constraints | None  # the paths that training sums over; None for all
+    free_transitions: Array | bool = True  # (K, K) bool, or one value for all: the transitions that have a weight
+    adjust_pairs: Callable[[Pairs, Examples], Pairs] = lambda pairs, examples: pairs
+
+
+def fit_linear_model(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
+    """Learn the weights of each chain in turn, and drop the features that get none."""
+    fit = _fit_only_chain if len(problems) == 1 else _fit_chains
+    return fit(untrained, problems, recipe, run)
+
+
+def with_common_features(pairs: Pairs, examples: Examples, labels: Array, least_uses: int) -> Pairs:
+    """`pairs`, and a pair of each common feature with each of `labels` (K,) bool, so that it can speak against one."""
+    common = np.bincount(examples.features.attributes, minlength=len(pairs.sizes)) >= least_uses
+    chosen = np.flatnonzero(labels).astype(np.uint16)
+    added = Pairs(np.append(0, np.cumsum(common)) * len(chosen), np.tile(chosen, common.sum()))
+    return pairs.joined(added, len(labels))
+
+
+def _fit_only_chain(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
+    """With one chain there is a whole model at every iteration, which progress can score on the dev data."""
+
+    def observe(step: Iteration, weights: Callable[[], Weights]) -> None:
+        run.progress.step(
+            step.number, step.objective, lambda: replace(untrained, weights=(_cooled(weights(), recipe),))
+        )
+
+    result = _fit_chain(problems[0], recipe, run, observe)
+    model, last = replace(untrained, weights=(result.weights,)).without_zeros(), result.minimum.iterations[-1]
+    run.progress.finish(last.number, last.objective, model, result.minimum.reason)
+    return model
+
+
+def _fit_chains(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
+    finished: list[Weights] = []
+    if run.checkpoint is not None:
+        checkpoint = ChainsCheckpoint(run.checkpoint, untrained, [len(problem.labels) for problem in problems])
+        finished, run = checkpoint.finished, replace(run, checkpoint=checkpoint)
+    for problem in problems[len(finished) :]:
+        result = _fit_chain(problem, recipe, run, None)
+        finished.append(result.weights)
+        last, reason = result.minimum.iterations[-1], result.minimum.reason
+        run.progress.say(f"{problem.name}: {last.number} iterations, objective {last.objective:,.2f} ({reason})")
+    model = replace(untrained, weights=tuple(finished)).without_zeros()
+    run.progress.report_dev_score(model)
+    return model
+
+
+def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observer | None) -> Fit:
+    examples, settings, threads = problem.examples(), recipe.settings, thread_count(run.threads)
+    pairs = problem.adjust_pairs(
+        choose_pairs(examples, recipe.every_pair, settings, threads, ranks=run.ranks), examples
+    )
+    edge_pairs = choose_edge_pairs(examples, recipe.every_pair, settings, threads, ranks=run.ranks)
+    if observe is not None:
+        run.progress.say(
+            f"{examples.attribute_count + examples.edge_attribute_count:,} features, "
+            f"{len(pairs) + len(edge_pairs or ()):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}"
+        )
+    loss = recipe.loss
+    if recipe.wrong_cost or recipe.missed_cost:
+        loss = with_margin(loss, mistake_costs(problem.labels, recipe.wrong_cost, recipe.missed_cost))
+    result = fit_weights(
+        examples,
+        pairs,
+        np.full((examples.label_count, examples.label_count), problem.free_transitions),
+        settings,
+        threads,
+        constraints=problem.constraints,
+        loss=loss,
+        observe=observe,
+        edge_pairs=edge_pairs,
+        ranks=run.ranks,
+        reproducible=recipe.reproducible,
+        checkpoint=run.checkpoint,
+    )
+    return replace(result, weights=_cooled(result.weights, recipe))
+
+
+def _cooled(weights: Weights, recipe: Recipe) -> Weights:
+    """The weights divided by the recipe's temperature."""
+    scale, edges = recipe.temperature, weights.edges
+    edges = edges and replace(edges, values=edges.values / scale)
+    return replace(weights, states=weights.states / scale, transitions=weights.transitions / scale, edges=edges)

@@ -1,0 +1,132 @@
+"""A pretrained Hugging Face encoder as a tagger. A word's vector is the mean of its sub-words' vectors."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from chainfield.document import WORD, Document
+from chainfield.errors import ChainfieldError
+from chainfield.models.interface import Head
+from chainfield.models.neural import pretrained
+from chainfield.models.neural.embedding import Feature, FeatureEmbedding, learn_features
+from chainfield.models.neural.loop import Recipe, train_network
+from chainfield.models.neural.model import NeuralModel, Scorer, restore_model, with_weights
+from chainfield.models.neural.subwords import EncoderInput, lay_out, split_words
+from chainfield.models.neural.tokens import PASS_SIZE, Tokens
+from chainfield.models.options import Options
+from chainfield.models.run import Run, TrainingSet
+from chainfield.native.jit import Array
+from chainfield.runtime.store import Contents, require
+
+_FINE_TUNED = Recipe(epochs=3, batch_size=16, learning_rate=5e-5, pretrained=pretrained.PREFIX, fresh_rate=1e-3)
+_FROZEN = Recipe(epochs=5, batch_size=16, learning_rate=3e-3)
+# A frozen encoder cannot learn the task, so it gets a hidden layer that can.
+_FROZEN_HIDDEN_SIZE = 256
+
+
+class TransformerScorer(Scorer):
+    """An encoder, and a layer from its word vectors to label scores."""
+
+    def __init__(
+        self,
+        label_count: int,
+        encoder: Any,
+        tokenizer: Any,
+        config: dict[str, Any],
+        layout: dict[str, Any],
+        features: Sequence[Feature],
+        vector_size: int,
+        hidden_size: int,
+        feature_size: int = 32,
+    ) -> None:
+        super().__init__()
+        sizes = {"vector_size": vector_size, "hidden_size": hidden_size, "feature_size": feature_size}
+        self.settings = {"config": config, "layout": layout, "features": features, **sizes}
+        self.encoder, self.tokenizer, self.layout = encoder, tokenizer, EncoderInput(**layout)
+        self.embedding = FeatureEmbedding(features, feature_size, dropout=0.05)
+        width = vector_size + self.embedding.width
+        self.hidden = nn.Sequential(nn.Linear(width, hidden_size), nn.ReLU()) if hidden_size else nn.Identity()
+        self.dropout = nn.Dropout(0.1)
+        self.output = nn.Linear(hidden_size or width, label_count)
+
+    def encode(self, corpus: Document) -> Tokens:
+        """The extra columns' features, and each distinct word's sub-words."""
+        words = corpus.columns[WORD]
+        pieces = split_words(self.tokenizer, words.values, self.layout)
+        return Tokens(corpus.sentence_bounds, self.embedding.encode(corpus), words.codes, pieces)
+
+    def sizes(self, tokens: Tokens) -> Array:
+        """(N,): how many sub-words each token has."""
+        return np.array([len(tokens.pieces[word]) for word in tokens.words.tolist()])
+
+    def forward(self, batch: Tokens) -> Tensor:
+        """Label scores (n, K)."""
+        device, sizes = self.output.weight.device, self.sizes(batch)
+        pieces = np.fromiter(chain.from_iterable(batch.pieces[word] for word in batch.words.tolist()), np.int64)
+        word_bounds = np.concatenate([[0], np.cumsum(sizes)])
+        windows = lay_out(pieces, word_bounds[batch.bounds], self.layout)
+        at_once = max(1, PASS_SIZE // windows[0].shape[1])
+        groups = zip(*(torch.as_tensor(array, device=device).split(at_once) for array in windows), strict=True)
+        vectors = torch.cat(
+            [self.encoder(input_ids=ids, attention_mask=filled.long())[0][used] for ids, filled, used in groups]
+        )
+        firsts = torch.as_tensor(word_bounds[:-1], device=device)
+        words = nn.functional.embedding_bag(torch.arange(len(pieces), device=device), vectors, firsts, mode="mean")
+        return self.output(self.dropout(self.hidden(torch.cat([words, self.embedding(batch.features)], 1))))
+
+    def train(self, mode: bool = True) -> "TransformerScorer":
+        """Set training mode. A frozen encoder stays out of it, and so has no dropout."""
+        super().train(mode)
+        self.encoder.train(mode and any(weight.requires_grad for weight in self.encoder.parameters()))
+        return self
+
+    def arrays(self) -> dict[str, Array]:
+        """Its weights and its tokeniser, for the model file."""
+        return {**super().arrays(), "tokenizer": np.frombuffer(self.tokenizer.to_str().encode(), np.uint8)}
+
+    @classmethod
+    def restore(cls, contents: Contents, label_count: int) -> Scorer:
+        """Build the encoder and its tokeniser again, with no download."""
+        tokenizer = pretrained.read_tokenizer(contents.array("tokenizer", np.uint8, None).tobytes().decode())
+        encoder = pretrained.rebuild(contents)
+        layout = EncoderInput(**contents.settings["layout"])
+        pretrained.check_fit(encoder, tokenizer, layout)
+        require(pretrained.vector_size(encoder, layout) == contents.settings["vector_size"], "its sizes disagree")
+        return with_weights(lambda: cls(label_count, encoder, tokenizer, **contents.settings), contents)
+
+
+def fit(training: TrainingSet, options: Options, run: Run) -> NeuralModel:
+    """Train the network, with a CRF on top unless the options say otherwise."""
+    if not options.network.encoder:
+        raise ChainfieldError(
+            "the transformer model needs --encoder. Give a folder, or a Hugging Face name such as "
+            "FacebookAI/roberta-base for English or FacebookAI/xlm-roberta-base for many languages."
+        )
+    name = os.path.expanduser(options.network.encoder)
+
+    def build(corpus: Document) -> Scorer:
+        run.progress.say(f"loading {name}")
+        encoder, config, tokenizer, layout = pretrained.fetch(name, corpus.unit != "char", run.progress.verbose)
+        encoder.requires_grad_(not options.network.freeze)
+        # Training would reach few rows of this table, and move those away from the rest, at great cost.
+        encoder.get_input_embeddings().requires_grad_(False)
+        sizes = pretrained.vector_size(encoder, layout), _FROZEN_HIDDEN_SIZE if options.network.freeze else 0
+        features = learn_features(corpus, run.ranks, with_words=False)
+        scorer = TransformerScorer(len(training.labels), encoder, tokenizer, config, asdict(layout), features, *sizes)
+        weights = {name: weight.numpy(force=True) for name, weight in encoder.state_dict().items()}
+        fetched = {"config": config, "layout": asdict(layout), "tokenizer": tokenizer.to_str()}
+        scorer.pretrained_checksum = Contents(fetched, weights).checksum()
+        return scorer
+
+    return train_network(build, _FROZEN if options.network.freeze else _FINE_TUNED, training, options.network, run)
+
+
+def restore(contents: Contents, heads: Sequence[Head]) -> NeuralModel:
+    """The reverse of `NeuralModel.contents`."""
+    return restore_model(TransformerScorer, contents, heads)

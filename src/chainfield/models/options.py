@@ -1,0 +1,99 @@
+"""What a user can choose when training, by subject. `chainfield.train` describes each option.
+
+None leaves the choice to the model.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from chainfield.features.sources import FeatureFunction
+from chainfield.runtime.files import PathLike
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    """How to read the training files."""
+
+    format: str | None = None
+    label: str | int | None = None
+    encoding: str | None = None
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
+class LinearOptions:
+    """The features and penalties of a linear model."""
+
+    lexicon: PathLike | Sequence[PathLike] = ()
+    features: FeatureFunction | None = None
+    template: PathLike | None = None
+    all_possible_states: bool = False
+    c1: float | None = None
+    c2: float | None = None
+    max_iterations: int | None = None
+
+    @property
+    def lexicon_files(self) -> list[PathLike]:
+        """The word lists, whether one was given or several."""
+        return [self.lexicon] if isinstance(self.lexicon, str | os.PathLike) else list(self.lexicon or ())
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    """How to read scans, and where their values are."""
+
+    fields: PathLike | None = None
+    reading_order: bool = False
+    ocr: str | None = None
+    lang: str | None = None
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    """The shape and the training of a neural network."""
+
+    window: int | None = None
+    encoder: str | None = None
+    freeze: bool = False
+    crf: bool = True
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    device: str | None = None
+    seed: int | None = None
+
+
+_GROUPS = {"input": InputOptions, "linear": LinearOptions, "scans": ScanOptions, "network": NetworkOptions}
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that decides which model a run finds, apart from the data."""
+
+    model: str = "crf"
+    input: InputOptions = InputOptions()
+    linear: LinearOptions = LinearOptions()
+    scans: ScanOptions = ScanOptions()
+    network: NetworkOptions = NetworkOptions()
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Sort the keywords of `train` into their groups. Those that are no options are passed over."""
+        groups = {
+            name: group(**{field.name: keywords[field.name] for field in fields(group) if field.name in keywords})
+            for name, group in _GROUPS.items()
+        }
+        return cls(keywords.get("model", cls.model), **groups)
+
+    def as_keywords(self) -> dict[str, Any]:
+        """The reverse of `from_keywords`."""
+        return {"model": self.model} | {
+            key: value for name in _GROUPS for key, value in vars(getattr(self, name)).items()
+        }
+
+    def given(self) -> dict[str, Any]:
+        """The options, other than `model`, that differ from their defaults."""
+        defaults = Options(self.model).as_keywords()
+        return {name: value for name, value in self.as_keywords().items() if value not in (defaults[name], [])}

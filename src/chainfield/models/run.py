@@ -1,0 +1,29 @@
+"""What a model's `fit` is given beside the user's options: the data, and the means to work on it."""
+
+from dataclasses import dataclass, field
+
+from chainfield.data.summary import CorpusSummary
+from chainfield.document import Document
+from chainfield.labels import LabelSet
+from chainfield.runtime.checkpoint import Checkpoint
+from chainfield.runtime.distributed import ALONE, Ranks
+from chainfield.runtime.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """This process's tagged documents, with the labels and the summary of all the training data."""
+
+    documents: list[Document]
+    labels: LabelSet
+    summary: CorpusSummary
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """How training is carried out. None of this changes the model that it is meant to find."""
+
+    threads: int | None = None
+    ranks: Ranks = ALONE
+    progress: Progress = field(default_factory=lambda: Progress(verbose=False))
+    checkpoint: Checkpoint | None = None

@@ -1,0 +1,101 @@
+"""The disk cache of compiled kernels: quick to load, and harmless when it fails.
+
+It extends private classes of Numba. Importing this module raises ImportError if they are not as it expects, and
+`jit` then falls back to Numba's public cache.
+"""
+
+import sys
+import zlib
+from contextlib import suppress
+from functools import cache
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, NullCache
+
+# Numba watches only a kernel's own file, but kernels call compiled code in these too.
+SHARED_CODE = (
+    "native/*.py",
+    "chain/scaled.py",
+    "chain/viterbi.py",
+    "features/dict_walk.py",
+    "linear/steps.py",
+    "linear/design.py",
+    "linear/likelihood.py",
+    "linear/weights.py",
+)
+# The private methods that are called or replaced here, and how many parameters each has after `self`.
+_EXPECTED_METHODS = {
+    FunctionCache: {"load_overload": 2, "save_overload": 2, "_index_key": 2},
+    CompileResultCacheImpl: {"rebuild": 2, "reduce": 1, "check_cachable": 1},
+    IndexDataCacheFile: {"load": 1, "save": 2},
+}
+
+for _owner, _methods in _EXPECTED_METHODS.items():
+    for _name, _count in _methods.items():
+        if not hasattr(_owner, _name) or len(signature(getattr(_owner, _name)).parameters) != 1 + _count:
+            raise ImportError(f"Numba's {_owner.__name__}.{_name} has changed")
+
+
+def attach_cache(dispatcher: Any) -> bool:
+    """Give a compiled function this cache. False if Numba's objects lack what it needs."""
+    try:
+        kernel_cache = _KernelCache(dispatcher.py_func)
+        kernel_cache.check_parts()
+    except RuntimeError:  # no folder can be written to
+        kernel_cache = _NoCache()
+    except (AttributeError, TypeError):
+        return False
+    if not hasattr(dispatcher, "_cache"):
+        return False
+    dispatcher._cache = kernel_cache
+    return True
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling("set NUMBA_CACHE_DIR to a writable folder to keep them")
+
+
+class _KernelCache(FunctionCache):
+    """Numba writes its index before the code, and uses file names again. So after a kill, or beside another process,
+    the index can lead to code for other types, another release or another processor. Here the code has its key with it.
+    """
+
+    def check_parts(self) -> None:
+        """Raise AttributeError if the base class did not make the parts that the other methods use."""
+        _ = self._cache_file, self._impl.locator.get_source_stamp
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The base class first imports the whole compiler and SciPy, which triples start-up time.
+        with suppress(Exception):
+            key = self._index_key(signature, context.codegen())
+            saved_key, code = self._cache_file.load(key)
+            if saved_key == key:
+                return self._impl.rebuild(context, code)
+        _announce_compiling("later runs skip this")
+        context.refresh()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            if self._impl.check_cachable(compiled):
+                key = self._index_key(signature, compiled.codegen)
+                self._cache_file.save(key, (key, self._impl.reduce(compiled)))
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        sources = self._impl.locator.get_source_stamp(), _shared_code_stamp()
+        return super()._index_key(tuple(signature), codegen), numba.__version__, sources
+
+
+@cache
+def _shared_code_stamp() -> tuple[int, ...]:
+    package = Path(__file__).parent.parent
+    return tuple(zlib.crc32(file.read_bytes()) for pattern in SHARED_CODE for file in sorted(package.glob(pattern)))
+
+
+@cache
+def _announce_compiling(advice: str) -> None:
+    print(f"chainfield: compiling kernels for this machine; {advice}.", file=sys.stderr)

@@ -1,0 +1,176 @@
+"""Reading text and writing files, with errors that name the file."""
+
+import codecs
+import errno
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from chainfield.errors import InputError, OutputError
+
+PathLike = str | os.PathLike[str]
+STANDARD_INPUT = "-"
+PIECE_BYTES = 1 << 19
+_drafts: set[Path] = set()
+
+
+def display_name(path: PathLike) -> str:
+    """A path as messages show it."""
+    return "standard input" if path == STANDARD_INPUT else os.fspath(path)
+
+
+def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """The text of a file, or of standard input, as it arrives. Line ends are kept as they are."""
+    name, lines_read = display_name(path), 0
+    decoder = _decoder(encoding)
+    wrong_encoding = (
+        f"this is not {encoding or 'UTF-8'} text. "
+        "Name the file's encoding with --encoding, such as cp1251, euc-jp or utf-16."
+    )
+    try:
+        with nullcontext(_standard_input()) if path == STANDARD_INPUT else open(path, "rb", 0) as stream:
+            while True:
+                raw = stream.read(PIECE_BYTES)
+                piece = decoder.decode(raw, final=not raw)
+                if "\0" in piece:
+                    line = lines_read + piece.count("\n", 0, piece.index("\0")) + 1
+                    raise InputError.at(name, line, f"there is a NUL character, so {wrong_encoding}")
+                if piece:
+                    yield piece
+                if not raw:
+                    return
+                lines_read += raw.count(b"\n")
+    except UnicodeDecodeError as error:
+        line = lines_read + error.object.count(b"\n", 0, error.start) + 1
+        raise InputError.at(name, line, wrong_encoding) from None
+    except UnicodeError:
+        raise InputError.at(name, 1, wrong_encoding) from None
+    except OSError as error:
+        raise InputError.at(name, None, f"cannot read it ({error.strerror}). Check the path.") from None
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    """The whole text of a file, or of standard input."""
+    return "".join(read_pieces(path, encoding))
+
+
+def _standard_input() -> BinaryIO:
+    # Unbuffered, so that a read returns what has come, and holds no lock if Python exits meanwhile.
+    return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+
+
+def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
+    try:
+        "".encode(encoding or "utf-8")  # also refuses codecs that are not text encodings, such as zip
+        codec = codecs.lookup(encoding or "utf-8").name
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {encoding} is not known. Try utf-8, cp1251 or euc-jp.") from None
+    return codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" else codec)()
+
+
+@contextmanager
+def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` only if the block ends without an error."""
+    try:
+        if is_stream(path):
+            with open(path, "wb") as device:
+                yield device
+            return
+        target = Path(os.path.realpath(path))
+        with _draft_for(target) as (draft, stream):
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+            if not draft.exists():
+                _give_name(stream.fileno(), draft)
+            stream.close()
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+@contextmanager
+def open_output(path: PathLike | None) -> Iterator[BinaryIO]:
+    """Standard output, or a file that is written atomically."""
+    if path is None or path == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with write_atomically(path) as stream:
+            yield stream
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now if `write_atomically` could not start, so that no long job is wasted."""
+    try:
+        if not is_stream(path):
+            with _draft_for(Path(os.path.realpath(path))):
+                pass
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def is_stream(path: PathLike) -> bool:
+    """True for a device or a pipe, which must be written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def discard_drafts() -> None:
+    """Delete every half-written file, for a process that is about to end at once."""
+    for draft in list(_drafts):
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+    _drafts.discard(draft)
+
+
+@contextmanager
+def _draft_for(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A hidden path beside `target`, and a new file. Where it can, the file stays nameless, so no kill leaves it."""
+    if target.is_dir():
+        raise OSError(errno.EISDIR, "it is a folder")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise OSError(errno.EACCES, "it is read-only")
+    # While it is written, the draft is no more open to others than the file that it replaces.
+    mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+    draft = target.with_name(f".{target.name[:48]}.{os.urandom(4).hex()}.part")
+    _drafts.add(draft)
+    try:
+        nameless = _open_nameless(draft, mode)
+        with open(draft, "xb", opener=lambda name, flags: nameless or os.open(name, flags, mode)) as stream:
+            yield draft, stream
+    finally:
+        _discard(draft)
+
+
+def _open_nameless(draft: Path, mode: int) -> int | None:
+    """Only Linux has such files, and not on every file system. A trial shows that one can be named later."""
+    if not hasattr(os, "O_TMPFILE"):
+        return None
+    try:
+        with open(os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode), "wb") as trial:
+            _give_name(trial.fileno(), draft)
+        draft.unlink()
+        return os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode)
+    except OSError:
+        return None
+
+
+def _give_name(descriptor: int, path: Path) -> None:
+    # Beside a full path src_dir_fd is unused, but without it os.link does not follow the symbolic link.
+    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
+
+
+def _unwritable(path: PathLike, error: OSError) -> OutputError:
+    reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
+    return OutputError(f"{os.fspath(path)}: cannot write it ({reason}). Choose another output path.")

@@ -1,0 +1,145 @@
+"""From what the user names, such as folders, images and records, to documents."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from chainfield.data.corpus import Data, listed
+from chainfield.data.formats.scan_records import scan_document
+from chainfield.data.tag_summary import scheme_of
+from chainfield.document import Document
+from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError
+from chainfield.models.options import ScanOptions
+from chainfield.runtime.files import PathLike
+from chainfield.runtime.progress import Progress
+from chainfield.scans.fields.table import ValueTable, read_values
+from chainfield.scans.geometry.reader import ScanReader
+from chainfield.scans.geometry.tokens import in_reading_order
+from chainfield.scans.ocr.engines import TESSERACT, OcrChoice, choose_ocr
+from chainfield.scans.ocr.folders import scans_in
+from chainfield.scans.ocr.reading import is_scan, needs_ocr, read_scan
+
+_SAMPLE_DOCUMENTS = 200
+
+
+def read_document(path: str, ocr: OcrChoice | None, encoding: str | None = None) -> Document:
+    """One scan as a raw document with its pages."""
+    return replace(scan_document(read_scan(path, ocr, encoding)), source=path)
+
+
+def ocr_of(reader: ScanReader, engine: str | None, language: str | None, threads: int | None) -> OcrChoice | None:
+    """The model's choice of OCR, unless the user names another engine or language."""
+    if engine is None and language is None:
+        return OcrChoice(reader.ocr, reader.lang, threads) if reader.ocr and reader.lang else None
+    # Tesseract reads every language, so another language is no reason to leave it.
+    engine = engine or (TESSERACT if reader.ocr == TESSERACT else None)
+    return replace(choose_ocr([], engine, language or reader.lang), threads=threads)
+
+
+def ocr_for(documents: Sequence[Document], engine: str | None, language: str | None) -> OcrChoice | None:
+    """What will read images for a model that was trained without any. With no script to go by, `extract` will ask."""
+    sample = documents[:: 1 + len(documents) // _SAMPLE_DOCUMENTS]
+    try:
+        return choose_ocr(_texts(sample), engine, language)
+    except ChainfieldError:
+        if engine or language:
+            raise
+        return None
+
+
+def ready_for_training(
+    documents: list[Document], options: ScanOptions, reader: ScanReader
+) -> tuple[list[Document], ScanReader]:
+    """Tagged tokens with boxes, in the order that the options ask for; and the reader that will do the same."""
+    for document in (document for document in documents if document.layout is None):
+        problem = 'this has no "bboxes". Give them in every record; or in none, without --reading-order, --ocr, --lang.'
+        raise document.error(problem)
+    if options.reading_order:
+        scheme = scheme_of(documents)
+        documents = [in_reading_order(document, scheme) for document in documents]
+    ocr = ocr_for(documents, options.ocr, options.lang)
+    return documents, replace(with_ocr_settings(reader, ocr), reading_order=options.reading_order)
+
+
+def with_ocr_settings(reader: ScanReader, ocr: OcrChoice | None) -> ScanReader:
+    """The reader that remembers this engine and language."""
+    return reader if ocr is None else replace(reader, ocr=ocr.engine, lang=ocr.language)
+
+
+def refuse_scans(data: Data, remedy: str = "Name the table of their values with --fields.") -> None:
+    """Refuse scans where labelled records are needed."""
+    for path in (item for item in listed(data) if not isinstance(item, Document)):
+        if os.path.isdir(path) or is_scan(path):
+            raise InputError.at(os.fspath(path), None, f"scans have no labels of their own. {remedy}")
+
+
+def with_values(data: Data, table: PathLike, encoding: str | None, format: str | None) -> ValueTable:
+    """The scans that `data` names, each with its row of the table."""
+    if format is not None:
+        raise ChainfieldError("--format does not apply to scans. Leave it out.")
+    paths: list[str] = []
+    for item in listed(data):
+        if isinstance(item, Document) or not (os.path.isdir(item) or is_scan(item)):
+            name = item.source if isinstance(item, Document) else os.fspath(item)
+            problem = "there is no such file or folder" if not os.path.exists(name) else "this is not a scan"
+            raise InputError.at(name, None, f"{problem}. With --fields, give images, PDFs, OCR files or their folders.")
+        paths += scans_in(item) if os.path.isdir(item) else [os.fspath(item)]
+    if not paths:
+        raise InputError("there are no scans. Give images, PDFs, OCR files or their folders.")
+    return read_values(table, list(dict.fromkeys(paths)), encoding)
+
+
+def read_for_training(
+    values: dict[str, dict[str, str]], options: ScanOptions, threads: int | None, progress: Progress
+) -> tuple[list[Document], OcrChoice | None]:
+    """The scans with their values, and the OCR that their script calls for. An unreadable one is left out."""
+    images = dict.fromkeys(path for path in values if _needs_ocr(path))
+    documents = list(_labelled((path for path in values if path not in images), values, None))
+    if not images:
+        ocr = ocr_for(documents, options.ocr, options.lang)
+    else:
+        texts = [*_texts(documents), *(value for path in images for value in values[path].values())]
+        ocr = replace(choose_ocr(texts, options.ocr, options.lang), threads=threads)
+        progress.say(f"reading {len(images):,} scans with {ocr.engine} ({ocr.language})")
+        for number, document in enumerate(_labelled(images, values, ocr), 1):
+            documents.append(document)
+            if number % 10 == 0:
+                progress.say(f"read {number:,} of {len(images):,}")
+    if not documents:
+        raise InputError("no scan could be read. Mend the files that the warnings name.")
+    return documents, ocr
+
+
+def read_for_scoring(values: dict[str, dict[str, str]], ocr: OcrChoice | None) -> Iterator[Document]:
+    """The scans with their values. An unreadable one is a blank page, so that its values count as missed."""
+    for path, fields in values.items():
+        yield next(_labelled([path], values, ocr, "Its values count as missed."), scan_document([], fields))
+
+
+def _labelled(
+    paths: Iterable[str],
+    values: dict[str, dict[str, str]],
+    ocr: OcrChoice | None,
+    outcome: str = "It is left out of training.",
+) -> Iterator[Document]:
+    for path in paths:
+        try:
+            yield replace(read_document(path, ocr), fields=values[path])
+        except MissingExtraError:
+            raise
+        except ChainfieldError as error:
+            warnings.warn(f"{error} {outcome}", DataWarning, stacklevel=2)
+
+
+def _needs_ocr(path: str) -> bool:
+    try:
+        return needs_ocr(path)
+    except MissingExtraError:
+        raise
+    except ChainfieldError:
+        return False  # reading it will say what is wrong
+
+
+def _texts(documents: Iterable[Document]) -> list[str]:
+    return [text for document in documents for text in (document.text, *(document.fields or {}).values())]

@@ -1,0 +1,1 @@
+"""Fields of scans, learnt from a table of their values."""

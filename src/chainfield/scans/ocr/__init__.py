@@ -1,0 +1,1 @@
+"""From images, PDFs and OCR files to pages of text with boxes."""
