@@ -12,7 +12,13 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Training and tagging": ["train", "load", "Tagger", "Document", "Span"],
     "Whole files": ["tag_files", "extract_files", "convert", "compare"],
-    "Results": ["metrics.Evaluation", "metrics.SpanScore", "scans.results.Extraction", "pages.Finding"],
+    "Results": [
+        "metrics.Evaluation",
+        "metrics.SpanScore",
+        "scans.results.Extraction",
+        "pages.Finding",
+        "pages.FieldSpec",
+    ],
     "Estimators": ["CRF", "MEMM", "HMM", "crfsuite.Trainer", "crfsuite.Tagger", "crfsuite.ItemSequence"],
     "Inference": ["Chain", "ChainBatch", "torch.CRF"],
     "Pages": ["report.explain_html", "report.document_html", "report.lattice_svg"],

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.errors import InputError
-from chainfield.pages import Finding, Layout
+from chainfield.pages import FieldValue, Finding, Layout, Shaped
 
 if TYPE_CHECKING:
     from chainfield.native.strings import PackedStrings
@@ -47,10 +47,10 @@ class Alternative:
 
 @dataclass(frozen=True, slots=True)
 class FieldDetail:
-    """What a tagger says of a scan's field, beside its value."""
+    """What a tagger says of a scan's field, beside its text."""
 
-    confidence: float  # in the value; or, where there is none, that the field is absent
-    near_match: str | None = None  # a value from training that is nearly the same
+    found: Shaped[Finding]  # an empty list where the field is absent
+    absence: float = 0.0  # the probability that the scan has no value for the field
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ class Document:
     source: str = "the input"
     lines: NDArray[np.int64] | None = None  # (n,): each token's line in the source; or one line for all
     layout: Layout | None = None  # of a scan: where each token stands on its page
-    fields: dict[str, str] | None = None  # of a scan: each field's value, gold or predicted
+    fields: dict[str, FieldValue] | None = None  # of a scan: each field's value, gold or predicted
     field_details: dict[str, FieldDetail] = field(default_factory=dict)  # of each predicted field, absent ones too
     attributes: Attributes | None = None  # ready features, where the format has them in place of words
     original: object = None  # what the reader kept, so that its writer can leave all else unchanged
@@ -259,12 +259,21 @@ class Document:
 
     def findings(self) -> list[Finding]:
         """The spans of a tagged scan, each with its text, its page and the box around it."""
-        layout, (starts, ends), found = self.require_layout(), np.ascontiguousarray(self.offsets.T), []
-        for span in self.spans:
-            place = layout.place_of(int(starts.searchsorted(span.start)), int(ends.searchsorted(span.end, "right")))
-            text = " ".join(self.text[span.start : span.end].split())
-            found.append(Finding(span.label, text, 1.0 if span.confidence is None else span.confidence, *place))
-        return found
+        starts, ends = np.ascontiguousarray(self.offsets.T)
+        return [
+            self.finding(
+                span.label,
+                int(starts.searchsorted(span.start)),
+                int(ends.searchsorted(span.end, "right")),
+                1.0 if span.confidence is None else span.confidence,
+            )
+            for span in self.spans
+        ]
+
+    def finding(self, label: str, first: int, stop: int, confidence: float) -> Finding:
+        """The tokens first:stop of a scan, with their text, their page and the box around them."""
+        text = " ".join(self.text[self.offsets[first, 0] : self.offsets[stop - 1, 1]].split())
+        return Finding(label, text, confidence, *self.require_layout().place_of(first, stop))
 
     def original_as(self, kind: type[Original]) -> Original:
         """`original`, for the format whose reader put it there."""

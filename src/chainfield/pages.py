@@ -1,13 +1,48 @@
 """Text on a page: what OCR gives, and where a scanned document's tokens stand."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
+ValueType = Literal["text", "number", "date"]
+Cell = TypeVar("Cell")
+Converted = TypeVar("Converted")
+# A field holds one value, a list of values, or a list of rows such as an invoice's line items.
+Shaped: TypeAlias = Cell | list[Cell] | list[dict[str, Cell]]
+FieldValue: TypeAlias = Shaped[str]
+
+
+def cells_of(shaped: Shaped[Cell]) -> list[Cell]:
+    """All the single values that a field holds, in order."""
+    items: list[Any] = shaped if isinstance(shaped, list) else [shaped]
+    return [cell for item in items for cell in (item.values() if isinstance(item, dict) else [item])]
+
+
+def map_cells(convert: Callable[[Cell], Converted], shaped: Shaped[Cell]) -> Shaped[Converted]:
+    """The same shape, with each single value converted."""
+
+    def converted(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(converted, part))
+        return {column: convert(cell) for column, cell in part.items()} if isinstance(part, dict) else convert(part)
+
+    return converted(shaped)
+
+
+@dataclass(frozen=True)
+class FieldSpec:
+    """What a model knows of one of its fields."""
+
+    name: str
+    type: ValueType = "text"  # of its values, unless they are rows
+    is_list: bool = False  # it holds several values, or rows
+    columns: dict[str, ValueType] = field(default_factory=dict)  # of its rows; none for a field without rows
 
 
 def turned(boxes: NDArray[np.float64], width: float, height: float, turns: int) -> NDArray[np.float64]:
@@ -43,14 +78,22 @@ class Page:
 
 @dataclass(frozen=True)
 class Finding:
-    """A field's value, or an entity. The value is always text from the page."""
+    """A field's value, a cell of one of its rows, or an entity. `value` is always text from the page."""
 
-    label: str  # the field's name, or the entity's type
+    label: str  # the name of the field or of the row's column, or the entity's type
     value: str
     confidence: float
     page: int  # from 1
     bbox: Box  # on that page as its file has it, upright or not
     near_match: str | None = None  # a value from training that is nearly the same
+    parsed: date | Decimal | None = None  # None for text, and for a date or a number that could be read in two ways
+
+    @property
+    def typed(self) -> str:
+        """An ISO date, a decimal number such as `-1234.50`, or else the page's text."""
+        if self.parsed is None:
+            return self.value
+        return self.parsed.isoformat() if isinstance(self.parsed, date) else f"{self.parsed:f}"
 
     def details(self) -> dict[str, Any]:
         """Its confidence and its place, as JSON holds them."""

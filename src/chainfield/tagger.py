@@ -23,6 +23,7 @@ from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
 from chainfield.models.tag_scoring import score_tags
 from chainfield.native.threads import map_ahead, thread_count
+from chainfield.pages import FieldSpec
 from chainfield.runtime import store
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.limits import MAX_NBEST
@@ -67,7 +68,12 @@ class Tagger:
     @property
     def fields(self) -> list[str]:
         """The fields that it finds in a scan; none for a tagger of tokens."""
-        return [name for head in self.heads for name in head.fields]
+        return [spec.name for spec in self.field_specs]
+
+    @property
+    def field_specs(self) -> list[FieldSpec]:
+        """For each of `fields`, its type, and whether it holds one value, several, or rows."""
+        return [spec for head in self.heads for spec in head.fields]
 
     def tag(self, text: str | Sequence[str] | Document, *, confidence: bool = False, nbest: int = 0) -> Document:
         """Tag raw text, one sentence given as a list of tokens, or a Document.

@@ -14,6 +14,7 @@ from chainfield.errors import InputError
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import Constraints, LabelSet
 from chainfield.native.jit import Array
+from chainfield.pages import FieldSpec
 from chainfield.runtime.store import Contents
 
 
@@ -113,7 +114,7 @@ class Head(ABC):
         """Whether its paths mark spans, and not a plain tag for each token."""
 
     @property
-    def fields(self) -> list[str]:
+    def fields(self) -> list[FieldSpec]:
         """The fields of a scan that it fills."""
         return []
 

@@ -62,7 +62,7 @@ def review_page(results: Sequence[Extraction]) -> str:
 def _rows(result: Extraction) -> list[_Row]:
     if not any(page.texts for page in result.pages):
         return []  # the model is sure that a blank page has no values, but OCR may have failed
-    findings = (*result.fields.values(), *result.entities)
+    findings = result.findings()
     rows = [_Row(one.label, one.confidence, one, result.pages[one.page - 1].upright(one.bbox)) for one in findings]
     rows += [_Row(name, confidence) for name, confidence in result.absent.items()]
     return sorted(rows, key=lambda row: row.confidence)

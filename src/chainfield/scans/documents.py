@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from chainfield.data.corpus import Data, listed
@@ -11,6 +11,7 @@ from chainfield.data.tag_summary import scheme_of
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError
 from chainfield.models.options import ScanOptions
+from chainfield.pages import FieldValue, cells_of
 from chainfield.runtime.files import PathLike
 from chainfield.runtime.progress import Progress
 from chainfield.scans.fields.table import ValueTable, read_values
@@ -91,7 +92,7 @@ def with_values(data: Data, table: PathLike, encoding: str | None, format: str |
 
 
 def read_for_training(
-    values: dict[str, dict[str, str]], options: ScanOptions, threads: int | None, progress: Progress
+    values: Mapping[str, Mapping[str, FieldValue]], options: ScanOptions, threads: int | None, progress: Progress
 ) -> tuple[list[Document], OcrChoice | None]:
     """The scans with their values, and the OCR that their script calls for. An unreadable one is left out."""
     images = dict.fromkeys(path for path in values if _needs_ocr(path))
@@ -99,7 +100,7 @@ def read_for_training(
     if not images:
         ocr = ocr_for(documents, options.ocr, options.lang)
     else:
-        texts = [*_texts(documents), *(value for path in images for value in values[path].values())]
+        texts = [*_texts(documents), *(value for path in images for value in _cells(values[path]))]
         ocr = replace(choose_ocr(texts, options.ocr, options.lang), threads=threads)
         progress.say(f"reading {len(images):,} scans with {ocr.engine} ({ocr.language})")
         for number, document in enumerate(_labelled(images, values, ocr), 1):
@@ -111,7 +112,7 @@ def read_for_training(
     return documents, ocr
 
 
-def read_for_scoring(values: dict[str, dict[str, str]], ocr: OcrChoice | None) -> Iterator[Document]:
+def read_for_scoring(values: Mapping[str, Mapping[str, FieldValue]], ocr: OcrChoice | None) -> Iterator[Document]:
     """The scans with their values. An unreadable one is a blank page, so that its values count as missed."""
     for path, fields in values.items():
         yield next(_labelled([path], values, ocr, "Its values count as missed."), scan_document([], fields))
@@ -119,13 +120,13 @@ def read_for_scoring(values: dict[str, dict[str, str]], ocr: OcrChoice | None) -
 
 def _labelled(
     paths: Iterable[str],
-    values: dict[str, dict[str, str]],
+    values: Mapping[str, Mapping[str, FieldValue]],
     ocr: OcrChoice | None,
     outcome: str = "It is left out of training.",
 ) -> Iterator[Document]:
     for path in paths:
         try:
-            yield replace(read_document(path, ocr), fields=values[path])
+            yield replace(read_document(path, ocr), fields=dict(values[path]))
         except MissingExtraError:
             raise
         except ChainfieldError as error:
@@ -142,4 +143,8 @@ def _needs_ocr(path: str) -> bool:
 
 
 def _texts(documents: Iterable[Document]) -> list[str]:
-    return [text for document in documents for text in (document.text, *(document.fields or {}).values())]
+    return [text for document in documents for text in (document.text, *_cells(document.fields or {}))]
+
+
+def _cells(fields: Mapping[str, FieldValue]) -> list[str]:
+    return [cell for value in fields.values() for cell in cells_of(value)]

@@ -63,11 +63,10 @@ class Extractor:
         if isinstance(document.original, Record) and document.lines is not None:
             result = replace(result, line=int(document.lines[0]), id=document.original.fields.get("id"))
         tagged = self.find_spans(document)
-        findings, details = tagged.findings(), tagged.field_details
-        found = {finding.label: finding for finding in findings}
+        details = tagged.field_details
         return replace(
             result,
-            fields={name: replace(found[name], near_match=details[name].near_match) for name in tagged.fields or ()},
-            absent={name: detail.confidence for name, detail in details.items() if name not in found},
-            entities=[finding for finding in findings if finding.label not in details],
+            fields={name: detail.found for name, detail in details.items() if detail.found},
+            absent={name: detail.absence for name, detail in details.items() if not detail.found},
+            entities=[] if details else tagged.findings(),
         )

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from chainfield.data.formats.jsonl import encode
+from chainfield.data.formats.scan_records import field_objects
 from chainfield.data.tables import as_text, encode_rows
-from chainfield.pages import Finding
+from chainfield.pages import Finding, cells_of
 from chainfield.scans.results import Extraction
 
 _DETAILS = ("confidence", "page", "bbox")
@@ -16,8 +17,7 @@ def json_lines(results: Iterable[Extraction], has_fields: bool) -> Iterator[byte
     for result in (result for result in results if result.error is None):
         record: dict[str, Any] = {"file": result.file}
         record |= {key: value for key, value in (("line", result.line), ("id", result.id)) if value is not None}
-        record["fields"] = {name: found.value for name, found in result.fields.items()}
-        record["details"] = {name: found.details() for name, found in result.fields.items()}
+        record |= field_objects(result.fields)
         if not has_fields:
             record["entities"] = [{"label": one.label, "text": one.value, **one.details()} for one in result.entities]
         yield encode(record) + b"\n"
@@ -37,7 +37,7 @@ def csv_rows(results: Iterable[Extraction], names: Sequence[str], with_header: b
         if not names:
             yield b"".join(_row([file, one.label, one.value, *_cells(one)[:3]]) for one in result.entities)
         else:
-            found = list(map(result.fields.get, names))
+            found = [next(iter(cells_of(result.fields.get(name, []))), None) for name in names]
             yield _row([file, *(one.value if one else "" for one in found), *(c for one in found for c in _cells(one))])
 
 

@@ -1,20 +1,22 @@
 """The JSON records of scans: {"tokens", "bboxes", "width", "height"}, and {"lines", "fields"}."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.pages import Layout, Page
+from chainfield.pages import FieldValue, Finding, Layout, Page, Shaped, map_cells
 
 _LARGEST_COORDINATE = 1e9
 
 
-def scan_document(pages: Sequence[Page], fields: Mapping[str, str] | None = None) -> Document:
+def scan_document(pages: Sequence[Page], fields: Mapping[str, FieldValue] | None = None) -> Document:
     """Pages of text, with the values of their fields if they are for training. The tagger will cut it into tokens."""
     text = "\n".join(piece for page in pages for piece in page.texts)
     return replace(Document.from_text(text), layout=Layout.of(pages), fields=None if fields is None else dict(fields))
@@ -57,23 +59,48 @@ def with_boxes(document: Document, record: dict[str, Any]) -> Document:
 
 def predictions(document: Document, with_details: bool) -> dict[str, Any]:
     """What tagging adds to a scan's record: its fields, or from a span model its entities."""
-    found = document.findings()
     if document.fields is None:
         hidden = () if with_details else ("confidence",)
-        entities = ({"label": one.label, "text": one.value, **one.details()} for one in found)
+        entities = ({"label": one.label, "text": one.value, **one.details()} for one in document.findings())
         return {"entities": [{key: value for key, value in one.items() if key not in hidden} for one in entities]}
-    details = {"details": {one.label: one.details() for one in found}} if with_details else {}
-    return {"fields": document.fields, **details}
+    found = {name: document.field_details[name].found for name in document.fields}
+    return field_objects(found, with_details)
 
 
-def _values(record: dict[str, Any]) -> dict[str, str]:
-    values = record.get("fields")
-    if not isinstance(values, dict):
+def field_objects(found: Mapping[str, Shaped[Finding]], with_details: bool = True) -> dict[str, Any]:
+    """A record's "fields", "values" and "details". They have the same keys, and each field the same shape in all."""
+    parts: dict[str, Callable[[Finding], object]] = {"fields": attrgetter("value"), "values": attrgetter("typed")}
+    if with_details:
+        parts["details"] = Finding.details
+    return {key: {name: map_cells(part, value) for name, value in found.items()} for key, part in parts.items()}
+
+
+def _values(record: dict[str, Any]) -> dict[str, FieldValue]:
+    fields = record.get("fields")
+    if not isinstance(fields, dict):
         raise InputError('the record has "lines" but no "fields". Give an object of each field\'s name and value.')
-    for name, value in values.items():
-        if value is not None and type(value) not in (str, int, float):
-            raise InputError(f"the field {name!r} is {json.dumps(value):.40}. Give its text, or null if it is absent.")
-    return {name: str(value) for name, value in values.items() if value is not None and str(value).strip()}
+    values = {name: _value(name, value) for name, value in fields.items()}
+    return {name: value for name, value in values.items() if value}
+
+
+def _value(name: str, value: Any) -> FieldValue:
+    """Without its empty cells and rows."""
+    if not isinstance(value, list):
+        return _cell(name, value)
+    if not all(isinstance(item, dict) for item in value):
+        return [cell for item in value if (cell := _cell(name, item))]
+    rows = ({column: cell for column in row if (cell := _cell(name, row[column]))} for row in value)
+    return [row for row in rows if row]
+
+
+def _cell(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if type(value) not in (str, int, float):
+        remedy = "Give its text, a list of texts, a list of rows whose cells are texts, or null if it is absent."
+        raise InputError(f"the field {name!r} holds {json.dumps(value):.40}. {remedy}")
+    text = value if isinstance(value, str) else f"{Decimal(str(value)):f}"
+    return text if text.strip() else ""
 
 
 def _page(record: dict[str, Any], texts: list[str], boxes: list[Any]) -> Page:

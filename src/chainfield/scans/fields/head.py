@@ -19,6 +19,7 @@ from chainfield.errors import ChainfieldError
 from chainfield.labels import Constraints, LabelSet
 from chainfield.models.interface import Head, Scores, Wanted
 from chainfield.native.jit import Array
+from chainfield.pages import FieldSpec
 from chainfield.runtime.store import require
 from chainfield.scans.geometry.clues import folded
 
@@ -59,8 +60,8 @@ class FieldHead(Head):
         return True
 
     @property
-    def fields(self) -> list[str]:
-        return [self.name]
+    def fields(self) -> list[FieldSpec]:
+        return [FieldSpec(self.name)]
 
     def chain(self, scores: Scores, documents: Sequence[Document]) -> ChainBatch:
         # A value cannot go on from one page to the next.
@@ -87,16 +88,18 @@ class FieldHead(Head):
 
     def _with_choice(self, document: Document, choice: _Choice, wanted: Wanted) -> Document:
         tags, spans = document.labels or Column(["O"], np.zeros(len(document), np.int32)), document.spans
-        fields, near_match = dict(document.fields or {}), None
+        fields, detail = dict(document.fields or {}), FieldDetail([], choice.confidence)
         if choice.stop:
             start, end = int(document.offsets[choice.first, 0]), int(document.offsets[choice.stop - 1, 1])
             spans = sorted([*spans, Span(start, end, self.name, choice.confidence)], key=lambda span: span.start)
-            fields[self.name] = " ".join(document.text[start:end].split())
-            near_match = self._near_match(fields[self.name]) if wanted.confidence else None
+            found = document.finding(self.name, *choice)
+            fields[self.name] = found.value
+            near_match = self._near_match(found.value) if wanted.confidence else None
+            detail = FieldDetail(replace(found, near_match=near_match))
             codes = tags.codes.copy()
             codes[choice.first], codes[choice.first + 1 : choice.stop] = len(tags.values), len(tags.values) + 1
             tags = Column([*tags.values, f"B-{self.name}", f"I-{self.name}"], codes)
-        details = {**document.field_details, self.name: FieldDetail(choice.confidence, near_match)}
+        details = {**document.field_details, self.name: detail}
         return replace(document, labels=tags, spans=spans, fields=fields, field_details=details)
 
     def _near_match(self, value: str) -> str | None:

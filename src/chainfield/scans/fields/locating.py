@@ -43,7 +43,7 @@ class LocatedValues:
                 if name not in values:
                     places[name].append([])
                     continue
-                found, has_typos = finder.find(values[name])
+                found, has_typos = finder.find(_single(document, name))
                 places[name].append(found or None)
                 if found and has_typos:
                     typos[name] += 1
@@ -58,9 +58,16 @@ class LocatedValues:
         return [FieldHead(name, self._repeated_values(name)) for name in self.places]
 
     def _repeated_values(self, name: str) -> tuple[str, ...]:
-        counts = Counter(" ".join((document.fields or {}).get(name, "").split()) for document in self.documents)
+        counts = Counter(" ".join(_single(document, name).split()) for document in self.documents)
         repeated = [value for value, count in counts.most_common() if count > 1]
         return tuple(value for value in repeated if sum(map(str.isalpha, value)) > len(value) / 2)[:_MOST_KNOWN_VALUES]
+
+
+def _single(document: Document, name: str) -> str:
+    value = (document.fields or {}).get(name, "")
+    if not isinstance(value, str):
+        raise document.error(f"the field {name!r} is a list. Give one value.")
+    return value
 
 
 def locate_values(scans: Sequence[Document], reader: ScanReader, progress: Progress) -> LocatedValues:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from chainfield.document import Document
 from chainfield.errors import DataWarning
 from chainfield.metrics.field_scores import FieldEvaluation
+from chainfield.pages import cells_of
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.scans.fields.table import ValueTable
 
@@ -17,9 +18,12 @@ def score_fields(
     evaluation = FieldEvaluation(ignore_case)
     for batch in batches:
         for gold, tagged in zip(*batch, strict=True):
-            confidences = {name: detail.confidence for name, detail in tagged.field_details.items()}
-            predicted = {name: value for name, value in (tagged.fields or {}).items() if name in names}
-            evaluation.add(gold.fields or {}, predicted, confidences)
+            found = {name: one for name in names for one in cells_of(tagged.field_details[name].found)}
+            evaluation.add(
+                {name: " ".join(cells_of(value)) for name, value in (gold.fields or {}).items()},
+                {name: one.value for name, one in found.items()},
+                {name: one.confidence for name, one in found.items()},
+            )
     return evaluation
 
 
