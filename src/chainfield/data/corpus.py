@@ -126,6 +126,14 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
         origin.check_gold(tags, span_types, display_name(item))
 
 
+def listed_paths(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    """Paths as a list, whether one was given or many."""
+    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not files:
+        raise InputError("no file was given. Give at least one.")
+    return files
+
+
 def listed(data: Data) -> list[PathLike | Document]:
     """Paths and Documents as a list, whether one was given or many."""
     items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]

@@ -11,7 +11,7 @@ from chainfield.data.tag_summary import scheme_of
 from chainfield.document import Document, joined_labels
 from chainfield.errors import EmptyInputError, InputError
 from chainfield.jobs.output import write_output
-from chainfield.labels import Scheme, TokenSpans
+from chainfield.labels import SCHEME_LETTERS, Scheme, TokenSpans
 from chainfield.runtime.files import PathLike, display_name
 
 
@@ -38,6 +38,8 @@ def convert(
         scheme: Write span tags in this scheme: IOB1, IOB2, BIOES, BILOU or BMES.
         encoding: That of the input, where it is not UTF-8.
     """
+    if scheme is not None and scheme not in SCHEME_LETTERS:
+        raise InputError(f"there is no scheme {scheme!r}. Choose from {', '.join(SCHEME_LETTERS)}.")
     source, target = formats.format_of(path, format, encoding), formats.format_of("", to)
     reading = formats.ReadRequest(label=label, encoding=encoding)
     documents, lost = keep_extras(_read(path, source, reading, target), source, reading, target)

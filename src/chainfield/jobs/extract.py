@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from chainfield.data.corpus import listed_paths
 from chainfield.errors import ChainfieldError, InputError, OutputError
 from chainfield.runtime.distributed import joined, launched_size, threads_for_this_rank
 from chainfield.runtime.files import PathLike, check_writable, open_output, write_atomically
@@ -16,7 +17,7 @@ from chainfield.tagger import Tagger
 
 def extract_files(
     tagger: Tagger,
-    scans: Sequence[PathLike],
+    scans: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
     to: str | None = None,
@@ -42,6 +43,8 @@ def extract_files(
         on_error: Gets the message of each file or record that cannot be read. The others are still done.
     """
     _check_outputs(output, report)
+    if to not in (None, "csv", "jsonl"):
+        raise ChainfieldError(f"to is {to!r}. Choose csv or jsonl.")
     is_csv = to == "csv" or (to is None and os.fspath(output or "").lower().endswith(".csv"))
     for_review: list[Extraction] = []
     counts: Counter[str] = Counter()
@@ -56,7 +59,7 @@ def extract_files(
             yield result
 
     with joined() as ranks, open_output(output if ranks.leads else None) as stream:
-        found = results(ranks.share(with_folders_opened(os.fspath(path) for path in scans)))
+        found = results(ranks.share(with_folders_opened(os.fspath(path) for path in listed_paths(scans))))
         parts = csv_rows(found, tagger.fields, ranks.leads) if is_csv else json_lines(found, bool(tagger.fields))
         for part in ranks.in_order(parts):
             stream.write(part)

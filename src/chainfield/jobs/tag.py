@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import cast
 
 from chainfield.data import formats
 from chainfield.data.alignment import token_spans
+from chainfield.data.corpus import listed_paths
 from chainfield.data.formats.columns import has_shape
 from chainfield.document import Document
 from chainfield.errors import InputError
@@ -24,7 +25,7 @@ _PAUSE_SECONDS = 0.05
 
 def tag_files(
     tagger: Tagger,
-    paths: Sequence[PathLike],
+    paths: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
     format: str | None = None,
@@ -38,7 +39,7 @@ def tag_files(
 
     Args:
         tagger: The model.
-        paths: The files to tag. "-" is standard input.
+        paths: The file to tag, or several. "-" is standard input.
         output: The file to write, which is replaced only if all goes well. By default, standard output.
         format: That of the input, where its extension does not say it.
         to: The format to write. By default, that of the first input.
@@ -47,15 +48,15 @@ def tag_files(
         nbest: Add so many of each sentence's likeliest taggings.
         threads: By default, one a core.
     """
-    threads = threads_for_this_rank(threads)
+    files, threads = listed_paths(paths), threads_for_this_rank(threads)
     with joined() as ranks:
-        paths = ranks.share(paths)
-        sources = [_input_format(tagger, path, format, encoding) for path in paths]
+        share = ranks.share(files)
+        sources = [_input_format(tagger, path, format, encoding) for path in share]
         target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
         has_spans, needs_spans = tagger.has_spans, target in formats.SPAN_FORMATS
 
         def tagged() -> Iterator[Document]:
-            for path, source in zip(paths, sources, strict=True):
+            for path, source in zip(share, sources, strict=True):
                 documents = read_to_tag(tagger, path, source, encoding)
                 for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
                     for done in tagger.tag_all(

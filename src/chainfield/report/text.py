@@ -24,7 +24,7 @@ class Piece(NamedTuple):
     confidence: float | None = None
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """The pieces of one span, or of the text between two."""
 
     span: Span | None
@@ -35,7 +35,7 @@ class Line(NamedTuple):
     """One sentence, and the direction that it is written in."""
 
     right_to_left: bool
-    runs: list[Run]
+    runs: list[Stretch]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,10 @@ def mark(document: Document, tokens: range, shows_tags: bool, first_number: int 
     in_view = (span for span in document.spans if edges and span.end > edges[0][0] and span.start < edges[-1][1])
     spans, overlapping = _without_overlaps(in_view)
     lines = [
-        Line(is_right_to_left(text[start:end]), [Run(span, list(pieces(*at))) for span, at in _cut(start, end, spans)])
+        Line(
+            is_right_to_left(text[start:end]),
+            [Stretch(span, list(pieces(*at))) for span, at in _cut(start, end, spans)],
+        )
         for start, end in edges
     ]
     return MarkedText(lines, shows_tags, [(span, text[span.start : span.end]) for span in overlapping])

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from chainfield.document import WORD, Document
 from chainfield.models.interface import Head
 from chainfield.models.neural.embedding import Feature, FeatureEmbedding, learn_features, repeated_values
-from chainfield.models.neural.loop import Recipe, train_network
+from chainfield.models.neural.loop import Schedule, train_network
 from chainfield.models.neural.model import NeuralModel, Scorer, restore_model
 from chainfield.models.neural.network import padded
 from chainfield.models.neural.tokens import Tokens, both_ends
@@ -19,7 +19,7 @@ from chainfield.models.run import Run, TrainingSet
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents
 
-_RECIPE = Recipe(epochs=16, batch_size=32, learning_rate=8e-3)
+_SCHEDULE = Schedule(epochs=16, batch_size=32, learning_rate=8e-3)
 _BORDER, _UNKNOWN = range(2)
 _REACH = 2  # the convolution sees so many characters on each side
 
@@ -99,7 +99,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> NeuralModel:
         characters = "".join(one for one in repeated_values(counts, run.ranks) if not "\ud800" <= one <= "\udfff")
         return BiLSTMScorer(len(training.labels), learn_features(corpus, run.ranks), characters)
 
-    return train_network(build, _RECIPE, training, options.network, run)
+    return train_network(build, _SCHEDULE, training, options.network, run)
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> NeuralModel:

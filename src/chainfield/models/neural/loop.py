@@ -23,7 +23,7 @@ from chainfield.models.neural.gradient import Gradient
 from chainfield.models.neural.model import NeuralModel, Scorer
 from chainfield.models.neural.network import Network
 from chainfield.models.neural.runtime import choose_device, limited_threads, reseed, seeded
-from chainfield.models.neural.state import State
+from chainfield.models.neural.state import TrainingState
 from chainfield.models.neural.tokens import Tokens, shuffled_batches
 from chainfield.models.options import NetworkOptions
 from chainfield.models.run import Run, TrainingSet
@@ -42,7 +42,7 @@ _SECONDS_BETWEEN_REPORTS = 60
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Schedule:
     """A kind of network's defaults."""
 
     epochs: int
@@ -53,7 +53,7 @@ class Recipe:
 
 
 def train_network(
-    build: Callable[[Document], Scorer], recipe: Recipe, training: TrainingSet, options: NetworkOptions, run: Run
+    build: Callable[[Document], Scorer], schedule: Schedule, training: TrainingSet, options: NetworkOptions, run: Run
 ) -> NeuralModel:
     """Train the scorer that `build` makes for the training sentences."""
     _check(options)
@@ -72,7 +72,7 @@ def train_network(
         tokens = replace(tokens, bounds=data.run_bounds(tokens.bounds, scorer.sizes(tokens), gold, labels))
         network = Network(scorer, labels, options.crf)
         try:
-            _optimise(network.to(device, torch.float32), tokens, gold, recipe, random, dev_score, options, run)
+            _optimise(network.to(device, torch.float32), tokens, gold, schedule, random, dev_score, options, run)
         except torch.OutOfMemoryError:
             raise LimitError(
                 f"the device {device} ran out of memory. Lower --batch-size, or train with --device cpu."
@@ -106,18 +106,18 @@ def _check(options: NetworkOptions) -> None:
         raise ChainfieldError(f"--seed is {options.seed!r}. Give a whole number from 0 to 2**64 - 1.")
 
 
-def _chosen(recipe: Recipe, options: NetworkOptions, sentence_count: int) -> Recipe:
-    batch_size = options.batch_size or recipe.batch_size
+def _chosen(schedule: Schedule, options: NetworkOptions, sentence_count: int) -> Schedule:
+    batch_size = options.batch_size or schedule.batch_size
     enough = min(math.ceil(_FEWEST_STEPS / math.ceil(sentence_count / batch_size)), _MOST_EPOCHS)
-    epochs, rate = options.epochs or max(recipe.epochs, enough), options.learning_rate or recipe.learning_rate
-    return replace(recipe, epochs=epochs, batch_size=batch_size, learning_rate=rate)
+    epochs, rate = options.epochs or max(schedule.epochs, enough), options.learning_rate or schedule.learning_rate
+    return replace(schedule, epochs=epochs, batch_size=batch_size, learning_rate=rate)
 
 
 def _optimise(
     network: Network,
     tokens: Tokens,
     gold: Array,
-    recipe: Recipe,
+    schedule: Schedule,
     random: np.random.Generator,
     dev_score: DevScore | None,
     options: NetworkOptions,
@@ -126,21 +126,21 @@ def _optimise(
     progress = run.progress
     ranks, started = run.ranks, time.perf_counter()
     sentence_count, token_count = ranks.sum(np.array([len(tokens.lengths), len(gold)], np.int64)).tolist()
-    recipe = _chosen(recipe, options, sentence_count)
-    steps, gradient = math.ceil(sentence_count / recipe.batch_size), Gradient(network.train(), tokens, gold, ranks)
+    schedule = _chosen(schedule, options, sentence_count)
+    steps, gradient = math.ceil(sentence_count / schedule.batch_size), Gradient(network.train(), tokens, gold, ranks)
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     count, device = sum(weight.numel() for weight in trained.values()), network.scorer.output.weight.device
     # A weight, its gradient, Adam's two moments, and the best epoch's copy.
     check_memory(20 * count, "training this network", "Choose a smaller one, or --freeze its encoder.")
-    progress.say(f"{count:,} weights to train on {device}; at most {recipe.epochs} epochs of {steps:,} steps")
-    state = State(trained, _optimiser(trained, recipe, device), network.scorer.pretrained_checksum)
+    progress.say(f"{count:,} weights to train on {device}; at most {schedule.epochs} epochs of {steps:,} steps")
+    state = TrainingState(trained, _optimiser(trained, schedule, device), network.scorer.pretrained_checksum)
     state.resume(run.checkpoint, ranks)
-    position, patience = state.position, max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), recipe.epochs // 2)
+    position, patience = state.position, max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS / steps), schedule.epochs // 2)
     if position.steps:
         progress.say(f"resuming from the checkpoint, after step {position.steps:,}")
-    for epoch in range(1, recipe.epochs + 1):
+    for epoch in range(1, schedule.epochs + 1):
         # A resumed run draws the batches of past epochs too, to come to the same later ones.
-        batches = shuffled_batches(gradient.sizes, recipe.batch_size, sentence_count, random)
+        batches = shuffled_batches(gradient.sizes, schedule.batch_size, sentence_count, random)
         if position.steps >= epoch * steps:
             continue
         network.train()
@@ -154,7 +154,7 @@ def _optimise(
             position.loss += gradient.add(batch, steps / token_count)
             if not math.isfinite(position.loss + torch.nn.utils.clip_grad_norm_(trained.values(), 1.0).item()):
                 raise ChainfieldError(f"training diverged in epoch {epoch}. Lower --learning-rate.")
-            _step(state.optimiser, position.steps, steps * recipe.epochs)
+            _step(state.optimiser, position.steps, steps * schedule.epochs)
             position.steps += 1
         line, position.loss = f"epoch {epoch:>3}  loss {position.loss / token_count:.4f}", 0.0
         if dev_score is not None:
@@ -169,11 +169,13 @@ def _optimise(
         progress.say(f"kept epoch {position.kept}: dev {position.measure} {position.best:.2%}")
 
 
-def _optimiser(trained: dict[str, torch.nn.Parameter], recipe: Recipe, device: torch.device) -> torch.optim.Optimizer:
+def _optimiser(
+    trained: dict[str, torch.nn.Parameter], schedule: Schedule, device: torch.device
+) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[torch.nn.Parameter]] = {}
     for name, weight in trained.items():
-        is_pretrained = recipe.pretrained is not None and name.startswith(f"scorer.{recipe.pretrained}")
-        rate = recipe.learning_rate if is_pretrained else max(recipe.learning_rate, recipe.fresh_rate)
+        is_pretrained = schedule.pretrained is not None and name.startswith(f"scorer.{schedule.pretrained}")
+        rate = schedule.learning_rate if is_pretrained else max(schedule.learning_rate, schedule.fresh_rate)
         groups.setdefault((rate, _WEIGHT_DECAY if weight.ndim > 1 else 0.0), []).append(weight)
     return torch.optim.AdamW(
         [{"params": weights, "peak_lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()],

@@ -27,7 +27,7 @@ class Position:
     improved: int = 0  # the first epoch that had it
 
 
-class State:
+class TrainingState:
     """The trained weights, the optimiser, the position, and a copy of the best epoch's weights."""
 
     def __init__(

@@ -15,7 +15,7 @@ from chainfield.errors import ChainfieldError
 from chainfield.models.interface import Head
 from chainfield.models.neural import pretrained
 from chainfield.models.neural.embedding import Feature, FeatureEmbedding, learn_features
-from chainfield.models.neural.loop import Recipe, train_network
+from chainfield.models.neural.loop import Schedule, train_network
 from chainfield.models.neural.model import NeuralModel, Scorer, restore_model, with_weights
 from chainfield.models.neural.subwords import EncoderInput, lay_out, split_words
 from chainfield.models.neural.tokens import PASS_SIZE, Tokens
@@ -24,8 +24,8 @@ from chainfield.models.run import Run, TrainingSet
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
 
-_FINE_TUNED = Recipe(epochs=3, batch_size=16, learning_rate=5e-5, pretrained=pretrained.PREFIX, fresh_rate=1e-3)
-_FROZEN = Recipe(epochs=5, batch_size=16, learning_rate=3e-3)
+_FINE_TUNED = Schedule(epochs=3, batch_size=16, learning_rate=5e-5, pretrained=pretrained.PREFIX, fresh_rate=1e-3)
+_FROZEN = Schedule(epochs=5, batch_size=16, learning_rate=3e-3)
 # A frozen encoder cannot learn the task, so it gets a hidden layer that can.
 _FROZEN_HIDDEN_SIZE = 256
 

@@ -11,7 +11,7 @@ from chainfield.document import WORD, Document
 from chainfield.errors import ChainfieldError
 from chainfield.models.interface import Head
 from chainfield.models.neural.embedding import Feature, FeatureEmbedding, learn_features
-from chainfield.models.neural.loop import Recipe, train_network
+from chainfield.models.neural.loop import Schedule, train_network
 from chainfield.models.neural.model import NeuralModel, Scorer, restore_model
 from chainfield.models.neural.tokens import PASS_SIZE, Tokens
 from chainfield.models.options import Options
@@ -20,7 +20,7 @@ from chainfield.runtime.store import Contents
 
 MAX_WINDOW = 129
 _DEFAULT_WINDOW = 5
-_RECIPE = Recipe(epochs=10, batch_size=32, learning_rate=5e-3)
+_SCHEDULE = Schedule(epochs=10, batch_size=32, learning_rate=5e-3)
 
 
 class WindowScorer(Scorer):
@@ -68,7 +68,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> NeuralModel:
     def build(corpus: Document) -> Scorer:
         return WindowScorer(len(training.labels), learn_features(corpus, run.ranks), int(window))
 
-    return train_network(build, _RECIPE, training, options.network, run)
+    return train_network(build, _SCHEDULE, training, options.network, run)
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> NeuralModel:
