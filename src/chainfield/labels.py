@@ -156,6 +156,11 @@ def is_span_tag(tag: str) -> bool:
     return _SPAN_TAG.fullmatch(tag) is not None
 
 
+def is_typed_span_tag(tag: str) -> bool:
+    """Whether a span tag names a type, as B-PER does. Few plain tags look so."""
+    return len(tag) > 1 and is_span_tag(tag)
+
+
 def parse_tag(tag: str) -> tuple[int, str]:
     """A tag's role and its span's type. A tag of no scheme reads as INSIDE a span of its own name."""
     return (_ROLES[tag[0].upper()], tag[2:]) if is_span_tag(tag) else (INSIDE, tag)

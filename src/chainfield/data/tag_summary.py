@@ -15,7 +15,17 @@ from numpy.typing import NDArray
 
 from chainfield.document import Column, Document, joined_bounds, joined_labels
 from chainfield.errors import DataWarning, InputError
-from chainfield.labels import OUTSIDE, SCHEME_LETTERS, SINGLE, LabelSet, Scheme, TokenSpans, is_span_tag, parse_tag
+from chainfield.labels import (
+    OUTSIDE,
+    SCHEME_LETTERS,
+    SINGLE,
+    LabelSet,
+    Scheme,
+    TokenSpans,
+    is_span_tag,
+    is_typed_span_tag,
+    parse_tag,
+)
 from chainfield.runtime.limits import check_label_count
 
 # Where fewer tokens than this share have tags outside a scheme, those tags are taken for slips.
@@ -131,13 +141,13 @@ class TagSummary:
     def _refuse_slips(self) -> None:
         """One mistyped tag must not silently turn span tags into plain ones."""
         strays = sum(count for tag, count in self.counts.items() if not is_span_tag(tag))
-        if any(map(_is_typed_span_tag, self.counts)) and 0 < strays <= max(1, _SLIP_SHARE * sum(self.counts.values())):
+        if any(map(is_typed_span_tag, self.counts)) and 0 < strays <= max(1, _SLIP_SHARE * sum(self.counts.values())):
             raise InputError(self.first_stray)
 
     def _refuse_mixed_files(self) -> None:
         """A file of plain tags must not silently turn the span tags of another into plain ones."""
         tags_of = self.tags_by_file
-        typed = [source for source, tags in tags_of.items() if any(map(_is_typed_span_tag, tags))]
+        typed = [source for source, tags in tags_of.items() if any(map(is_typed_span_tag, tags))]
         spanned = [source for source in typed if all(map(is_span_tag, tags_of[source])) and "O" in tags_of[source]]
         plain = [source for source, tags in tags_of.items() if source not in typed and set(tags) - {"O"}]
         if spanned and plain:
@@ -148,10 +158,6 @@ class TagSummary:
 def scheme_of(documents: Sequence[Document]) -> Scheme | None:
     """The scheme that the documents' tags follow; None for plain tags."""
     return TagSummary.of_tags(joined_labels(documents), joined_bounds(documents)).scheme()
-
-
-def _is_typed_span_tag(tag: str) -> bool:
-    return len(tag) > 1 and is_span_tag(tag)
 
 
 def _first_stray(documents: Sequence[Document], strays: list[str]) -> str | None:

@@ -2,14 +2,17 @@
 
 import codecs
 import errno
+import io
 import os
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from chainfield.errors import InputError, OutputError
+from chainfield.runtime.ledger import Barrier, allowed_mode, note_input, note_output
 
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = "-"
@@ -22,6 +25,12 @@ def display_name(path: PathLike) -> str:
     return "standard input" if path == STANDARD_INPUT else os.fspath(path)
 
 
+def open_input(path: PathLike, buffering: int = -1) -> BinaryIO:
+    """Open one of the user's files for reading. From then on the run cannot replace it."""
+    note_input(path)
+    return open(path, "rb", buffering)
+
+
 def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
     """The text of a file, or of standard input, as it arrives. Line ends are kept as they are."""
     name, lines_read = display_name(path), 0
@@ -31,7 +40,7 @@ def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
         "Name the file's encoding with --encoding, such as cp1251, euc-jp or utf-16."
     )
     try:
-        with nullcontext(_standard_input()) if path == STANDARD_INPUT else open(path, "rb", 0) as stream:
+        with _standard_input() if path == STANDARD_INPUT else open_input(path, buffering=0) as stream:
             while True:
                 raw = stream.read(PIECE_BYTES)
                 piece = decoder.decode(raw, final=not raw)
@@ -57,9 +66,11 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     return "".join(read_pieces(path, encoding))
 
 
-def _standard_input() -> BinaryIO:
+def _standard_input() -> AbstractContextManager[BinaryIO]:
+    with suppress(io.UnsupportedOperation):  # it is no real file
+        note_input(sys.stdin.fileno())
     # Unbuffered, so that a read returns what has come, and holds no lock if Python exits meanwhile.
-    return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    return nullcontext(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
 
 
 def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
@@ -72,23 +83,29 @@ def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
 
 
 @contextmanager
-def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace `path` only if the block ends without an error."""
+def write_atomically(path: PathLike, barriers: Collection[Barrier] = ()) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace `path` only if the block ends without an error.
+
+    Nobody whom the `barriers` keep out can read the new file.
+    """
     try:
         if is_stream(path):
             with open(path, "wb") as device:
                 yield device
             return
+        note_output(path, os.fspath(path))
         target = Path(os.path.realpath(path))
-        with _draft_for(target) as (draft, stream):
+        with _draft_for(target, barriers) as (draft, stream):
             yield stream
+            # A reader may have carried on after the refusal, as it does after a file that is damaged.
+            note_output(path, os.fspath(path))
             stream.flush()
             os.fsync(stream.fileno())
             if not draft.exists():
                 _give_name(stream.fileno(), draft)
             stream.close()
             if target.exists():
-                draft.chmod(target.stat().st_mode)
+                draft.chmod(target.stat().st_mode & allowed_mode(barriers, target, draft.stat().st_gid))
             draft.replace(target)
     except BrokenPipeError:
         raise
@@ -99,18 +116,26 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
 @contextmanager
 def open_output(path: PathLike | None) -> Iterator[BinaryIO]:
     """Standard output, or a file that is written atomically."""
-    if path is None or path == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    else:
+    if path is not None and path != "-":
         with write_atomically(path) as stream:
             yield stream
+        return
+    with suppress(io.UnsupportedOperation):  # it is no real file
+        note_output(sys.stdout.fileno(), "standard output")
+    if isinstance(sys.stdout.buffer, io.FileIO):
+        # Python was told not to buffer. A raw write may then take only some of the bytes, and raise nothing.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            yield stream
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
 
 
 def check_writable(path: PathLike) -> None:
     """Fail now if `write_atomically` could not start, so that no long job is wasted."""
     try:
         if not is_stream(path):
+            note_output(path, os.fspath(path))
             with _draft_for(Path(os.path.realpath(path))):
                 pass
     except OSError as error:
@@ -135,7 +160,7 @@ def _discard(draft: Path) -> None:
 
 
 @contextmanager
-def _draft_for(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+def _draft_for(target: Path, barriers: Collection[Barrier] = ()) -> Iterator[tuple[Path, BinaryIO]]:
     """A hidden path beside `target`, and a new file. Where it can, the file stays nameless, so no kill leaves it."""
     if target.is_dir():
         raise OSError(errno.EISDIR, "it is a folder")
@@ -143,6 +168,7 @@ def _draft_for(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
         raise OSError(errno.EACCES, "it is read-only")
     # While it is written, the draft is no more open to others than the file that it replaces.
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+    mode &= allowed_mode(barriers, target, _group_of_new_files(target.parent))
     draft = target.with_name(f".{target.name[:48]}.{os.urandom(4).hex()}.part")
     _drafts.add(draft)
     try:
@@ -151,6 +177,13 @@ def _draft_for(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
             yield draft, stream
     finally:
         _discard(draft)
+
+
+def _group_of_new_files(folder: Path) -> int | None:
+    """None where that depends on the system: some give a file its folder's group, and others its maker's."""
+    status = folder.stat()
+    is_certain = status.st_mode & stat.S_ISGID or not hasattr(os, "getegid") or status.st_gid == os.getegid()
+    return status.st_gid if is_certain else None
 
 
 def _open_nameless(draft: Path, mode: int) -> int | None:

@@ -14,7 +14,7 @@ from types import ModuleType
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.files import PathLike, display_name, read_pieces
 
 __all__ = [
     "FORMATS",
@@ -32,9 +32,9 @@ RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "ts
 SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
 FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "crfsuite", "text")
 _EXTENSIONS = {
-    **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob"], "columns"),
+    **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bmes"], "columns"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
-    ".conllu": "conllu",
+    **dict.fromkeys([".conllu", ".conllup", ".cupt"], "conllu"),
     ".csv": "csv",
     ".tsv": "tsv",
     ".ann": "brat",
@@ -56,7 +56,11 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
     if extension not in _EXTENSIONS:
         problem = f"its name does not say its format. Pass --format with one of {', '.join(FORMATS)}."
         raise InputError.at(display_name(path), None, problem)
-    # Two extensions stand for two formats each.
+    # Some extensions stand for several formats.
+    if _EXTENSIONS[extension] in ("columns", "tsv") and os.path.isfile(path):
+        top = next(read_pieces(path, encoding), "")
+        if module_of("conllu").COLUMNS_LINE.match(top):
+            return "conllu"
     if extension == ".tsv" and not module_of("csv").has_header(path, encoding):
         return "columns"
     if extension == ".json" and module_of("records").holds_tasks(path, encoding):

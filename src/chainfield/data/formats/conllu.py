@@ -1,12 +1,13 @@
 """CoNLL-U. Only FORM and the label are read; ranges (1-2) and empty nodes (8.1) are no tokens.
 
-The format has no column for span tags, so they stand in MISC, as NE=B-PER.
+The format has no column for span tags, so they stand in MISC, as NE=B-PER. A file of CoNLL-U Plus names its
+columns in its first line, and may have one for them.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,13 +18,15 @@ from chainfield.data.formats.rows import Rows, as_field, keeping_apart, sentence
 from chainfield.data.lines import read_blocks
 from chainfield.document import WORD, Alternative, Column, Document
 from chainfield.errors import InputError
+from chainfield.labels import is_span_tag, is_typed_span_tag
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name
 
 _FIELDS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
-_POSITIONS = {name.lower(): _FIELDS.index(name) for name in ("UPOS", "XPOS", "FEATS")}
+_USUAL_LABELS = ("upos", "xpos", "feats")
 _SPAN_ATTRIBUTES = ("NE", "NER", "name")  # as treebanks spell it; the first is ours
-_WIDTH, _MISC = len(_FIELDS), _FIELDS.index("MISC")
+_WIDTH = len(_FIELDS)
+COLUMNS_LINE = re.compile(r"\s*#[ \t]*global\.columns[ \t]*=([^\r\n]*)")
 _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")
 
 
@@ -32,46 +35,81 @@ class _Block:
     rows: Rows
     token_lines: Array
     label: str | None = None  # where its labels were read
+    names: tuple[str, ...] = _FIELDS  # of its columns
+
+    def position(self, name: str) -> int | None:
+        """Where the column of that name stands, in any letter case."""
+        return next((place for place, known in enumerate(self.names) if known.lower() == name.lower()), None)
+
+    def column(self, name: str) -> Column:
+        """Each word's field in that column; _ where the file has no such column."""
+        if (position := self.position(name)) is None:
+            return Column(["_"], np.zeros(len(self.token_lines), np.int32))
+        return self.rows.column(self.token_lines, position)
+
+    @property
+    def added_names(self) -> list[str]:
+        """The columns that plain CoNLL-U does not have."""
+        return [name for name in self.names if name.upper() not in _FIELDS]
 
 
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """A document for each block of whole sentences."""
-    label = _named_label(request) if request.labelled else None
-    lacks_attribute = label in _SPAN_ATTRIBUTES
+    names: tuple[str, ...] = _FIELDS
+    label, has_labels = None, False
     for text, first_line in read_blocks(path, request.encoding):
         rows = Rows.scan(text, True, display_name(path), first_line)
-        lines = np.flatnonzero(rows.field_counts)
-        lines = lines[rows.first_bytes(lines) != ord("#")]
-        for line in lines[rows.field_counts[lines] != _WIDTH][:1]:
-            raise rows.error(
-                line,
-                f"CoNLL-U has {_WIDTH} fields between tabs, and this line has {rows.field_counts[line]}. "
-                "Write _ in an empty field and # before a comment, or name another format with --format.",
-            )
-        ids = rows.column(lines, 0)
-        for code, value in enumerate(ids.values):
-            if not _ID.fullmatch(value):
-                problem = f"the ID is {value[:20]!r}. Write a number, a range such as 1-2, or a decimal such as 8.1."
-                raise rows.error(lines[np.argmax(ids.codes == code)], problem)
-        is_word = np.array([value.isdecimal() for value in ids.values], bool)[ids.codes]
-        breaks = rows.field_counts == 0
-        breaks[lines[ids.numbered_by(["1"]) == 0]] = True  # even where the blank line is lost
-        lines = lines[is_word]
+        if first_line == 1 and (declared := COLUMNS_LINE.match(text)):
+            names = tuple(declared[1].split())
+        block, breaks = _find_words(rows, names)
+        lines = block.token_lines
         if request.labelled and label is None and len(lines):
-            label = _usual_label(rows, lines, request)
-        lacks_attribute = lacks_attribute and label not in _attributes(rows, lines)
+            label = _named_label(block, request.label) if request.label else _usual_label(block, request)
+        labels = _labels(block, label or "upos") if request.labelled else None
+        if label is not None:
+            has_labels = has_labels or block.position(label) is not None or label in _attributes(block)
         yield Document(
-            {WORD: rows.column(lines, 1)},
+            {WORD: block.column("FORM")},
             sentence_bounds(lines, breaks),
-            _labels(rows, lines, label or "upos") if request.labelled else None,
-            label_name=label if label in _SPAN_ATTRIBUTES else None,
+            labels,
+            label_name=None if label == "upos" else label,
             source=rows.source,
             lines=lines + first_line,
-            original=_Block(rows, lines, label),
+            original=replace(block, label=label),
         )
-    if lacks_attribute:
+    if label in _SPAN_ATTRIBUTES and not has_labels:
         problem = f"no word has {label}= in MISC. Give a file that has span tags there, such as {label}=B-PER."
         raise InputError.at(display_name(path), None, problem)
+
+
+def _find_words(rows: Rows, names: tuple[str, ...]) -> tuple[_Block, Array]:
+    """The block, and (lines,) bool: where a sentence ends before a line."""
+    lines = _data_lines(rows)
+    block, breaks = _Block(rows, lines, names=names), rows.field_counts == 0
+    if block.position("FORM") is None:
+        raise rows.error(0, "global.columns has no FORM, so there are no words. Add that column.")
+    for line in lines[rows.field_counts[lines] != len(names)][:1]:
+        raise rows.error(
+            line,
+            f"CoNLL-U has {len(names)} fields between tabs, and this line has {rows.field_counts[line]}. "
+            "Write _ in an empty field and # before a comment, or name another format with --format.",
+        )
+    if block.position("ID") is None:
+        return block, breaks
+    ids = block.column("ID")
+    for code, value in enumerate(ids.values):
+        if not _ID.fullmatch(value):
+            problem = f"the ID is {value[:20]!r}. Write a number, a range such as 1-2, or a decimal such as 8.1."
+            raise rows.error(lines[np.argmax(ids.codes == code)], problem)
+    is_word = np.array([value.isdecimal() for value in ids.values], bool)[ids.codes]
+    breaks[lines[ids.numbered_by(["1"]) == 0]] = True  # even where the blank line is lost
+    return replace(block, token_lines=lines[is_word]), breaks
+
+
+def _data_lines(rows: Rows) -> Array:
+    """The lines that are neither blank nor comments."""
+    lines = np.flatnonzero(rows.field_counts)
+    return lines[rows.first_bytes(lines) != ord("#")]
 
 
 def extras(document: Document, request: ReadRequest) -> Extras:
@@ -81,9 +119,9 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     lines = np.flatnonzero(rows.field_counts)
     comments = int(np.count_nonzero(rows.first_bytes(lines) == ord("#")))
     found.others += Counter({"comments": comments, "ranges and empty nodes": len(lines) - comments - len(words)})
-    for position, name in enumerate(_FIELDS[2:], 2):
-        values = _attributes(rows, words) - {block.label} if position == _MISC else rows.column(words, position).values
-        if name.lower() != block.label and set(values) - {"_"}:
+    for name in block.names:
+        values = _attributes(block) - {block.label} if name == "MISC" else block.column(name).values
+        if name.lower() not in ("id", "form", (block.label or "").lower()) and set(values) - {"_"}:
             found.others[f"the column {name}"] = 0
     return found
 
@@ -93,29 +131,42 @@ def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[
 
     Span tags and confidences go in MISC, and alternatives in comments.
     """
-    return keeping_apart(documents, lambda document: _write(document, request))
+    written_names: list[tuple[str, ...]] = []
+
+    def write(document: Document) -> bytes:
+        if not len(document) and not isinstance(document.original, _Block):
+            return b""
+        block = document.original if isinstance(document.original, _Block) else _blank_block(document)
+        if written_names and block.names != written_names[0]:
+            raise document.error("its columns differ from those of the first file. Tag it alone, or pass --to jsonl.")
+        written = _write(document, block, request)
+        if written_names:
+            return re.sub(rb"\A" + COLUMNS_LINE.pattern.encode() + rb"(\r\n?|\n)", b"", written)
+        written_names.append(block.names)
+        return written
+
+    return keeping_apart(documents, write)
 
 
-def _write(document: Document, request: WriteRequest) -> bytes:
-    if not len(document) and not isinstance(document.original, _Block):
-        return b""
-    block = document.original if isinstance(document.original, _Block) else _blank_block(document)
-    rows, fields, added = block.rows, block.rows.first_fields[block.token_lines], predicted_columns(document, request)
-    label = block.label or _named_label(request) or (_SPAN_ATTRIBUTES[0] if request.has_spans else "upos")
+def _write(document: Document, block: _Block, request: WriteRequest) -> bytes:
+    label, added = block.label or _label_to_write(block, request), predicted_columns(document, request)
     tags, edits = added.pop("Tag"), []
     noted = {name.title().replace(" ", ""): column for name, column in added.items()}  # such as SpanConfidence
-    if label in _POSITIONS:
-        label_fields = fields + _POSITIONS[label]
+    if label in _USUAL_LABELS or block.position(label) is not None:
         # Only FORM, LEMMA and MISC may hold a space.
-        cells = [as_field(tag).replace(" ", "_") for tag in tags.values]
-        edits.append((rows.starts[label_fields], rows.ends[label_fields], Column(cells, tags.codes)))
+        filled = {label: Column([as_field(tag).replace(" ", "_") for tag in tags.values], tags.codes)}
     else:
+        filled = {}
         noted = {label: Column([as_field(tag).replace("|", "\\p") for tag in tags.values], tags.codes), **noted}
     if noted:
-        misc = rows.column(block.token_lines, _MISC)
+        filled["MISC"] = block.column("MISC")
         for name, values in noted.items():
-            misc = _with_attribute(misc, name, values)
-        edits.append((rows.starts[fields + _MISC], rows.ends[fields + _MISC], misc))
+            filled["MISC"] = _with_attribute(filled["MISC"], name, values)
+    block = _with_columns(block, [name.upper() for name in filled if block.position(name) is None])
+    rows = block.rows
+    for name, cells in filled.items():
+        fields = rows.first_fields[block.token_lines] + block.position(name)
+        edits.append((rows.starts[fields], rows.ends[fields], cells))
     if document.alternatives:
         # Comments go before a sentence's first line, which may be a range.
         firsts = block.token_lines[document.sentence_bounds[:-1]].tolist()
@@ -123,6 +174,18 @@ def _write(document: Document, request: WriteRequest) -> bytes:
         edits.append((starts, starts, Column.of(map(_comments, document.alternatives))))
     starts, ends, texts = zip(*edits, strict=True)
     return rows.splice(np.concatenate(starts), np.concatenate(ends), Column.concatenate(texts))
+
+
+def _with_columns(block: _Block, names: list[str]) -> _Block:
+    """A block of CoNLL-U Plus with more columns, all blank."""
+    if not names:
+        return block
+    rows, lines = block.rows, _data_lines(block.rows)
+    ends = rows.ends[rows.first_fields[lines + 1] - 1]
+    text = rows.splice(ends, ends, Column.of(["\t_" * len(names)] * len(lines))).decode()
+    if declared := COLUMNS_LINE.match(text):
+        text = " ".join([declared[0].rstrip(), *names]) + text[declared.end() :]
+    return replace(block, rows=Rows.scan(text, True, rows.source, rows.first_line), names=(*block.names, *names))
 
 
 def _blank_block(document: Document) -> _Block:
@@ -158,9 +221,9 @@ def _with_attribute(misc: Column, name: str, values: Column) -> Column:
     return Column(cells.values, cells.codes[codes])
 
 
-def _attributes(rows: Rows, lines: Array) -> set[str]:
+def _attributes(block: _Block) -> set[str]:
     """The names in MISC."""
-    return {note.partition("=")[0] for misc in rows.column(lines, _MISC).values for note in misc.split("|")} - {"_"}
+    return {note.partition("=")[0] for misc in block.column("MISC").values for note in misc.split("|")} - {"_"}
 
 
 def _opening_line(rows: Rows, line: int) -> int:
@@ -176,34 +239,62 @@ def _comments(ranked: list[Alternative]) -> str:
     return "".join(f"# nbest_{rank} = {text}\n" for rank, text in enumerate(spelled, 1))
 
 
-def _labels(rows: Rows, lines: Array, label: str) -> Column:
-    if label in _SPAN_ATTRIBUTES:
-        misc, attribute = rows.column(lines, _MISC), re.compile(rf"(?:^|\|){label}=([^|]+)")
-        tags = Column.of(found[1].replace("\\p", "|") if found else "O" for found in map(attribute.search, misc.values))
-        return Column(tags.values, tags.codes[misc.codes])
-    labels = rows.column(lines, _POSITIONS[label])
-    for code, value in enumerate(labels.values):
-        if not value.strip():
-            raise rows.error(lines[np.argmax(labels.codes == code)], "the label's field is empty. Fill it in.")
-    return labels
+def _labels(block: _Block, label: str) -> Column:
+    in_misc = label in _SPAN_ATTRIBUTES and block.position(label) is None
+    cells, tags = block.column("MISC" if in_misc else label), []
+    for code, cell in enumerate(cells.values):
+        # In the columns that CoNLL-U Plus adds, * says that there is nothing to mark.
+        tag = _span_tag_in(cell, label) if in_misc else "O" if cell == "*" and label in block.added_names else cell
+        if not tag.strip():
+            problem = f"MISC is {cell[:40]!r}. Write a span tag as {label}=B-PER, with | between attributes."
+            line = block.token_lines[np.argmax(cells.codes == code)]
+            raise block.rows.error(line, problem if in_misc else "the label's field is empty. Fill it in.")
+        tags.append(tag)
+    distinct = Column.of(tags)
+    return Column(distinct.values, distinct.codes[cells.codes])
+
+
+def _span_tag_in(misc: str, attribute: str) -> str:
+    """O where MISC has no span tag; empty where it has a malformed one."""
+    if found := re.search(rf"(?:^|\|){attribute}=([^|]*)", misc):
+        return found[1].replace("\\p", "|")
+    misspelt = re.search(rf"(?:^|[|,; ])(?:(?i:{attribute})\s*[=:]|(?:NER?[ =:]+)?[BI]-\w)", misc)
+    return "" if misspelt else "O"
 
 
 def _sentence_text(document: Document, rows: slice) -> str:
     return document.text[document.offsets[rows.start, 0] : document.offsets[rows.stop - 1, 1]]
 
 
-def _named_label(request: ReadRequest | WriteRequest) -> str | None:
-    if request.label is None:
-        return None
-    names = {name.lower(): name for name in (*_POSITIONS, *_SPAN_ATTRIBUTES)}
-    if request.label.lower() not in names:
-        raise InputError(f"--label {request.label} is not a CoNLL-U label. Choose from {', '.join(names.values())}.")
-    return names[request.label.lower()]
+def _named_label(block: _Block, label: str) -> str:
+    usual = [name for name in _USUAL_LABELS if block.position(name) is not None]
+    names = {name.lower(): name for name in (*usual, *_SPAN_ATTRIBUTES, *block.added_names)}
+    if label.lower() not in names:
+        raise InputError(f"--label {label} is not a CoNLL-U label. Choose from {', '.join(names.values())}.")
+    return names[label.lower()]
 
 
-def _usual_label(rows: Rows, lines: Array, request: ReadRequest) -> str:
+def _usual_label(block: _Block, request: ReadRequest) -> str:
     """UPOS; but span tags, if there are any, for a model of spans or where UPOS is blank."""
-    if not request.has_spans and rows.column(lines, _POSITIONS["upos"]).values != ["_"]:
+    if not request.has_spans and block.column("upos").values != ["_"]:
         return "upos"
-    present = _attributes(rows, lines)
-    return next((name for name in _SPAN_ATTRIBUTES if name in present), "upos")
+    present = _attributes(block)
+    found = [name for name in _SPAN_ATTRIBUTES if name in present] + _span_columns(block)
+    if not found and block.position("upos") is None:
+        found = [name for name in _USUAL_LABELS if block.position(name) is not None] + block.added_names
+        if len(found) != 1:
+            raise block.rows.error(0, f"there is no UPOS among {' '.join(block.names)}. Name a column with --label.")
+    return found[0] if found else "upos"
+
+
+def _span_columns(block: _Block) -> list[str]:
+    """The added columns that hold span tags."""
+    values = {name: set(block.column(name).values) - {"*", "_"} for name in block.added_names}
+    return [name for name, tags in values.items() if all(map(is_span_tag, tags)) and any(map(is_typed_span_tag, tags))]
+
+
+def _label_to_write(block: _Block, request: WriteRequest) -> str:
+    if request.label is None:
+        return _SPAN_ATTRIBUTES[0] if request.has_spans else "upos"
+    names = {name.lower(): name for name in (*_USUAL_LABELS, *_SPAN_ATTRIBUTES, *block.added_names)}
+    return names.get(request.label.lower(), request.label)

@@ -9,6 +9,8 @@ class ReadRequest:
 
     labelled: bool = True  # False when tagging: gold tags may be there, but need not be
     label: str | None = None  # the column that holds the tags
+    text: str | None = None  # the column or field that holds whole texts
+    text_is_optional: bool = False  # `text` is only what the training data called it
     encoding: str | None = None
     column_names: tuple[str, ...] = ()  # the headings of the model's columns, the word first
     prefers_text: bool = False  # where a record has both text and tokens
