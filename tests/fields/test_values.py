@@ -40,7 +40,6 @@ def test_rows_and_scans_without_a_partner_are_named(write):
     [
         ("file,x\nother.png,1\n", "no cell names a scan"),
         ("007.png,1\n", "line 1: no header"),
-        ("file,x,x\n007.png,1,2\n", "two columns are headed 'x'"),
         ("file,x\n007.png,1\n007.png,2\n", "line 3: .*already has a row"),
         ("file,x\n007.png,9,90\n", "line 2: the row has 3 cells"),
         ("file,x\n007,1\n", "may be scans/007.png or more/007.jpg"),

@@ -12,6 +12,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 from chainfield.data.lines import read_lines
+from chainfield.data.workbooks import is_workbook, read_workbook
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
 
@@ -97,6 +98,25 @@ class Table:
         except csv.Error as error:
             problem = f'the quotation marks do not match ({error}). Write a " that is text as """" in its own cell.'
             raise InputError.at(self.source, lines_of_row[0], problem) from None
+
+
+class Sheet(NamedTuple):
+    """All the rows of one table. A text file has one, with no title."""
+
+    source: str  # as messages name it
+    title: str
+    rows: list[Row]
+
+
+def read_sheets(path: PathLike, encoding: str | None, merit: Callable[[list[Row]], Any]) -> list[Sheet]:
+    """Each sheet of a workbook; or a text file as one sheet, cut as `Table` cuts it."""
+    source = display_name(path)
+    if not is_workbook(path):
+        return [Sheet(source, "", list(Table(path, encoding, merit).rows()))]
+    return [
+        Sheet(f"{source}, sheet {title!r}", title, [Row(line, cells, "") for line, cells in rows.items()])
+        for title, rows in read_workbook(path).items()
+    ]
 
 
 def find_header(rows: Iterable[Item], merit: Callable[[Item], Any]) -> Item | None:

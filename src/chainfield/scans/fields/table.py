@@ -1,160 +1,97 @@
 """The table of values that someone typed from scans: a row for each scan, a column for each field."""
 
-import re
-import unicodedata
-import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from chainfield.data.tables import Row, Table, find_header, from_text
-from chainfield.errors import DataWarning, InputError, first_few
+from chainfield.data.tables import Sheet, read_sheets
+from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
-
-_TOP_LINES = 30
-_FILE_HEADING = re.compile(r"(file|scan|image|document|doc|path)[\W_]*(name|path|id)?", re.IGNORECASE)
-_EXTENSION = re.compile(r"\.[^\W\d]\w*$")
-_Numbered = tuple[int, list[str]]  # a row's line, and its cells
-Matcher = Callable[[str], list[str]]
+from chainfield.scans.ledger.entries import Entries, entries_of, warn_left_out
+from chainfield.scans.ledger.grouping import Values, values_of_first_sheet, values_of_further_sheet
+from chainfield.scans.ledger.naming import cell_at, cleaned, header_and_file_column, scan_matcher, separator_merit
 
 
 @dataclass(frozen=True)
 class ValueTable:
     """A table of values, with its rows matched to scans."""
 
-    fields: list[str]  # its headings
-    rows: dict[str, dict[str, str]]  # for each scan that has one, the values that are not absent
+    fields: list[str]
+    rows: Values  # for each scan that has one, the values that are not absent
 
 
 def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> ValueTable:
-    """The rows of `scans`. An empty cell, or a dash, says that the field is absent.
-
-    The column of files is the one whose cells name the scans, so its heading may be in any language.
-    """
-    source, named = display_name(table), _matcher(scans)
-    opened = Table(table, encoding, lambda rows: _fit(rows, named))
-    separator, rows = opened.separator, [(row.line, list(map(_clean, row.cells))) for row in opened.rows()]
-    rows = [(line, cells) for line, cells in rows if any(cells)]
-    hits = Counter(column for _, cells in rows for column, cell in enumerate(cells) if named(cell))
-    if not hits:
+    """The values of `scans`, from a text file or a workbook. docs/ledgers.md has the forms that it may take."""
+    source, named = display_name(table), scan_matcher(scans)
+    parts: list[Entries] = []
+    others: list[Sheet] = []
+    for sheet in map(_tidied, read_sheets(table, encoding, lambda rows: separator_merit(rows, named))):
+        if place := header_and_file_column(sheet, named, scans):
+            _add(entries_of(sheet, *place, named, is_first=not parts), parts)
+        else:
+            others.append(sheet)
+    if not any(part.by_scan for part in parts):
         example = PurePosixPath(scans[0].replace("\\", "/")).name
-        raise InputError.at(source, None, f"no cell names a scan. Add a column of file names, such as {example}.")
-    top = _header(rows, hits, named, scans, source)
-    header = rows[top][1]
-    column = _file_column(rows[top:], hits, named, source)
-    names = {position: name for position, name in enumerate(header) if name and position != column}
-    for name, count in Counter(names.values()).items():
-        if count > 1:
-            raise InputError.at(source, rows[top][0], f"two columns are headed {name!r}. Rename one.")
+        problem = f"no cell names a scan. Add a column of file names, formatted as text, such as {example}."
+        raise InputError.at(source, None, problem)
 
-    width = 1 + max([column, *names])
-    values: dict[str, dict[str, str]] = {}
-    strays = []
-    for line, cells in rows[top + 1 :]:
-        matches = named(_cell(cells, column))
-        if not matches:
-            if cells != header:
-                strays.append(f"{_cell(cells, column)!r} on line {line}")
-            continue
-        if len(matches) > 1:
-            problem = f"{cells[column]!r} may be {matches[0]} or {matches[1]}. Give its folder and its extension."
-            raise InputError.at(source, line, problem)
-        if any(cells[width:]):
-            remedy = f"Quote values with a {separator!r}, and give each column a heading."
-            raise InputError.at(source, line, f"the row has {len(cells)} cells and the header {width}. {remedy}")
-        row_values = {name: cells[at] for at, name in names.items() if _cell(cells, at).strip("-–—")}
-        if values.setdefault(matches[0], row_values) != row_values:
-            raise InputError.at(source, line, f"{cells[column]!r} already has a row, with other values. Keep one.")
-    unheaded = (at for at in range(1, width) if at not in (column, *names))  # a first one only numbers the rows
-    filled = [f"column {at + 1}" for at in unheaded if any(_cell(cells, at) for _, cells in rows[top:])]
-    _warn(source, filled, "columns have no heading")
-    _warn(source, strays, "rows name no scan")
-    _warn(source, [scan for scan in scans if scan not in values], "scans have no row")
-    return ValueTable(list(names.values()), {scan: values[scan] for scan in scans if scan in values})
+    # The documents' own sheet is the first with one row for each, wherever it stands.
+    first = min(parts, key=lambda part: any(len(rows) > 1 for rows in part.by_scan.values()))
+    fields, values = values_of_first_sheet(first)
+    linked = {sheet.title: _linked(sheet, values) for sheet in others}
+    for part in (part for part in (*parts, *linked.values()) if part is not None and part is not first):
+        more_fields, more_values = values_of_further_sheet(part, values)
+        if clash := set(fields) & set(more_fields):
+            raise InputError.at(source, None, f"sheet {part.title!r} gives {min(clash)!r} a second time. Rename one.")
+        fields += more_fields
+        values = {scan: known | more_values.get(scan, {}) for scan, known in values.items()}
+    warn_left_out(source, [repr(title) for title, part in linked.items() if part is None], "sheets name no scan")
+    warn_left_out(source, [scan for scan in scans if scan not in values], "scans have no row")
+    return ValueTable(fields, _with_even_shapes({scan: values[scan] for scan in scans if scan in values}, source))
 
 
-def _header(rows: list[_Numbered], hits: Counter[int], named: Matcher, scans: Sequence[str], source: str) -> int:
-    """The first of the fullest rows above the data. A title has fewer cells, and a lost scan's row names a file."""
-    column = hits.most_common(1)[0][0]
-    first = next(number for number, (_, cells) in enumerate(rows) if named(_cell(cells, column)))
-    extensions = tuple({PurePosixPath(scan).suffix.lower() for scan in scans} - {""})
-
-    def merit(number: int) -> tuple[int, bool, bool] | None:
-        cells, heading = rows[number][1], _cell(rows[number][1], column)
-        is_data = any(cell.lower().endswith(extensions) for cell in cells)
-        others = 0 if is_data else sum(map(bool, cells)) - bool(heading)
-        return (others, bool(_FILE_HEADING.fullmatch(heading)), bool(heading)) if others else None
-
-    if (top := find_header(range(first), merit)) is None:
-        raise InputError.at(source, rows[first][0], "no header names the fields. Add one, such as file,date,total.")
-    return top
+def _tidied(sheet: Sheet) -> Sheet:
+    rows = (row._replace(cells=list(map(cleaned, row.cells))) for row in sheet.rows)
+    return sheet._replace(rows=[row for row in rows if any(row.cells)])
 
 
-def _file_column(rows: list[_Numbered], hits: Counter[int], named: Matcher, source: str) -> int:
-    """Where scans are named by numbers, a column of row numbers or of amounts seems to name them too."""
-    (line, header), body = rows[0], [cells for _, cells in rows[1:]]
-
-    def merit(at: int) -> tuple[bool, bool, bool, int]:
-        has_extensions = any(_EXTENSION.search(_cell(cells, at)) and named(cells[at]) for cells in body)
-        heading = _cell(header, at)
-        is_id = heading.lower() == "id" and hits[at] == max(hits.values())
-        return bool(_FILE_HEADING.fullmatch(heading)), has_extensions, is_id, hits[at]
-
-    best = max(map(merit, hits))
-    column, *rivals = (at for at in sorted(hits) if merit(at) == best)
-    for rival in rivals:
-        if any(named(_cell(cells, column)) != named(_cell(cells, rival)) for cells in body):
-            problem = f"both column {column + 1} and column {rival + 1} may name the scans. Head the right one 'file'."
-            raise InputError.at(source, line, problem)
-    return column
+def _add(entries: Entries, parts: list[Entries]) -> None:
+    """A sheet with mostly the same headings as an earlier one goes on from it, as with a sheet for each month."""
+    for part in parts:
+        ours, theirs = set(entries.headings), set(part.headings)
+        if 2 * len(ours & theirs) > len(ours | theirs):
+            part.headings.extend(heading for heading in entries.headings if heading not in theirs)
+            for scan, rows in entries.by_scan.items():
+                part.by_scan.setdefault(scan, []).extend(rows)
+            return
+    parts.append(entries)
 
 
-def _matcher(scans: Sequence[str]) -> Matcher:
-    """From a cell to the scans that it may name: by any tail of the path, with or without the extension."""
-    exact: dict[str, list[str]] = {}
-    loose: dict[str, list[str]] = {}
-    for scan in scans:
-        for tail in _tails(scan):
-            exact.setdefault(tail, []).append(scan)
-            for key in {_loosened(tail), _loosened(tail.removesuffix(PurePosixPath(tail).suffix))}:
-                loose.setdefault(key, []).append(scan)
-
-    def named(cell: str) -> list[str]:
-        tails = list(_tails(cell))
-        # A path from another computer may have folders of its own; but 1/2/3 is a date.
-        tails = tails if _EXTENSION.search(cell) else tails[:1]
-        return next((found for tail in tails if (found := exact.get(tail) or loose.get(_loosened(tail)))), [])
-
-    return named
+def _linked(sheet: Sheet, values: Values) -> Entries | None:
+    """The entries of a sheet that names its documents by a field of the first sheet, such as the invoice number."""
+    scans_by_value: dict[str, dict[str, list[str]]] = {}
+    for scan, fields in values.items():
+        for field, value in fields.items():
+            if isinstance(value, str):
+                scans_by_value.setdefault(field, {}).setdefault(value, []).append(scan)
+    keys = {field: scans for field, scans in scans_by_value.items() if max(map(len, scans.values())) == 1}
+    for top, header in enumerate(sheet.rows):
+        for column, heading in enumerate(header.cells):
+            if heading in keys and any(cell_at(row.cells, column) in keys[heading] for row in sheet.rows[top + 1 :]):
+                scans = keys[heading]
+                return entries_of(sheet, top, column, lambda cell: scans.get(cell, []), is_first=False)  # noqa: B023
+    return None
 
 
-def _tails(path: str) -> Iterator[str]:
-    parts = [part for part in unicodedata.normalize("NFC", path).replace("\\", "/").split("/") if part not in ("", ".")]
-    return ("/".join(parts[first:]) for first in range(len(parts)))
-
-
-def _loosened(name: str) -> str:
-    """A spreadsheet turns the name 007 into 7."""
-    return name.lstrip("0") or "0" if name.isdecimal() else name.casefold()
-
-
-def _fit(rows: list[Row], named: Matcher) -> tuple[int, int]:
-    """The merit of a separator: how many rows name a scan, and how many have the commonest width."""
-    naming = sum(len(row.cells) > 1 and any(named(_clean(cell)) for cell in row.cells) for row in rows)
-    widths = Counter(len(row.cells) for row in rows[:_TOP_LINES] if len(row.cells) > 1)
-    return naming, max(widths.values(), default=0)
-
-
-def _clean(cell: str) -> str:
-    return from_text(cell.strip())
-
-
-def _cell(cells: list[str], position: int) -> str:
-    return cells[position] if position < len(cells) else ""
-
-
-def _warn(source: str, items: list[str], problem: str) -> None:
-    if items:
-        message = f"{source}: {len(items):,} {problem} and are left out: {first_few(items, 3)}"
-        warnings.warn(message, DataWarning, stacklevel=3)
+def _with_even_shapes(values: Values, source: str) -> Values:
+    """A field that has a list in one row has a list in all."""
+    lists = [(field, value) for fields in values.values() for field, value in fields.items() if isinstance(value, list)]
+    with_several = {field for field, _ in lists}
+    with_items = {field for field, value in lists if isinstance(value[0], dict)}
+    for scan, fields in values.items():
+        for field in with_several & fields.keys():
+            value = fields[field]
+            if field in with_items and not isinstance(value[0], dict):
+                raise InputError.at(source, None, f"{field!r} has line items, but for {scan} it has text. Give rows.")
+            fields[field] = [value] if isinstance(value, str) else value
+    return values

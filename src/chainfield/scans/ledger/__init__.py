@@ -1,0 +1,1 @@
+"""Tables of values: those that people type for training, and those that `extract` writes."""
