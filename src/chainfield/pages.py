@@ -1,9 +1,10 @@
 """Text on a page: what OCR gives, and where a scanned document's tokens stand."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -62,9 +63,18 @@ class Page:
     texts: list[str]
     boxes: NDArray[np.float64]  # (m, 4): left, top, right, bottom
     turns: int = 0  # the clockwise quarter turns that set the scan upright
+    # (m,): how sure OCR is of each piece, from 0 to 1. By default all are 1, as for text that needed no OCR.
+    confidences: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float64).reshape(len(self.texts), 4))
+        confidences = self.confidences if len(self.confidences) else np.ones(len(self.texts))
+        object.__setattr__(self, "confidences", np.asarray(confidences, np.float64).reshape(len(self.texts)))
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Page":
+        """The page with only some of its pieces."""
+        texts = list(compress(self.texts, is_kept))
+        return replace(self, texts=texts, boxes=self.boxes[is_kept], confidences=self.confidences[is_kept])
 
     def as_scanned(self, box: Box) -> Box:
         """Where a box of this page is in its file."""
@@ -114,6 +124,11 @@ class Layout:
     def of(cls, pages: Sequence[Page]) -> "Layout":
         """The layout of pages whose text is not yet cut into tokens."""
         return cls(pages, np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 4)))
+
+    def ocr_confidence(self, first: int, stop: int) -> float:
+        """How sure OCR is of the tokens first:stop: as sure as of the piece that it read worst."""
+        places = zip(self.page_of[first:stop].tolist(), self.piece_of[first:stop].tolist(), strict=True)
+        return min((float(self.pages[page].confidences[piece]) for page, piece in places), default=1.0)
 
     def place_of(self, first: int, stop: int) -> tuple[int, Box]:
         """The page, counted from 1, of the tokens first:stop; and the box around them, as the page's file has it."""

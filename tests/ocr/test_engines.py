@@ -53,9 +53,9 @@ def test_a_page_is_set_upright(tesseract, tmp_path, printed, ocr):
 def test_a_page_that_reads_badly_every_way_stays_as_it_is():
     def read(image):
         sure = "1234567" if image.width < image.height else "12"
-        return (Page(*image.size, [text], [[0, 0, 9, 1]]) for text in ("x" * 40, sure))
+        return Page(*image.size, ["x" * 40, sure], [[0, 0, 9, 1]] * 2, confidences=[0.1, 0.9])
 
-    assert recognition._read_upright(Image.new("L", (20, 10)), read).turns == 0
+    assert recognition._read_upright(Image.new("L", (20, 10)), read, 0.8).turns == 0
 
 
 def test_rapidocr_finds_every_cell_of_a_dense_table():

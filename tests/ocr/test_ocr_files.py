@@ -5,7 +5,7 @@ import pytest
 from ocr_samples import ALTO, HOCR, TSV
 
 from chainfield.errors import InputError
-from chainfield.scans.ocr.reading import is_scan, needs_ocr, read_scan
+from chainfield.scans.ocr.reading import is_scan, read_scan
 
 FILES = {"a.tsv": TSV, "a.HOCR": HOCR, "a.html": HOCR, "a.alto": ALTO, "a.xml": ALTO}
 EXPECTED = [(200, 100, ['"Щи&'], [[10, 20, 40, 30]]), (200, 100, ["9.90"], [[50, 60, 70, 70]])]
@@ -20,7 +20,6 @@ def plain(pages):
 def test_every_format_gives_the_same_pages(write, name, start, line_end):
     path = write(name, start + FILES[name].replace("\n", line_end))
     assert is_scan(path)
-    assert not needs_ocr(path)
     assert plain(read_scan(path, None)) == EXPECTED
 
 

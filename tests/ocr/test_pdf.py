@@ -6,25 +6,43 @@ import pytest
 from chainfield.errors import InputError, LimitError
 from chainfield.scans.ocr.engines import OcrChoice
 from chainfield.scans.ocr.images import MAX_PAGES
-from chainfield.scans.ocr.reading import needs_ocr, pictures_of, read_scan
+from chainfield.scans.ocr.reading import NeedsOcrError, pictures_of, read_scan
 
 TEXT = "BT /F 20 Tf 60 140 Td (Total 9.90) Tj ET"
 SCAN = "q 300 0 0 200 0 0 cm /I Do Q "
+FOOTER = f"BT /F 4 Tf 5 5 Td ({'fine ' * 35}) Tj ET"
+
+
+def outline(left):
+    """A filled shape with as many corners as a letter has."""
+    corners = (f"{left + 6 * np.cos(angle):.1f} {100 + 6 * np.sin(angle):.1f}" for angle in np.arange(13) / 2)
+    return f"{next(corners)} m {' l '.join(corners)} l f "
+
+
+def needs_ocr(path):
+    try:
+        read_scan(path, None)
+    except NeedsOcrError:
+        return True
+    return False
 
 
 def stream(content, keys=""):
     return f"<< {keys} /Length {len(content)} >>\nstream\n{content}\nendstream"
 
 
-def pdf(*contents, page="", catalog="", trailer="", image=(1, 1)):
-    """Pages of 300 by 200 points, with the font /F and a white image /I."""
+def pdf(*contents, page="", catalog="", trailer="", image=(60, 40), ink="00"):
+    """Pages of 300 by 200 points, with the font /F and an image /I, which has a row of marks like letters."""
     kids = " ".join(f"{5 + 2 * number} 0 R" for number in range(len(contents)))
     pixels = f"/Subtype /Image /Width {image[0]} /Height {image[1]} /ColorSpace /DeviceGray /BitsPerComponent 8"
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(contents)} /MediaBox [0 0 300 200] >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
-        stream("FF>", f"{pixels} /Filter /ASCIIHexDecode"),
+        stream(
+            f"{'FF' * 660}{('FF' * 12 + (ink + 'FF') * 10 + 'FF' * 28) * 2}{'FF' * 1620}>",
+            f"{pixels} /Filter /ASCIIHexDecode",
+        ),
     ]
     for content in contents:
         resources = "/Resources << /Font << /F 3 0 R >> /XObject << /I 4 0 R >> >>"
@@ -77,7 +95,7 @@ def test_a_stamped_scan_inside_a_form_needs_ocr(tmp_path, scale, expected):
     """Programs that stamp or merge pages wrap the old content in a form, with a scale of its own."""
     import pypdfium2
 
-    stamped, scan = (pypdfium2.PdfDocument(pdf(content).encode()) for content in (TEXT, "30 0 0 20 0 0 cm /I Do"))
+    stamped, scan = (pypdfium2.PdfDocument(pdf(content).encode()) for content in (FOOTER, "30 0 0 20 0 0 cm /I Do"))
     page, form = stamped[0], scan.page_as_xobject(0, stamped).as_pageobject()
     form.transform(pypdfium2.PdfMatrix().scale(scale, scale))
     page.insert_obj(form)
@@ -88,11 +106,40 @@ def test_a_stamped_scan_inside_a_form_needs_ocr(tmp_path, scale, expected):
 
 @pytest.mark.parametrize(
     ("content", "expected"),
-    [(SCAN, True), (SCAN + TEXT, True), (SCAN + "3 Tr " + TEXT, False), (SCAN.replace("300", "30") + TEXT, False)],
-    ids=["scan", "stamped scan", "searchable scan", "logo"],
+    [
+        (SCAN, True),
+        (SCAN + FOOTER, True),
+        (SCAN + "3 Tr " + FOOTER, True),
+        (SCAN.replace("300 0 0 200", "150 0 0 100") + FOOTER, True),
+        (SCAN + "3 Tr " + TEXT.replace("60 140", "60 132"), False),
+        (SCAN.replace("300 0 0 200", "30 0 0 20") + TEXT, False),
+        ("".join(outline(20 + 20 * number) for number in range(12)) + FOOTER, True),
+    ],
+    ids=["scan", "footer", "hidden footer", "part of the page", "searchable scan", "logo", "outlines"],
 )
 def test_which_pages_need_ocr(write, content, expected):
     assert needs_ocr(write("a.pdf", pdf(TEXT, content))) is expected
+
+
+def test_a_picture_with_no_letters_needs_no_ocr(write):
+    assert not needs_ocr(write("a.pdf", pdf(SCAN + TEXT, ink="FF")))
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_a_scan_is_read_together_with_its_footer(tesseract, tmp_path, printed, turns):
+    import pypdfium2
+
+    printed("Harbour Supplies 17.50", (600, 400)).save(tmp_path / "scan.pdf", resolution=144)
+    both, scan = pypdfium2.PdfDocument(pdf(FOOTER).encode()), pypdfium2.PdfDocument(tmp_path / "scan.pdf")
+    page = both[0]
+    page.insert_obj(scan.page_as_xobject(0, both).as_pageobject())
+    page.gen_content()
+    page.set_rotation(90 * turns)
+    both.save(tmp_path / "both.pdf")
+    (read,) = read_scan(tmp_path / "both.pdf", OcrChoice("tesseract", "eng"))
+    assert read.texts == ["fine"] * 35 + ["Harbour", "Supplies", "17.50"]
+    assert read.confidences[0] == 1 > read.confidences[-1] > 0.5
+    np.testing.assert_allclose(read.boxes[35, :2], [31, 53], atol=3)
 
 
 def test_an_arabic_word_runs_from_the_right(write):

@@ -19,7 +19,7 @@ from chainfield.scans.geometry.reader import ScanReader
 from chainfield.scans.geometry.tokens import in_reading_order
 from chainfield.scans.ocr.engines import TESSERACT, OcrChoice, choose_ocr
 from chainfield.scans.ocr.folders import scans_in
-from chainfield.scans.ocr.reading import is_scan, needs_ocr, read_scan
+from chainfield.scans.ocr.reading import NeedsOcrError, is_scan, read_scan
 
 _SAMPLE_DOCUMENTS = 200
 
@@ -95,8 +95,13 @@ def read_for_training(
     values: Mapping[str, Mapping[str, FieldValue]], options: ScanOptions, threads: int | None, progress: Progress
 ) -> tuple[list[Document], OcrChoice | None]:
     """The scans with their values, and the OCR that their script calls for. An unreadable one is left out."""
-    images = dict.fromkeys(path for path in values if _needs_ocr(path))
-    documents = list(_labelled((path for path in values if path not in images), values, None))
+    documents: list[Document] = []
+    images = []
+    for path in values:
+        try:
+            documents += _labelled([path], values, None)
+        except NeedsOcrError:
+            images.append(path)
     if not images:
         ocr = ocr_for(documents, options.ocr, options.lang)
     else:
@@ -127,19 +132,10 @@ def _labelled(
     for path in paths:
         try:
             yield replace(read_document(path, ocr), fields=dict(values[path]))
-        except MissingExtraError:
+        except (MissingExtraError, NeedsOcrError):
             raise
         except ChainfieldError as error:
             warnings.warn(f"{error} {outcome}", DataWarning, stacklevel=2)
-
-
-def _needs_ocr(path: str) -> bool:
-    try:
-        return needs_ocr(path)
-    except MissingExtraError:
-        raise
-    except ChainfieldError:
-        return False  # reading it will say what is wrong
 
 
 def _texts(documents: Iterable[Document]) -> list[str]:

@@ -40,7 +40,8 @@ def cached(identity: Iterable[bytes], read: Callable[[], Page]) -> Page:
             entry.touch()
         return page
     page, salt = read(), os.urandom(_SALT_BYTES)
-    content = zlib.compress(json.dumps([page.width, page.height, page.texts, page.boxes.tolist(), page.turns]).encode())
+    parts = [page.width, page.height, page.texts, page.boxes.tolist(), page.turns, page.confidences.tolist()]
+    content = zlib.compress(json.dumps(parts).encode())
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         _forget_old(folder)

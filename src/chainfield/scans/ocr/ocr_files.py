@@ -18,6 +18,7 @@ _HOCR_WORDS = {"ocrx_word", "ocr_word"}
 _HOCR_LINES = {"ocr_line", "ocrx_line", "ocr_header", "ocr_footer", "ocr_pageno", "ocr_caption", "ocr_textfloat"}
 _HOCR_TEXT = _HOCR_WORDS | _HOCR_LINES
 _HOCR_BOX = re.compile(r"(?:^|;)\s*bbox\s+([^;]*)")
+_HOCR_CONFIDENCE = re.compile(r"(?:^|;)\s*x_wconf\s+([^;]*)")
 _ALTO_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 _LARGEST_COORDINATE = 1e9
 
@@ -30,19 +31,29 @@ class _Draft:
     height: float = 0
     texts: list[str] = field(default_factory=list)
     boxes: list[Sequence[float]] = field(default_factory=list)
+    confidences: list[float] = field(default_factory=list)
 
-    def add(self, text: str, box: Sequence[float]) -> None:
+    def add(self, text: str, box: Sequence[float], confidence: float) -> None:
         if text.strip():
             # OCR reports only what it saw, so a soft hyphen is one that was printed.
             self.texts.append(" ".join(text.replace("\xad", "-").split()))
             self.boxes.append(box)
+            self.confidences.append(confidence)
 
     def page(self) -> Page:
         corners = np.sort(np.array(self.boxes, float).reshape(-1, 2, 2), axis=1)
         right, bottom = corners.max(axis=(0, 1), initial=1.0).tolist()
-        return Page(
-            self.width if self.width > 0 else right, self.height if self.height > 0 else bottom, self.texts, corners
-        )
+        width, height = self.width if self.width > 0 else right, self.height if self.height > 0 else bottom
+        return Page(width, height, self.texts, corners, confidences=np.array(self.confidences))
+
+
+def _confidence(cell: str | None, whole: float) -> float:
+    """From 0 to 1, of a number from 0 to `whole`. Text that comes with none, or with -1, is taken as it is."""
+    try:
+        share = float((cell or "").replace(",", ".")) / whole
+    except ValueError:
+        return 1.0
+    return share if 0 <= share <= 1 else 1.0
 
 
 def _numbers(cells: Sequence[str | None], count: int, name: str, line: int) -> list[float]:
@@ -55,8 +66,8 @@ def _numbers(cells: Sequence[str | None], count: int, name: str, line: int) -> l
     return numbers
 
 
-def read_tesseract_tsv(text: str, name: str, least_confidence: float = 0) -> list[Page]:
-    """Confidences run from 0 to 100. Tesseract quotes nothing, so a `"` is a character like any other."""
+def read_tesseract_tsv(text: str, name: str) -> list[Page]:
+    """Tesseract quotes nothing, so a `"` is a character like any other."""
     pages: dict[float, _Draft] = {}
     header: list[str] = []
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
@@ -71,8 +82,10 @@ def read_tesseract_tsv(text: str, name: str, least_confidence: float = 0) -> lis
             draft = pages.setdefault(page, _Draft())
             if level == 1:
                 draft.width, draft.height = width, height
-            elif level == 5 and (not least_confidence or float(row["conf"]) >= least_confidence):
-                draft.add(row.get("text", ""), (left, top, left + width, top + height))
+            elif level == 5:
+                draft.add(
+                    row.get("text", ""), (left, top, left + width, top + height), _confidence(row.get("conf"), 100)
+                )
     if not pages:
         problem = f"this is not Tesseract's TSV, which has rows of {', '.join(_TSV_COLUMNS)}, unquoted, between tabs."
         raise InputError.at(name, None, f"{problem} Make one with `tesseract IMAGE OUT tsv`.")
@@ -99,6 +112,7 @@ class _Element:
     tag: str
     box: list[float] | None  # of a word or a line; the text of any other element is dropped
     is_word: bool = False
+    confidence: float = 1.0
     is_rejected: bool = False  # a reading that the engine did not choose
     depth: int = 1  # counts plain elements of the same tag inside it
     parts: list[str] = field(default_factory=list)
@@ -116,7 +130,8 @@ class _HocrParser(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = dict(attrs)
         classes = set((attributes.get("class") or "").split())
-        box = _HOCR_BOX.search(re.sub(r'"[^"]*"', "", attributes.get("title") or ""))
+        title = re.sub(r'"[^"]*"', "", attributes.get("title") or "")
+        box = _HOCR_BOX.search(title)
         if "ocr_page" in classes:
             size = _numbers(box[1].split(), 4, self.name, self.getpos()[0])[2:] if box else (0, 0)
             self.pages.append(_Draft(size[0], size[1]))
@@ -127,7 +142,9 @@ class _HocrParser(HTMLParser):
             self.open.append(_Element(tag, None, is_rejected=True))
         elif self.open and classes & _HOCR_TEXT and (box or self.open[-1].box is None):
             corners = _numbers(box[1].split() if box else [], 4, self.name, self.getpos()[0])
-            self.open.append(_Element(tag, corners, bool(classes & _HOCR_WORDS)))
+            stated = _HOCR_CONFIDENCE.search(title)
+            confidence = _confidence(stated[1] if stated else None, 100)
+            self.open.append(_Element(tag, corners, bool(classes & _HOCR_WORDS), confidence))
         elif self.open and tag == self.open[-1].tag:
             self.open[-1].depth += 1
 
@@ -140,7 +157,7 @@ class _HocrParser(HTMLParser):
         if self.open and tag == self.open[-1].tag:
             self.open[-1].depth -= 1
             if not self.open[-1].depth and (element := self.open.pop()).box is not None:
-                self.pages[-1].add("".join(element.parts), element.box)
+                self.pages[-1].add("".join(element.parts), element.box, element.confidence)
 
 
 def _is_rejected(tag: str, classes: set[str], name: str) -> bool:
@@ -166,10 +183,12 @@ def read_alto(content: bytes, name: str) -> list[Page]:
             cells = [attributes.get(key, of_line) for key, of_line in zip_longest(_ALTO_BOX, line_cells)]
             left, top, width, height = _numbers(cells, 4, name, line)
             text, box = attributes.get("CONTENT", ""), (left, top, left + width, top + height)
+            confidence = _confidence(attributes.get("WC"), 1)
             if "HPOS" not in attributes and pages[-1].boxes[-1:] == [box]:
                 text = f"{pages[-1].texts.pop()} {text}"
+                confidence = min(confidence, pages[-1].confidences.pop())
                 pages[-1].boxes.pop()
-            pages[-1].add(text, box)
+            pages[-1].add(text, box, confidence)
         elif tag == "HYP" and pages and pages[-1].texts:
             pages[-1].texts[-1] += "-"
 

@@ -1,13 +1,12 @@
-"""A PDF's pages, as their text layers or as pictures. Boxes are in points."""
+"""A PDF's pages, from their text layers and, where they show more than those say, by OCR. Boxes are in points."""
 
+import ctypes
 import os
 import threading
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from itertools import compress, groupby
-from typing import Any, NamedTuple
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +15,19 @@ from chainfield.errors import InputError
 from chainfield.pages import Page, turned
 from chainfield.scans.ocr.extra import load
 from chainfield.scans.ocr.images import WORKING_PIXELS, Picture, check_page_count, check_size, fitting
+from chainfield.scans.ocr.marks import letter_marks
+from chainfield.scans.ocr.text_layer import text_layer, unchecked
 
 _SCALE = 300 / 72
-# On a page that is mostly an image, so few visible words are a stamp or a page number, and not its text.
-_STAMP_WORDS = 30
-_HYPHENS = ("\x02", "\ufffe", "\xad")  # PDFium's marks for one that ends a line; and a soft one, which is drawn here
+# A page is looked at if images cover this share of it, or if it has this many shapes with the detail of a letter.
+_LEAST_IMAGE_SHARE, _LEAST_OUTLINES, _OUTLINE_SEGMENTS = 0.03, 12, 12
+_GLANCE_PIXELS = 1_500_000
+# So many marks like letters call for OCR: beside a text layer, and on a page without one.
+_LEAST_UNREAD_MARKS, _LEAST_MARKS = 8, 3
 # PDFium corrupts its memory if two threads are in it, even with different files.
 _PDFIUM = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_PDFIUM.acquire, after_in_parent=_PDFIUM.release, after_in_child=_PDFIUM.release)
-
-
-class _Sign(NamedTuple):
-    text: str
-    box: tuple[float, ...]  # left, bottom, right and top, in the PDF's own coordinates
-    is_mirrored: bool  # a letter of a right-to-left script, on a level line
 
 
 @contextmanager
@@ -80,82 +77,37 @@ def picture(page: Any, name: str, pixels: int = WORKING_PIXELS) -> Picture:
     return Picture(bitmap.to_pil().convert("RGB"), width, height)
 
 
-def text_layer(page: Any) -> Page | None:
-    """The page's words; or None if only OCR can tell what it says."""
-    with closing(page.get_textpage()) as layer:
-        words = _words(layer)
-    texts = list(map(_spelled, words))
-    text = "".join(texts)
-    # A font with no table of its characters gives codes that mean nothing.
-    if sum(unicodedata.category(sign) in ("Cc", "Co", "Cn") or sign == "\ufffd" for sign in text) > len(text) / 4:
-        return None
-    if len(texts) < _STAMP_WORDS and _shows_more(page, bool(texts)):
-        return None
-    shown = page.get_rotation() // 90
-    upright = _turns_to_upright(words, shown)
-    width, height = page.get_size()[:: -1 if (upright - shown) % 2 else 1]
-    boxes = _boxes(words, page, upright)
-    on_page = (boxes[:, 2] >= 0) & (boxes[:, 0] <= width) & (boxes[:, 3] >= 0) & (boxes[:, 1] <= height)
-    return Page(width, height, list(compress(texts, on_page)), boxes[on_page], (upright - shown) % 4)
+def read_page(page: Any, name: str, recognize: Callable[[Picture], Page]) -> Page:
+    """The words of the page's text layer, and those that `recognize` reads in its pictures."""
+    layer = text_layer(page)
+    if layer is None:
+        return recognize(picture(page, name))
+    if not _may_picture_text(page, _LEAST_IMAGE_SHARE if layer.texts else 0):
+        return layer
+    with _text_hidden(page):
+        if not _shows_unread_text(picture(page, name, _GLANCE_PIXELS), layer):
+            return layer
+        return _joined(layer, recognize(picture(page, name)))
 
 
-def _words(layer: Any) -> list[list[_Sign]]:
+def _may_picture_text(page: Any, least_share: float) -> bool:
+    """Whether it has large images, or letters drawn as outlines. This spares most pages from being rendered."""
     raw = load("pypdfium2").raw
-    words: list[list[_Sign]] = []
-    is_open = False
-    for index in range(layer.count_chars()):
-        text = chr(min(raw.FPDFText_GetUnicode(layer, index), 0x10FFFF) or 0xFFFD)
-        if not text.isspace():
-            box = layer.get_charbox(index, loose=True)
-            if not is_open or not _touch(words[-1][-1].box, box):
-                words.append([])
-            is_mirrored = _is_right_to_left(text) and not raw.FPDFText_GetCharAngle(layer, index)
-            words[-1].append(_Sign("-" if text in _HYPHENS else text, box, is_mirrored))
-        is_open = not text.isspace()
-    return words
-
-
-def _turns_to_upright(words: list[list[_Sign]], shown: int) -> int:
-    """The clockwise quarter turns after which most of the text runs from left to right; or else those `shown`."""
-    votes = Counter({shown: 0})
-    for word in words:
-        first, last = word[0], word[-1]
-        across, up = (last.box[n] + last.box[n + 2] - first.box[n] - first.box[n + 2] for n in (0, 1))
-        if abs(across) != abs(up) and not any(map(_is_right_to_left, (first.text, last.text))):
-            votes[2 * (across < 0) if abs(across) > abs(up) else 1 + 2 * (up < 0)] += len(word)
-    best, count = votes.most_common(1)[0]
-    return best if 2 * count > sum(map(len, words)) else shown
-
-
-def _is_right_to_left(sign: str) -> bool:
-    return unicodedata.bidirectional(sign) in ("R", "AL")
-
-
-def _spelled(word: list[_Sign]) -> str:
-    """PDFium gives some Arabic and Hebrew words backwards, and a character beyond the first 65,536 in two halves."""
-    runs = (list(run) for _, run in groupby(word, lambda sign: sign.is_mirrored))
-    ordered = (run[::-1] if run[0].is_mirrored and run[0].box[0] < run[-1].box[0] else run for run in runs)
-    text = "".join(sign.text for run in ordered for sign in run)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _touch(one: tuple[float, ...], other: tuple[float, ...]) -> bool:
-    gap = max(other[0] - one[2], one[0] - other[2], other[1] - one[3], one[1] - other[3])
-    return gap <= 0.5 * max(one[2] - one[0], one[3] - one[1], other[2] - other[0], other[3] - other[1])
-
-
-def _shows_more(page: Any, has_words: bool) -> bool:
-    """Whether the page may show text that its layer lacks. Invisible text is an earlier OCR's, and covers it all."""
-    raw = load("pypdfium2").raw
-    if not has_words:
-        return raw.FPDFPage_CountObjects(page) > 0
-    covered = 0.0
-    for part in page.get_objects([raw.FPDF_PAGEOBJ_TEXT, raw.FPDF_PAGEOBJ_IMAGE]):
+    # Each word may be an object, and wrapping them all would take longer than reading them.
+    get_object = unchecked("FPDFPage_GetObject", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
+    get_type = unchecked("FPDFPageObj_GetType", ctypes.c_int, ctypes.c_void_p)
+    objects = map(get_object, repeat(ctypes.cast(page.raw, ctypes.c_void_p)), range(raw.FPDFPage_CountObjects(page)))
+    count_segments = unchecked("FPDFPath_CountSegments", ctypes.c_int, ctypes.c_void_p)
+    drawn = (part for part in objects if get_type(part) != raw.FPDF_PAGEOBJ_TEXT)
+    if all(get_type(part) == raw.FPDF_PAGEOBJ_PATH and count_segments(part) < _OUTLINE_SEGMENTS for part in drawn):
+        return False
+    covered, outlines = 0.0, 0
+    for part in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_PATH]):
         if part.type == raw.FPDF_PAGEOBJ_IMAGE:
             covered += _area(part)
-        elif raw.FPDFTextObj_GetTextRenderMode(part) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
-            return False
-    return covered > page.get_width() * page.get_height() / 4
+        else:
+            outlines += raw.FPDFPath_CountSegments(part) // _OUTLINE_SEGMENTS
+    return covered > least_share * page.get_width() * page.get_height() or outlines >= _LEAST_OUTLINES
 
 
 def _area(image: Any) -> float:
@@ -167,10 +119,50 @@ def _area(image: Any) -> float:
     return area
 
 
-def _boxes(words: list[list[_Sign]], page: Any, turns: int) -> NDArray[np.float64]:
-    """(m, 4): from the PDF's coordinates, which run upwards, to those of the cropped and turned page."""
-    sides = (zip(*(sign.box for sign in word), strict=True) for word in words)
-    corners = np.array([(min(x0), min(y0), max(x1), max(y1)) for x0, y0, x1, y1 in sides], float).reshape(-1, 4)
-    left, bottom, right, top = page.get_bbox()
-    boxes = (np.nan_to_num(corners, posinf=0, neginf=0) - [left, top] * 2) * ([1, -1] * 2)
-    return turned(boxes, right - left, top - bottom, turns)
+@contextmanager
+def _text_hidden(page: Any) -> Iterator[None]:
+    """Inside this block the page is drawn without its text layer."""
+    raw = load("pypdfium2").raw
+    texts = list(page.get_objects([raw.FPDF_PAGEOBJ_TEXT]))
+    for text in texts:
+        raw.FPDFPageObj_SetIsActive(text, False)
+    try:
+        yield
+    finally:
+        for text in texts:
+            raw.FPDFPageObj_SetIsActive(text, True)
+
+
+def _shows_unread_text(shown: Picture, layer: Page) -> bool:
+    """Whether most of the letters in the pictures lie under no word. In a searchable scan, words cover them."""
+    marks = letter_marks(shown.image) * (shown.width / shown.image.width)
+    is_read = _lie_under(turned(marks, shown.width, shown.height, layer.turns), layer)
+    least = _LEAST_UNREAD_MARKS if layer.texts else _LEAST_MARKS
+    return int(np.sum(~is_read)) >= max(least, int(np.sum(is_read)))
+
+
+def _lie_under(boxes: NDArray[np.float64], layer: Page) -> NDArray[np.bool_]:
+    """(m,): whether the centre of each box is in the box of one of the layer's words."""
+    across, down = ((boxes[:, :2] + boxes[:, 2:]) / 2).T
+    is_under = np.zeros(len(boxes), bool)
+    for left, top, right, bottom in layer.boxes.tolist():
+        is_under |= (left <= across) & (across <= right) & (top <= down) & (down <= bottom)
+    return is_under
+
+
+def _joined(layer: Page, recognized: Page) -> Page:
+    """Both in one page, turned as the one with more text is. Where both have a word, the layer's is kept."""
+    turns = max(recognized, layer, key=lambda page: sum(map(len, page.texts))).turns
+    layer, recognized = _turned_to(layer, turns), _turned_to(recognized, turns)
+    # A stamp may lie on a scan's text, so a word is the same only if the layer spells it too.
+    layer_text = "".join(layer.texts).casefold()
+    is_spelled = np.array(["".join(text.casefold().split()) in layer_text for text in recognized.texts], bool)
+    new = recognized.where(~(_lie_under(recognized.boxes, layer) & is_spelled))
+    boxes, confidences = np.vstack([layer.boxes, new.boxes]), np.append(layer.confidences, new.confidences)
+    return Page(layer.width, layer.height, layer.texts + new.texts, boxes, turns, confidences)
+
+
+def _turned_to(page: Page, turns: int) -> Page:
+    more = turns - page.turns
+    width, height = (page.height, page.width) if more % 2 else (page.width, page.height)
+    return Page(width, height, page.texts, turned(page.boxes, page.width, page.height, more), turns, page.confidences)

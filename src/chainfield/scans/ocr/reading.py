@@ -10,6 +10,7 @@ from chainfield.pages import Page
 from chainfield.runtime.files import PathLike, read_text
 from chainfield.scans.ocr import images, ocr_files, pdf
 from chainfield.scans.ocr.engines import OcrChoice
+from chainfield.scans.ocr.fragments import joined_by_gaps
 from chainfield.scans.ocr.recognition import recognize
 
 _KINDS = {
@@ -26,6 +27,10 @@ _SIGNS = {
     "alto": re.compile(rb"<(?:\w+:)?alto[\s>]"),
     "hocr": re.compile(rb"""\sclass\s*=\s*["'](?:[\w-]+ )*ocr_page\b"""),
 }
+
+
+class NeedsOcrError(ChainfieldError):
+    """A scan has text that only OCR can read, and no engine was chosen."""
 
 
 def kind_of(path: PathLike) -> str | None:
@@ -57,16 +62,6 @@ def is_unreadable_scan(path: PathLike) -> bool:
         return True
 
 
-def needs_ocr(path: PathLike) -> bool:
-    """Whether some page of a scan has no text that can be read directly."""
-    kind = kind_of(path)
-    if kind != "pdf":
-        return kind == "image"
-    _read_bytes(os.fspath(path), 1)
-    with pdf.opened(os.fspath(path)) as document:
-        return any(pdf.text_layer(page) is None for page in pdf.pages_of(document))
-
-
 def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None) -> list[Page]:
     """Boxes are in pixels for an image, in points for a PDF, and in an OCR file's own unit."""
     name = os.fspath(path)
@@ -76,7 +71,7 @@ def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None
     def recognized(picture: images.Picture) -> Page:
         if ocr is None:
             problem = "it needs OCR, and the model does not know in which language. Name it with --lang, such as eng."
-            raise ChainfieldError(f"{name}: {problem}")
+            raise NeedsOcrError(f"{name}: {problem}")
         return recognize(picture, ocr, name)
 
     match kind_of(name):
@@ -84,7 +79,7 @@ def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None
             return list(map(recognized, images.pictures(name)))
         case "pdf":
             with pdf.opened(name) as document:
-                return [pdf.text_layer(page) or recognized(pdf.picture(page, name)) for page in pdf.pages_of(document)]
+                return [pdf.read_page(page, name, recognized) for page in pdf.pages_of(document)]
         case "tsv":
             pages = ocr_files.read_tesseract_tsv(read_text(name, encoding), name)
         case "hocr":
@@ -95,7 +90,7 @@ def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None
             problem = "this is not a scan. Give a PNG, JPEG, TIFF or PDF, or OCR output as Tesseract TSV, hOCR or ALTO."
             raise InputError.at(name, None, problem)
     images.check_page_count(len(pages), name)
-    return pages
+    return list(map(joined_by_gaps, pages))
 
 
 def _read_bytes(name: str, count: int = -1) -> bytes:

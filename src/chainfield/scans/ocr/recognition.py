@@ -20,21 +20,23 @@ from chainfield.pages import Page
 from chainfield.scans.ocr.cache import cached
 from chainfield.scans.ocr.engines import RAPIDOCR, OcrChoice, choose_ocr
 from chainfield.scans.ocr.extra import load
+from chainfield.scans.ocr.fragments import joined_as_in
 from chainfield.scans.ocr.images import Picture, fitting
+from chainfield.scans.ocr.marks import letter_height
 from chainfield.scans.ocr.ocr_files import read_tesseract_tsv
 
 # Raise this with any change to what an engine is given or asked, so that the cache does not answer for it.
-_RECIPE = 2
+_RECIPE = 3
 _RAPIDOCR_PIXELS = 3_000_000
 _RAPIDOCR_SHORT_SIDE = 736  # its detector expects at least this
 _TESSERACT_SECONDS = 300
 # An engine is this sure of over half the letters of an upright page, and of few on any other.
-_RAPIDOCR_SURE, _TESSERACT_SURE = 0.95, 80
+_RAPIDOCR_SURE, _TESSERACT_SURE = 0.95, 0.8
 _LEGIBLE_SHARE = 0.4
 _LEAST_GAIN = 8  # letters that a turn must gain, beyond doubling them
-
-# What an engine read, and the part of that which it is sure of.
-Reading = tuple[Page, Page]
+# For Tesseract, letters under this height in pixels are enlarged to the next, but not past a scale or a size.
+_SMALL_LETTER, _GOOD_LETTER = 16, 24
+_LARGEST_SCALE, _MOST_ENLARGED_PIXELS = 4, 9_000_000
 
 
 def recognize(picture: Picture, ocr: OcrChoice, name: str) -> Page:
@@ -43,23 +45,24 @@ def recognize(picture: Picture, ocr: OcrChoice, name: str) -> Page:
     ocr = choose_ocr([], ocr.engine, ocr.language)  # it may come from a model file
     if ocr.engine == RAPIDOCR:
         read = partial(_with_rapidocr, engine=_rapidocr(threads))
-        engine = _rapidocr_version()
+        engine, sure = _rapidocr_version(), _RAPIDOCR_SURE
     else:
         read = partial(_with_tesseract, language=ocr.language, name=name)
-        engine = _tesseract_version(ocr.language)
+        engine, sure = _tesseract_version(ocr.language), _TESSERACT_SURE
     identity = f"{_RECIPE} {engine} {image.mode} {image.size}".encode(), image.tobytes()
-    page = cached(identity, lambda: _read_upright(image, read))
+    page = cached(identity, lambda: _read_upright(image, read, sure))
     width, height = (picture.height, picture.width) if page.turns % 2 else (picture.width, picture.height)
     size = np.tile([width, height], 2)
     boxes = (page.boxes * (size / np.tile([page.width, page.height], 2))).clip(0, size)
-    return Page(width, height, page.texts, boxes, page.turns)
+    return replace(page, width=width, height=height, boxes=boxes)
 
 
-def _read_upright(image: Any, read: Callable[[Any], Reading]) -> Page:
+def _read_upright(image: Any, read: Callable[[Any], Page], least_confidence: float) -> Page:
     """A page that reads badly is tried in its other three positions, and turned if one reads far better."""
     to_beat = -1
     for turns in (0, 1, 3, 2):
-        page, sure = read(image.rotate(-90 * turns, expand=True))
+        page = read(image.rotate(-90 * turns, expand=True))
+        sure = page.where(page.confidences >= least_confidence)
         sizes = sure.boxes[:, 2:] - sure.boxes[:, :2]
         # RapidOCR also reads lines that run down the page, but their boxes make no rows.
         legible = _letter_count(compress(sure.texts, sizes[:, 1] < 1.5 * sizes[:, 0]))
@@ -109,7 +112,7 @@ def _rapidocr(threads: int) -> Any:
     return engine
 
 
-def _with_rapidocr(image: Any, engine: Any) -> Reading:
+def _with_rapidocr(image: Any, engine: Any) -> Page:
     scale = min(
         max(1, min(_RAPIDOCR_SHORT_SIDE / min(image.size), 2)), fitting(image.width, image.height, _RAPIDOCR_PIXELS)
     )
@@ -117,12 +120,10 @@ def _with_rapidocr(image: Any, engine: Any) -> Reading:
     pixels = np.asarray(image.resize(size, load("PIL.Image").Resampling.BICUBIC).convert("RGB"))
     found = engine(np.ascontiguousarray(pixels[..., ::-1]))  # blue first, as in OpenCV
     if not getattr(found, "txts", None):
-        blank = Page(size[0], size[1], [], np.empty((0, 4)))
-        return blank, blank
+        return Page(size[0], size[1], [], np.empty((0, 4)))
     corners = np.asarray(found.boxes, float)  # (m, 4, 2): a line may slant
-    page = Page(size[0], size[1], list(found.txts), np.hstack([corners.min(axis=1), corners.max(axis=1)]))
-    is_sure = np.array(found.scores) >= _RAPIDOCR_SURE
-    return page, replace(page, texts=list(compress(page.texts, is_sure)), boxes=page.boxes[is_sure])
+    boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+    return Page(size[0], size[1], list(found.txts), boxes, confidences=np.array(found.scores))
 
 
 def _tesseract(*arguments: str, image: bytes = b"") -> "subprocess.CompletedProcess[bytes]":
@@ -151,18 +152,30 @@ def _installing(languages: list[str], *packages: str) -> str:
     return f"Run: apt-get install {names} (on macOS: brew install tesseract tesseract-lang)"
 
 
-def _with_tesseract(image: Any, language: str, name: str) -> Reading:
+def _enlarged(image: Any) -> Any:
+    """Tesseract misreads small letters. It reads them far better enlarged, though that adds no detail."""
+    largest = min(_LARGEST_SCALE, fitting(image.width, image.height, _MOST_ENLARGED_PIXELS))
+    height = letter_height(image) if largest > 1 else None
+    if height is None or height >= _SMALL_LETTER:
+        return image
+    scale = min(largest, _GOOD_LETTER / height)
+    return image.resize([round(side * scale) for side in image.size], load("PIL.Image").Resampling.LANCZOS)
+
+
+def _with_tesseract(image: Any, language: str, name: str) -> Page:
     content = io.BytesIO()
-    image.convert("L").save(content, "PPM")
+    _enlarged(image.convert("L")).save(content, "PPM")
     # Mode 6 reads rows straight across. The default looks for columns, and drops lone numbers as specks.
-    options = ["-l", language, "--psm", "6", "-c", "tessedit_create_tsv=1"]
+    options = ["-l", language, "--psm", "6", "-c", "tessedit_create_tsv=1", "-c", "tessedit_create_txt=1"]
     try:
         done = _tesseract("stdin", "stdout", *options, image=content.getvalue())
     except subprocess.TimeoutExpired:
         problem = f"Tesseract took over {_TESSERACT_SECONDS} seconds on one page. Scan it again, with less noise."
         raise InputError.at(name, None, problem) from None
-    table = done.stdout.decode(errors="replace")
-    if done.returncode or len(table.splitlines()) < 2:
+    # Both outputs come in one stream. Only the table's lines have tabs.
+    lines = done.stdout.decode(errors="replace").split("\n")
+    table, text = [line for line in lines if "\t" in line], [line for line in lines if "\t" not in line]
+    if done.returncode or len(table) < 2:
         reason = " ".join(done.stderr.decode(errors="replace").split())[-200:]
         raise InputError.at(name, None, f"Tesseract failed on it ({reason}). Scan it again, or try another --ocr.")
-    return read_tesseract_tsv(table, name)[0], read_tesseract_tsv(table, name, _TESSERACT_SURE)[0]
+    return joined_as_in(read_tesseract_tsv("\n".join(table), name)[0], "\n".join(text))
