@@ -1,6 +1,7 @@
 """A trained model with all that it needs to tag text: what is saved, loaded and used by the commands."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -13,6 +14,7 @@ from chainfield.chain import ChainBatch
 from chainfield.data.alignment import token_spans
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.data.tokenize import Tokenizer
+from chainfield.data.whole_texts import refuse_data_frame, refuse_many_texts
 from chainfield.document import Document, as_document, in_batches
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
@@ -26,6 +28,7 @@ from chainfield.native.threads import map_ahead, thread_count
 from chainfield.pages import FieldSpec
 from chainfield.runtime import store
 from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.ledger import Barrier, input_barriers, keeping_ledger
 from chainfield.runtime.limits import MAX_NBEST
 from chainfield.scans.geometry.reader import ScanReader
 
@@ -49,6 +52,9 @@ class Tagger:
     tokenizer: Tokenizer
     origin: Origin
     scan_reader: ScanReader = field(default_factory=ScanReader)
+    # These two are about this copy, and are not saved.
+    path: str | None = None  # the file that it was loaded from
+    barriers: frozenset[Barrier] = frozenset()  # all that keeps users from that file, or from the training files
 
     def __repr__(self) -> str:
         if self.fields:
@@ -83,6 +89,7 @@ class Tagger:
             confidence: Also give the probability of each tag, in `confidences`, and of each span.
             nbest: Also give so many of each sentence's likeliest taggings, in `alternatives`.
         """
+        refuse_many_texts(text)
         return self._tag_batch([as_document(text)], Wanted(True, confidence, nbest))[0]
 
     def tag_all(
@@ -103,6 +110,7 @@ class Tagger:
             nbest: As in `tag`.
             threads: By default, one a core.
         """
+        refuse_data_frame(texts)
         documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
         for _, tagged in self._tag_batches(documents, Wanted(spans, confidence, nbest), threads):
             yield from tagged
@@ -203,8 +211,11 @@ class Tagger:
         return replace(self, scan_reader=self.scan_reader.with_reading_order())
 
     def save(self, path: PathLike) -> None:
-        """Write the model file. If that fails, what was at `path` stays whole."""
-        store.save(path, self.contents())
+        """Write the model file. If that fails, what was at `path` stays whole.
+
+        A model can reveal its training text, so the file is no more readable than the files that it came from.
+        """
+        store.save(path, self.contents(), self.barriers)
 
     def contents(self) -> store.Contents:
         """The settings and arrays that the model file holds."""
@@ -264,6 +275,7 @@ class Tagger:
 Tagger.__module__ = "chainfield"
 
 
+@keeping_ledger()
 def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
     """Open a model file that this release or an earlier one saved. No code in it is run.
 
@@ -273,7 +285,8 @@ def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
     """
     with store.opened(path) as contents:
         tagger = _restore(contents)
-    return replace(tagger, model=tagger.model.with_feature_function(features, display_name(path)))
+    model = tagger.model.with_feature_function(features, display_name(path))
+    return replace(tagger, model=model, path=os.path.abspath(path), barriers=input_barriers())
 
 
 def _restore(stored: store.Contents) -> Tagger:

@@ -12,6 +12,7 @@ from chainfield.cli import compare, convert, evaluate, explain, extract, tag, tr
 from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
 from chainfield.runtime.files import discard_drafts
+from chainfield.runtime.ledger import keeping_ledger
 from chainfield.runtime.version import __version__
 
 
@@ -28,8 +29,10 @@ from chainfield.runtime.version import __version__
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="chainfield %(version)s")
-def app() -> None:
+@click.pass_context
+def app(context: click.Context) -> None:
     """Train a sequence tagger, tag text with it, and score it."""
+    context.with_resource(keeping_ledger())
 
 
 def _stop(number: int, _: object) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, label_option, refuse_overwriting, unit_option
+from chainfield.cli.shared import encoding_option, format_option, label_option, text_option, unit_option
 
 
 @click.command("convert")
@@ -13,6 +13,7 @@ from chainfield.cli.shared import encoding_option, format_option, label_option, 
 @click.option("-o", "--output", metavar="OUT", help="Where to write. By default, standard output.")
 @format_option
 @label_option
+@text_option
 @unit_option
 @click.option(
     "--scheme",
@@ -22,7 +23,6 @@ from chainfield.cli.shared import encoding_option, format_option, label_option, 
 @encoding_option
 def command(file: str, output: str | None, **choices: Any) -> None:
     """Write labelled text in another format."""
-    refuse_overwriting(output, [file])
     from chainfield.jobs.convert import convert
 
     convert(file, output, **choices)

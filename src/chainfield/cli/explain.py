@@ -7,8 +7,9 @@ import warnings
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, refuse_overwriting
+from chainfield.cli.shared import encoding_option, format_option
 from chainfield.runtime.files import STANDARD_INPUT, display_name, open_output
+from chainfield.runtime.ledger import note_input
 
 
 def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -53,7 +54,7 @@ def command(
         raise click.UsageError("the page is HTML. Name a file for it, as in -o page.html.")
     if text and os.path.isfile(text):
         warnings.warn(f"explaining the words {text!r}. For the file of that name, pass --file.", stacklevel=1)
-    refuse_overwriting(output, [model, file, text])
+        note_input(text)
     from chainfield.jobs.tag import read_to_tag
     from chainfield.report import explain_html
     from chainfield.tagger import load

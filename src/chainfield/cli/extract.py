@@ -5,14 +5,7 @@ from typing import Any
 
 import click
 
-from chainfield.cli.shared import (
-    encoding_option,
-    lang_option,
-    load_tagger,
-    ocr_option,
-    reading_order_option,
-    refuse_overwriting,
-)
+from chainfield.cli.shared import encoding_option, lang_option, load_tagger, ocr_option, reading_order_option
 
 
 @click.command("extract")
@@ -30,8 +23,6 @@ def command(model: str, scans: tuple[str, ...], output: str | None, reading_orde
 
     A file or record that cannot be read is named, the others are done, and the exit status is 1.
     """
-    for path in (output, choices["report"]):
-        refuse_overwriting(path, [model, *scans])
     from chainfield.jobs.extract import extract_files
 
     def show(error: str) -> None:

@@ -1,12 +1,8 @@
-"""Arguments that several commands take, and where their results go."""
+"""Arguments that several commands take."""
 
-import os
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
-
-from chainfield.errors import OutputError
 
 if TYPE_CHECKING:
     from chainfield.tagger import Tagger
@@ -16,6 +12,9 @@ label_option = click.option(
     "--label",
     metavar="COLUMN",
     help="upos, xpos, feats or NE in CoNLL-U; a heading in CSV; a field in JSON; else a number from 0.",
+)
+text_option = click.option(
+    "--text", metavar="COLUMN", help="The column of a table, or the field of a record, that holds whole texts."
 )
 unit_option = click.option(
     "--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says."
@@ -35,10 +34,3 @@ def load_tagger(model: str, reading_order: bool) -> "Tagger":
     from chainfield.tagger import load
 
     return load(model).with_reading_order() if reading_order else load(model)
-
-
-def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:
-    """Refuse an output that is the same file as one of the inputs."""
-    for path in inputs:
-        if output and path and os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path):
-            raise OutputError(f"{output}: this is also an input, and would be lost. Choose another output path.")

@@ -9,7 +9,7 @@ from chainfield.cli.shared import (
     format_option,
     load_tagger,
     reading_order_option,
-    refuse_overwriting,
+    text_option,
     threads_option,
 )
 from chainfield.runtime.files import STANDARD_INPUT
@@ -20,6 +20,7 @@ from chainfield.runtime.files import STANDARD_INPUT
 @click.argument("files", nargs=-1, metavar="[FILE...]")
 @click.option("-o", "--output", metavar="OUT", help="Where to write. By default, standard output.")
 @format_option
+@text_option
 @click.option("--to", metavar="F", help="The output's format. By default, the input's.")
 @click.option("--confidence", is_flag=True, help="Add the probability of each tag and each span.")
 @click.option("--nbest", type=click.IntRange(1), metavar="N", help="Add the N likeliest taggings of each sentence.")
@@ -28,7 +29,6 @@ from chainfield.runtime.files import STANDARD_INPUT
 @encoding_option
 def command(model: str, files: tuple[str, ...], output: str | None, **choices: Any) -> None:
     """Tag files, or raw text on standard input."""
-    refuse_overwriting(output, [model, *files])
     from chainfield.jobs.tag import tag_files
 
     tagger = load_tagger(model, choices.pop("reading_order"))

@@ -13,7 +13,7 @@ from chainfield.cli.shared import (
     lang_option,
     ocr_option,
     reading_order_option,
-    refuse_overwriting,
+    text_option,
     threads_option,
     unit_option,
 )
@@ -25,6 +25,7 @@ from chainfield.cli.shared import (
 @click.option("--dev", metavar="FILE", help="Labelled text to score on while training.")
 @format_option
 @label_option
+@text_option
 @unit_option
 @click.option("--model", default="crf", metavar="KIND", help="crf, memm, hmm, window, bilstm or transformer.")
 @click.option("--lexicon", multiple=True, metavar="FILE", help="A list of words or phrases. May be repeated.")
@@ -57,7 +58,6 @@ from chainfield.cli.shared import (
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) -> None:
     """Train a tagger on labelled text, or on scans and a table of their values."""
-    refuse_overwriting(output, [*files, choices["dev"], choices["template"], choices["fields"], *choices["lexicon"]])
     from chainfield.jobs.train import train_to_file
     from chainfield.jobs.training_job import TrainingJob
     from chainfield.models.options import Options

@@ -23,6 +23,8 @@ class Origin:
 
     format: str | None = None  # None for documents made in Python
     label: str | None = None
+    text: str | None = None  # the column or field of whole texts, where the user named it
+    skips_numbers: bool = False  # a first column of token numbers was left out
     column_count: int = 1  # without the label
     column_names: tuple[str, ...] = ()  # where the data had a header
     tags: tuple[str, ...] = ()  # as the user spells them
@@ -58,6 +60,9 @@ class Origin:
         return formats.ReadRequest(
             labelled=labelled,
             label=label,
+            text=self.text,
+            text_is_optional=bool(self.tags),
+            skips_numbers=self.skips_numbers or (bool(self.tags) and self.column_count == 1),
             encoding=encoding,
             column_names=self.column_names,
             prefers_text=self.raw_text,
@@ -110,7 +115,7 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
         if isinstance(item, Document):
             yield item
             continue
-        file_format, is_empty = formats.format_of(item, format, encoding), True
+        file_format, is_empty = formats.format_of(item, format, encoding, None if origin.tags else origin.text), True
         tags, span_types = Counter[str](), Counter[str]()
         for document in formats.read(item, file_format, origin.request(file_format, encoding)):
             if document.is_blank:

@@ -13,8 +13,10 @@ from chainfield.errors import EmptyInputError, InputError
 from chainfield.jobs.output import write_output
 from chainfield.labels import SCHEME_LETTERS, Scheme, TokenSpans
 from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.ledger import keeping_ledger
 
 
+@keeping_ledger()
 def convert(
     path: PathLike,
     output: PathLike | None,
@@ -22,6 +24,7 @@ def convert(
     to: str,
     format: str | None = None,
     label: str | None = None,
+    text: str | None = None,
     unit: str | None = None,
     scheme: str | None = None,
     encoding: str | None = None,
@@ -34,14 +37,15 @@ def convert(
         to: The format to write.
         format: That of the input, where its extension does not say it.
         label: The column that holds the tags, as in `train`.
+        text: The column or field that holds whole texts, as in `train`.
         unit: "word" or "char": how to cut raw text, where the new format has tokens.
         scheme: Write span tags in this scheme: IOB1, IOB2, BIOES, BILOU or BMES.
         encoding: That of the input, where it is not UTF-8.
     """
     if scheme is not None and scheme not in SCHEME_LETTERS:
         raise InputError(f"there is no scheme {scheme!r}. Choose from {', '.join(SCHEME_LETTERS)}.")
-    source, target = formats.format_of(path, format, encoding), formats.format_of("", to)
-    reading = formats.ReadRequest(label=label, encoding=encoding)
+    source, target = formats.format_of(path, format, encoding, text), formats.format_of("", to)
+    reading = formats.ReadRequest(label=label, text=text, encoding=encoding)
     documents, lost = keep_extras(_read(path, source, reading, target), source, reading, target)
     has_spans = True
     all_raw = all(document.is_raw for document in documents)

@@ -8,6 +8,7 @@ from chainfield.data.corpus import listed_paths
 from chainfield.errors import ChainfieldError, InputError, OutputError
 from chainfield.runtime.distributed import joined, launched_size, threads_for_this_rank
 from chainfield.runtime.files import PathLike, check_writable, open_output, write_atomically
+from chainfield.runtime.ledger import keeping_ledger, note_input
 from chainfield.scans.ocr.folders import with_folders_opened
 from chainfield.scans.ocr.reading import is_scan
 from chainfield.scans.results import Extraction
@@ -15,6 +16,7 @@ from chainfield.scans.writing import csv_rows, json_lines
 from chainfield.tagger import Tagger
 
 
+@keeping_ledger()
 def extract_files(
     tagger: Tagger,
     scans: PathLike | Iterable[PathLike],
@@ -59,7 +61,10 @@ def extract_files(
             yield result
 
     with joined() as ranks, open_output(output if ranks.leads else None) as stream:
-        found = results(ranks.share(with_folders_opened(os.fspath(path) for path in listed_paths(scans))))
+        paths = with_folders_opened(os.fspath(path) for path in listed_paths(scans))
+        for path in filter(None, [tagger.path, *paths]):  # also those that other ranks read
+            note_input(path)
+        found = results(ranks.share(paths))
         parts = csv_rows(found, tagger.fields, ranks.leads) if is_csv else json_lines(found, bool(tagger.fields))
         for part in ranks.in_order(parts):
             stream.write(part)

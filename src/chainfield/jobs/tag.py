@@ -3,6 +3,7 @@
 import queue
 import threading
 from collections.abc import Iterable, Iterator
+from contextvars import copy_context
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -18,17 +19,20 @@ from chainfield.jobs.output import write_output
 from chainfield.labels import parse_tag
 from chainfield.runtime.distributed import joined, threads_for_this_rank
 from chainfield.runtime.files import STANDARD_INPUT, PathLike
+from chainfield.runtime.ledger import keeping_ledger, note_input
 from chainfield.tagger import Tagger
 
 _PAUSE_SECONDS = 0.05
 
 
+@keeping_ledger()
 def tag_files(
     tagger: Tagger,
     paths: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
     format: str | None = None,
+    text: str | None = None,
     to: str | None = None,
     encoding: str | None = None,
     confidence: bool = False,
@@ -42,6 +46,7 @@ def tag_files(
         paths: The file to tag, or several. "-" is standard input.
         output: The file to write, which is replaced only if all goes well. By default, standard output.
         format: That of the input, where its extension does not say it.
+        text: The column of a table, or the field of a record, that holds the texts.
         to: The format to write. By default, that of the first input.
         encoding: That of the input, where it is not UTF-8.
         confidence: Add the probability of each tag and each span.
@@ -50,14 +55,16 @@ def tag_files(
     """
     files, threads = listed_paths(paths), threads_for_this_rank(threads)
     with joined() as ranks:
+        for path in filter(None, [tagger.path, *files]):  # also those that other ranks read
+            note_input(path)
         share = ranks.share(files)
-        sources = [_input_format(tagger, path, format, encoding) for path in share]
+        sources = [_input_format(tagger, path, format, encoding, text) for path in share]
         target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
         has_spans, needs_spans = tagger.has_spans, target in formats.SPAN_FORMATS
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
-                documents = read_to_tag(tagger, path, source, encoding)
+                documents = read_to_tag(tagger, path, source, encoding, text)
                 for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
                     for done in tagger.tag_all(
                         burst, spans=needs_spans, confidence=confidence, nbest=nbest, threads=threads
@@ -69,10 +76,13 @@ def tag_files(
         write_output(tagged(), target, request, output, ranks)
 
 
-def read_to_tag(tagger: Tagger, path: PathLike, format: str | None, encoding: str | None) -> Iterator[Document]:
+def read_to_tag(
+    tagger: Tagger, path: PathLike, format: str | None, encoding: str | None, text: str | None = None
+) -> Iterator[Document]:
     """A file's documents, without any labels that it has."""
-    format = _input_format(tagger, path, format, encoding)
-    return formats.read(path, format, _request(tagger, format, encoding))
+    format = _input_format(tagger, path, format, encoding, text)
+    request = _request(tagger, format, encoding)
+    return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
 
 
 def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadRequest:
@@ -82,21 +92,19 @@ def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadR
     return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans)
 
 
-def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None) -> str:
+def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None, text: str | None) -> str:
     """Standard input and .txt are raw text, but for a .txt that has the shape of the training columns."""
     if named is not None or (path != STANDARD_INPUT and Path(path).suffix.lower() != ".txt"):
-        return formats.format_of(path, named, encoding)
+        return formats.format_of(path, named, encoding, text)
     origin = tagger.origin
     if origin.format == "crfsuite":
         return "crfsuite"
-    is_file = path != STANDARD_INPUT
-    if (
-        is_file
-        and origin.format == "columns"
-        and has_shape(path, encoding, origin.column_count, origin.tags, tagger.tokenizer)
-    ):
-        return "columns"
-    return "text"
+    if path == STANDARD_INPUT or origin.format != "columns":
+        return "text"
+    # A model that needs more than words cannot tag raw text, so a few odd lines do not make the file that.
+    needs_columns = len(tagger.model.columns) > 1
+    is_columns = has_shape(path, encoding, origin.column_count, origin.tags, tagger.tokenizer, needs_columns)
+    return "columns" if is_columns else "text"
 
 
 def _output_format(tagger: Tagger, source: str, named: str | None, confidence: bool, nbest: int) -> str:
@@ -106,6 +114,8 @@ def _output_format(tagger: Tagger, source: str, named: str | None, confidence: b
         target = (
             trained_on if trained_on in ("inline", "segmented") else "jsonl" if tagger.origin.raw_text else "columns"
         )
+    if named is None and source == "webanno":
+        target = "jsonl"
     if ((confidence or nbest) and target in ("inline", "segmented", "crfsuite")) or (nbest and target == "brat"):
         if named is not None:
             raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
@@ -131,7 +141,7 @@ def _with_pauses(documents: Iterable[Document]) -> Iterator[Document | None]:
         except Exception as error:
             waiting.put(error)
 
-    threading.Thread(target=read_ahead, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[read_ahead], daemon=True).start()
     while True:
         try:
             item = waiting.get(timeout=_PAUSE_SECONDS)

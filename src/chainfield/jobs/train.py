@@ -20,9 +20,11 @@ from chainfield.runtime import store
 from chainfield.runtime.checkpoint import CHECKPOINT_SECONDS
 from chainfield.runtime.distributed import joined, threads_for_this_rank
 from chainfield.runtime.files import PathLike, check_writable, is_stream, write_atomically
+from chainfield.runtime.ledger import Barrier, input_barriers, keeping_ledger, note_input
 from chainfield.tagger import Tagger
 
 
+@keeping_ledger()
 def train(
     data: Data,
     *,
@@ -30,6 +32,7 @@ def train(
     model: str = "crf",
     format: str | None = None,
     label: str | int | None = None,
+    text: str | None = None,
     encoding: str | None = None,
     unit: str | None = None,
     lexicon: PathLike | Sequence[PathLike] = (),
@@ -65,6 +68,7 @@ def train(
         model: "crf", "memm", "hmm", "window", "bilstm" or "transformer".
         format: That of the files, where their extension does not say it.
         label: The column to learn: a CoNLL-U column, a heading, a JSON field, or a number from 0.
+        text: The column of a table, or the field of a record, that holds whole texts.
         encoding: That of the files, where it is not UTF-8.
         unit: "word" or "char": how to cut raw text. By default the data decides.
         lexicon: A file of words or phrases, or a list of such files, to use as features.
@@ -99,9 +103,10 @@ def train(
     tagger = train_shard(listed(data), job)
     assert tagger is not None
     job.discard_checkpoint()
-    return tagger
+    return replace(tagger, barriers=input_barriers())
 
 
+@keeping_ledger()
 def train_to_file(paths: Sequence[PathLike], output: PathLike, job: TrainingJob) -> bool:
     """Train on all the ranks that were launched, with a checkpoint beside the model.
 
@@ -112,6 +117,8 @@ def train_to_file(paths: Sequence[PathLike], output: PathLike, job: TrainingJob)
     with joined() as everyone:
         if everyone.leads:
             check_writable(output)
+            for path in paths:  # also those that other ranks read
+                note_input(path)
             _refuse_data_as_output(output, paths)
         checkpoint_path = None if is_stream(output) else f"{output}.checkpoint"
         job = replace(job, ranks=everyone, threads=threads_for_this_rank(job.threads), checkpoint_path=checkpoint_path)
@@ -120,8 +127,9 @@ def train_to_file(paths: Sequence[PathLike], output: PathLike, job: TrainingJob)
         # Rank 0 does not lead the training when its own shard is empty.
         if not everyone.gather(bool(saved))[0]:
             saved = everyone.concatenate(np.frombuffer(saved, np.uint8)).tobytes()
+        barriers = [Barrier(*fields) for shard in everyone.gather(list(input_barriers())) for fields in shard]
         if everyone.leads:
-            with write_atomically(output) as stream:
+            with write_atomically(output, barriers) as stream:
                 stream.write(saved)
         everyone.gather("saved")
         job.discard_checkpoint()
@@ -155,8 +163,11 @@ def _read(items: Sequence[PathLike | Document], job: TrainingJob) -> tuple[list[
     choices = job.options.input
     paths = (item for item in items if not isinstance(item, Document))
     origin = Origin(
-        format=next((formats.format_of(path, choices.format, choices.encoding) for path in paths), None),
+        format=next((formats.format_of(path, choices.format, choices.encoding, choices.text) for path in paths), None),
         label=None if choices.label is None else str(choices.label),
+        text=choices.text,
+        # A template counts the file's columns as they stand.
+        skips_numbers=job.options.linear.template is None,
     )
     documents: list[Document] = []
     for item in items:

@@ -52,7 +52,7 @@ class ModelKind:
 
 
 _TAGGED = {DataKind.TOKENS, DataKind.BOXES}
-_READING = {"format", "label", "encoding", "unit", "reading_order", "ocr", "lang"}
+_READING = {"format", "label", "text", "encoding", "unit", "reading_order", "ocr", "lang"}
 _OPTIMISER = {"c1", "c2", "max_iterations"}
 _LINEAR = _READING | _OPTIMISER | {"lexicon", "features", "template", "all_possible_states"}
 _NETWORK = _READING | {"crf", "epochs", "batch_size", "learning_rate", "device", "seed"}

@@ -18,6 +18,7 @@ class InputOptions:
 
     format: str | None = None
     label: str | int | None = None
+    text: str | None = None
     encoding: str | None = None
     unit: str | None = None
 

@@ -31,7 +31,7 @@ class Checkpoint:
             yield None
             return
         try:
-            with store.opened(self.path) as contents:
+            with store.opened(self.path, may_be_replaced=True) as contents:
                 is_ours = contents.settings["checkpoint_of"] == self._identity
                 if is_ours:
                     self._is_used = True

@@ -16,6 +16,7 @@ from safetensors.numpy import save as serialize
 from chainfield.errors import LimitError, MissingExtraError, ModelFileError
 from chainfield.native.jit import Array, as_kernel_array
 from chainfield.runtime.files import PathLike, write_atomically
+from chainfield.runtime.ledger import Barrier, input_barriers, note_input
 
 FORMAT_VERSION = 2
 _ENTRY = "chainfield"
@@ -76,9 +77,12 @@ def check_version(version: int, name: str) -> None:
         )
 
 
-def save(path: PathLike, contents: Contents) -> None:
-    """Write the file atomically."""
-    with write_atomically(path) as stream:
+def save(path: PathLike, contents: Contents, barriers: frozenset[Barrier] = frozenset()) -> None:
+    """Write the file atomically.
+
+    A model can reveal its training text. So it keeps out whoever the `barriers`, or the run's inputs, keep out.
+    """
+    with write_atomically(path, barriers | input_barriers()) as stream:
         stream.write(to_bytes(contents))
 
 
@@ -93,9 +97,11 @@ def to_bytes(contents: Contents) -> bytes:
 
 
 @contextmanager
-def opened(path: PathLike) -> Iterator[Contents]:
+def opened(path: PathLike, may_be_replaced: bool = False) -> Iterator[Contents]:
     """A file's contents. Whatever the block finds missing or wrong in them is reported as damage."""
     name = os.fspath(path)
+    if not may_be_replaced:
+        note_input(name)
     try:
         with open(name, "rb") as stream:  # also says why a file cannot be read, which safetensors does not
             if stream.read(4) == b"lCRF":

@@ -42,8 +42,8 @@ _EXTENSIONS = {
 }
 
 
-def format_of(path: PathLike, named: str | None = None, encoding: str | None = None) -> str:
-    """The format that the user named, or else the one that the extension stands for."""
+def format_of(path: PathLike, named: str | None = None, encoding: str | None = None, text: str | None = None) -> str:
+    """The format that the user named, or else the one that the extension stands for. `text` is `--text`."""
     if named is not None:
         if (name := named.lower().replace("-", "").replace("_", "")) not in FORMATS:
             raise InputError(f"{named!r} is not a format. Choose from {', '.join(FORMATS)}.")
@@ -61,7 +61,7 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
         top = next(read_pieces(path, encoding), "")
         if module_of("conllu").COLUMNS_LINE.match(top):
             return "conllu"
-    if extension == ".tsv" and not module_of("csv").has_header(path, encoding):
+    if extension == ".tsv" and text is None and not module_of("csv").has_header(path, encoding):
         return "columns"
     if extension == ".json" and module_of("records").holds_tasks(path, encoding):
         return "labelstudio"
@@ -73,6 +73,9 @@ def read(path: PathLike, format: str | None, request: ReadRequest) -> Iterator[D
     format = format_of(path, format, request.encoding)
     if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
         raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
+    if request.text is not None and not request.text_is_optional and format not in (*RECORD_FORMATS, *TABLE_FORMATS):
+        problem = f"--text applies to tables and JSON, and this is read as {format}. Leave it out, or pass --format."
+        raise InputError.at(display_name(path), None, problem)
     return module_of(format).read(path, request)
 
 

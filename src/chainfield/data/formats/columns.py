@@ -1,28 +1,38 @@
 """A token a line, its label last, and a blank line between sentences."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
+from chainfield.data.formats.headings import (
+    DOCUMENT_START,
+    LABEL_HEADINGS,
+    NUMBER_HEADINGS,
+    WORD_HEADINGS,
+    document_start,
+    heading_key,
+)
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.rows import Rows, as_field, keeping_apart, sentence_bounds
-from chainfield.data.lines import read_blocks
+from chainfield.data.lines import LINE, read_blocks
 from chainfield.data.tables import find_header
 from chainfield.data.tokenize import Tokenizer, count_unspaced
 from chainfield.document import WORD, Column, Document, column_name
-from chainfield.errors import InputError, counted
+from chainfield.errors import InputError, counted, first_few
+from chainfield.labels import is_span_tag, is_typed_span_tag
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name, read_pieces
 
 _COMMENT = re.compile(r"# ?[\w.]+(?: id)? = ")
 _HEADER_LINES = 8
-_SHAPE_LINES = 200
+_SAMPLE_LINES = 1000
+# Between blank lines, so many of the lines may be tokens with a space in them.
+_ODD_LINE_SHARE = 0.02
+_SENTENCE_END = re.compile(r".*[.!?…。！？؟।][\"'”’»)]*")
 _OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
 
 
@@ -33,6 +43,7 @@ class _Block:
     start_lines: Array  # -DOCSTART-
     comment_lines: Array
     header: int | None  # line
+    word_position: int = 0  # 1 after a column of numbers
 
     @property
     def widths(self) -> Array:
@@ -41,21 +52,28 @@ class _Block:
 
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """A document for each block of whole sentences."""
-    width = None
+    width, word_position = None, 0
     for text, first_line in read_blocks(path, request.encoding):
         block = _read_block(text, display_name(path), first_line, width)
         rows, lines = block.rows, block.token_lines
         if not len(lines):
             yield Document({WORD: Column.of([])}, np.zeros(1, np.int64), Column.of([]), original=block)
             continue
-        width = int(block.widths[0])
+        is_first_block, width = width is None, int(block.widths[0])
         if width == 10 and [rows.fields(line)[0] for line in lines[:2]] == ["1", "2"]:
             raise rows.error(lines[0], "these ten numbered columns look like CoNLL-U. Pass --format conllu.")
+        if is_first_block and request.skips_numbers and _is_numbered(block, request.labelled):
+            word_position = 1
+        block = replace(block, word_position=word_position)
         label = _label_position(block, request) if request.labelled else width
+        if is_first_block and request.labelled and request.label is None:
+            _check_last_column(block)
         breaks = rows.field_counts == 0
         breaks[block.start_lines] = True
+        if word_position and not breaks[lines[0] : lines[-1]].any():
+            breaks[_renumbered_lines(block)] = True
         yield Document(
-            {column_name(position): rows.column(lines, position) for position in range(label)},
+            {column_name(place - word_position): rows.column(lines, place) for place in range(word_position, label)},
             sentence_bounds(lines, breaks),
             rows.column(lines, label) if request.labelled else None,
             source=rows.source,
@@ -73,7 +91,7 @@ def extras(document: Document, request: ReadRequest) -> Extras:
         block.comment_lines, np.searchsorted(last_lines, block.comment_lines).tolist(), strict=True
     ):
         found.comments.setdefault(sentence, []).append(" ".join(block.rows.fields(line)))
-    for position in range(len(document.columns) + 1, block.widths.max(initial=0)):
+    for position in range(block.word_position + len(document.columns) + 1, block.widths.max(initial=0)):
         found.other_columns[f"Column {position}"] = block.rows.column(block.token_lines, position)
     if block.header is not None:
         found.others["the header"] = 0
@@ -82,7 +100,18 @@ def extras(document: Document, request: ReadRequest) -> Extras:
 
 def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:
     """The lines that were read, each with its tag as one more column; else new lines."""
-    return keeping_apart(documents, lambda document: _write(document, request))
+    is_first = True
+
+    def write(document: Document) -> bytes:
+        nonlocal is_first
+        written, block = _write(document, request), document.original
+        if not is_first and isinstance(block, _Block) and block.header is not None:
+            # Further down, a header and its title would be read as tokens.
+            written = b"".join(written.splitlines(keepends=True)[block.header + 1 :])
+        is_first = is_first and not written
+        return written
+
+    return keeping_apart(documents, write)
 
 
 def _write(document: Document, request: WriteRequest) -> bytes:
@@ -115,24 +144,35 @@ def _new_lines(document: Document, columns: list[Column]) -> bytes:
 
 
 def has_shape(
-    path: PathLike, encoding: str | None, width: int, tags: Collection[str], tokenizer: Tokenizer | None = None
+    path: PathLike,
+    encoding: str | None,
+    width: int,
+    tags: Collection[str],
+    tokenizer: Tokenizer | None = None,
+    most_will_do: bool = False,
 ) -> bool:
-    """Whether most of a file's first lines are `width` columns, or more with one of `tags` where a label stands."""
+    """Whether a file's first lines are `width` columns, or more with one of `tags` where a label stands."""
 
     def fits(fields: list[str]) -> bool:
         if len(fields) == width == 1:
             # A whole sentence is one field too, in a script with no spaces.
             is_text = count_unspaced(fields[0]) and len(fields[0]) > 1
             return not is_text or len((tokenizer or Tokenizer())(Document.from_text(fields[0]))) == 1
+        if len(fields) == 2 and fields[-1] in tags:
+            return True
         if len(fields) <= width + 1:
             return len(fields) == width or (len(fields) > width and fields[-1] in tags)
         # Marks such as the full stop are tags in some sets, and also end the lines of running text.
-        return any(field in tags and any(map(str.isalnum, field)) for field in (fields[width], fields[-1]))
+        return any(field in tags and any(map(str.isalnum, field)) for field in fields[width:])
 
-    lines = re.split(r"[\r\n]+", next(read_pieces(path, encoding), "")[:65536])
-    rows = [fields for line in lines if (fields := re.findall(r"[^ \t]+", line))]
-    votes = Counter(map(fits, rows[:_SHAPE_LINES]))
-    return votes[True] > votes[False]
+    lines = LINE.findall(next(read_pieces(path, encoding), "")[:65536].strip() + "\n")[:_SAMPLE_LINES]
+    rows = [re.findall(r"[^ \t]+", line) for line in lines if not _COMMENT.match(line)]
+    tokens = [fields for fields in rows if fields and fields[0].upper() != DOCUMENT_START and not _has_headings(fields)]
+    misfits = [fields for fields in tokens if not fits(fields)]
+    if most_will_do or any("\t" in line for line in lines) or any(len(row) > width and fits(row) for row in tokens):
+        return 2 * len(misfits) < len(tokens)
+    # With no labels and no tabs, a line that is too long shows that the short ones are texts too.
+    return bool(tokens) and len(misfits) <= (_ODD_LINE_SHARE * len(tokens) if [] in rows else 0)
 
 
 def _read_block(text: str, source: str, first_line: int, width: int | None) -> _Block:
@@ -171,18 +211,31 @@ def _find_tokens(rows: Rows, at_top: bool) -> _Block:
     ]
     starts = np.array([line for line in marked if rows.fields(line)[0].upper() == DOCUMENT_START], np.int64)
     hashed = lines[first_bytes == ord("#")]
-    comments = np.array([line for line in hashed if _COMMENT.match(" ".join(rows.fields(line)))], np.int64)
+    # Where every token's line starts with its number, no token's line starts with #.
+    numbered = np.count_nonzero((first_bytes >= ord("0")) & (first_bytes <= ord("9")))
+    has_numbers = len(hashed) < int(numbered) == len(lines) - len(hashed)
+    comments = np.array([line for line in hashed if _is_comment(rows.fields(line), has_numbers)], np.int64)
     if len(starts) or len(comments):
         lines = lines[~np.isin(lines, np.concatenate([starts, comments]))]
     return _Block(rows, lines, starts, comments, header)
 
 
+def _is_comment(fields: list[str], has_numbers: bool) -> bool:
+    return bool(_COMMENT.match(" ".join(fields))) or (has_numbers and not is_span_tag(fields[-1]))
+
+
+def _has_headings(fields: list[str]) -> bool:
+    """Whether a line reads like `word tag`, or `id word tag`."""
+    word = fields[1] if len(fields) > 2 and heading_key(fields[0]) in NUMBER_HEADINGS else fields[0]
+    return word.lower() in WORD_HEADINGS and heading_key(fields[-1]) in LABEL_HEADINGS
+
+
 def _is_header(rows: Rows, line: int, lines: Array) -> bool:
     fields = rows.fields(line)
-    if fields[0].lower() not in WORD_HEADINGS or heading_key(fields[-1]) not in LABEL_HEADINGS:
+    if not _has_headings(fields):
         return False
     # POS is a heading and also a tag. As a tag it recurs, and seldom opens the file.
-    others = (rows.fields(other) for other in lines[:1000])
+    others = (rows.fields(other) for other in lines[:_SAMPLE_LINES])
     recurs = any(other[-1] == fields[-1] and other != fields for other in others)
     return not recurs or (line == lines[0] and fields[0][0].isupper())
 
@@ -193,6 +246,50 @@ def _commonest(widths: Array) -> int:
     return len(counts) - 1 - int(counts[::-1].argmax())
 
 
+def _is_numbered(block: _Block, labelled: bool) -> bool:
+    """Whether the first column counts the tokens or the sentences, and the words come second."""
+    lines = block.token_lines[:_SAMPLE_LINES]
+    if block.widths[0] < (3 if labelled else 2) or len(lines) < 2:
+        return False
+    cells, words = block.rows.column(lines, 0), block.rows.column(lines, 1)
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells.values) or all(map(str.isdecimal, words.values)):
+        return False
+    numbers = np.array(list(map(int, cells)))
+    steps = np.diff(numbers)
+    is_within_sentence = np.diff(lines) == 1
+    counts_tokens = np.all((steps == 1) | ((steps <= 0) & (numbers[1:] <= 1)) | ~is_within_sentence)
+    return bool(counts_tokens or np.all((steps == 0) | (steps == 1) | ~is_within_sentence))
+
+
+def _renumbered_lines(block: _Block) -> Array:
+    """Where the tokens' count starts again, or the sentence's number changes."""
+    cells = block.rows.column(block.token_lines, 0)
+    numbers = np.array([int(cell[-9:]) if cell.isdecimal() else 0 for cell in cells.values])[cells.codes]
+    steps = np.diff(numbers)
+    numbers_sentences = np.all(steps >= 0) and np.any(steps == 0)
+    return block.token_lines[1:][steps != 0 if numbers_sentences else steps <= 0]
+
+
+def _check_last_column(block: _Block) -> None:
+    """Refuse a last column that is plainly not the labels."""
+    rows, lines, width = block.rows, block.token_lines[:_SAMPLE_LINES], int(block.widths[0])
+    counts = rows.column(lines, width - 1).counts()
+    if 2 * (counts.get("-", 0) + counts.get("_", 0)) > len(lines):
+        for position in range(block.word_position + 1, width - 1):
+            tags = rows.column(lines, position).values
+            if all(map(is_span_tag, tags)) and any(map(is_typed_span_tag, tags)):
+                raise rows.error(
+                    lines[0], f"the last column is mostly blank. For the span tags, pass --label {position}."
+                )
+    if all(is_span_tag(tag) or tag.isupper() for tag in counts):
+        return
+    end_sentences = width > 2 and all(map(_SENTENCE_END.fullmatch, counts))
+    seldom_recur = len(counts) > 0.8 * len(lines) and (width > 3 or len(lines) >= 10)
+    if end_sentences or seldom_recur:
+        problem = f"this reads as text with no labels, since lines end in {first_few(list(counts), 3)[:60]!r}."
+        raise rows.error(lines[0], f"{problem} Give labelled text, or name the column with --label. {_OTHER_FORMAT}")
+
+
 def _label_position(block: _Block, request: ReadRequest) -> int:
     width, line = int(block.widths[0]), block.token_lines[0]
     if width == 1:
@@ -201,8 +298,9 @@ def _label_position(block: _Block, request: ReadRequest) -> int:
         )
     if request.label is None:
         return width - 1
-    if not (request.label.isdecimal() and 0 < int(request.label) < width):
+    first = block.word_position + 1
+    if not (request.label.isdecimal() and first <= int(request.label) < width):
         raise InputError.at(
-            block.rows.source, None, f"--label {request.label} is not one of its columns. Give 1 to {width - 1}."
+            block.rows.source, None, f"--label {request.label} is not one of its columns. Give {first} to {width - 1}."
         )
     return int(request.label)

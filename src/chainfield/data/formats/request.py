@@ -14,6 +14,7 @@ class ReadRequest:
     encoding: str | None = None
     column_names: tuple[str, ...] = ()  # the headings of the model's columns, the word first
     prefers_text: bool = False  # where a record has both text and tokens
+    skips_numbers: bool = True  # a first column that numbers the tokens is neither the word nor a feature
     by_line: bool = False  # each line of raw text is a text of its own
     unit: str = "char"  # what the tokens of segmented text are
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text

@@ -1,0 +1,57 @@
+"""Telling whole texts from tokens, where either may fill a list or a column."""
+
+import re
+from collections.abc import Sequence
+
+from chainfield.data.tokenize import count_unspaced
+from chainfield.errors import InputError
+
+# A token may hold a space or two, as a Vietnamese word or "New York" does, but hardly so many words as this.
+_WORDS_OF_A_SURE_TEXT = 6
+# In a script with no spaces, so many letters are more than a word. Thai spells a word with more than Chinese does.
+_IDEOGRAPHS_OF_A_TEXT, _UNSPACED_LETTERS_OF_A_TEXT = 6, 20
+_IDEOGRAPH = re.compile("[\u3040-\u309f\u3400-\u9fff]")
+_CLOSING_MARK = re.compile(r"\w\w[.!?。！？؟।]\s*$")
+
+
+def is_whole_text(string: str) -> bool:
+    """Whether a string reads as a sentence or more, and not as one token or a heading."""
+    words = len(string.split())
+    if words > 2 or (words == 2 and _CLOSING_MARK.search(string)):
+        return any(map(str.isalpha, string))
+    if string.isascii():
+        return False
+    has_many_ideographs = len(_IDEOGRAPH.findall(string)) >= _IDEOGRAPHS_OF_A_TEXT
+    return has_many_ideographs or count_unspaced(string) >= _UNSPACED_LETTERS_OF_A_TEXT
+
+
+def are_whole_texts(strings: Sequence[str]) -> bool:
+    """Whether half of the strings are whole texts, or one in twenty surely is."""
+    filled = [string for string in strings if string.strip()]
+    texts = list(filter(is_whole_text, filled))
+    sure = sum(len(text.split()) >= _WORDS_OF_A_SURE_TEXT for text in texts)
+    return bool(texts) and (2 * len(texts) >= len(filled) or 20 * sure >= len(filled))
+
+
+def refuse_many_texts(given: object) -> None:
+    """Refuse a list or a data frame's column of texts, where one text or one sentence's tokens should be."""
+    refuse_data_frame(given)
+    is_column = getattr(given, "ndim", 0) == 1
+    if not (is_column or isinstance(given, list | tuple)):
+        return
+    strings = [item for item in given if isinstance(item, str)]  # type: ignore[attr-defined]
+    joined = "".join(strings)
+    if " " not in joined and (joined.isascii() or not count_unspaced(joined)):
+        return
+    mostly_spaced = 2 * sum(" " in string.strip() for string in strings) >= len(strings)
+    if are_whole_texts(strings) or (is_column and mostly_spaced):
+        raise InputError(
+            f"{max(strings, key=len)[:40]!r} is a text, but `tag` takes a list for the tokens of one sentence. "
+            "Give many texts to `tag_all`. If these are tokens, wrap them with Document.from_sentences."
+        )
+
+
+def refuse_data_frame(given: object) -> None:
+    """To loop over a data frame gives its headings, which would be tagged in place of its texts."""
+    if hasattr(given, "columns") and hasattr(given, "shape"):
+        raise InputError('this is a whole data frame. Give `tag_all` its column of texts, such as frame["text"].')
