@@ -271,9 +271,13 @@ class Document:
         ]
 
     def finding(self, label: str, first: int, stop: int, confidence: float) -> Finding:
-        """The tokens first:stop of a scan, with their text, their page and the box around them."""
+        """The tokens first:stop of a scan, with their text, their page and the box around them.
+
+        `confidence` is the model's. A value is right only if OCR read it rightly too, so the two are multiplied.
+        """
+        layout = self.require_layout()
         text = " ".join(self.text[self.offsets[first, 0] : self.offsets[stop - 1, 1]].split())
-        return Finding(label, text, confidence, *self.require_layout().place_of(first, stop))
+        return Finding(label, text, confidence * layout.ocr_confidence(first, stop), *layout.place_of(first, stop))
 
     def original_as(self, kind: type[Original]) -> Original:
         """`original`, for the format whose reader put it there."""

@@ -184,7 +184,7 @@ class Tagger:
             documents = read_labelled(data, format, encoding, self.origin)
         else:
             choice, table = ocr_of(self.scan_reader, ocr, lang, threads), with_values(data, fields, encoding, format)
-            names, documents = fields_in_table(names, table, fields), read_for_scoring(table.rows, choice)
+            names, documents = fields_in_table(names, table, fields), read_for_scoring(table, choice)
         return score_fields(self._tag_batches(having_values(documents), Wanted(), threads), names, ignore_case)
 
     def tokenized(self, document: Document) -> Document:

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from chainfield.pages import Finding, Page
-from chainfield.report import review
+from chainfield.report import scan_view
 from chainfield.report.review import review_page
 from chainfield.scans.results import Extraction
 
@@ -28,12 +28,12 @@ def test_least_confident_first(show):
         Extraction("locked.pdf", error="locked.pdf: it is locked."),
     ]
     page = show(review_page(results))
-    assert page.locator(".failures li").all_inner_texts() == ["locked.pdf: it is locked."]
-    assert page.locator(".document h2").all_inner_texts() == ["blank", "doubtful", "lacking", "sure"]
-    assert page.locator(".confidence").all_inner_texts() == ["40%", "97%", "70%", "99%", "95%", "99%"]
-    assert page.locator(".warning").all_inner_texts() == ["No text was read from this scan."]
-    page.locator("tr.low").hover()
-    assert page.locator("rect.lit").get_attribute("class") == "low lit"
+    assert page.locator(".failures li").all_text_contents() == ["locked.pdf: it is locked."]
+    assert page.locator(".document h2").all_text_contents() == ["blank", "doubtful", "lacking", "sure"]
+    assert page.locator(".confidence").all_text_contents() == ["40%", "97%", "70%", "99%", "95%", "99%"]
+    assert page.locator(".document .warning").all_text_contents() == ["No text was read from this scan."]
+    page.locator(".cell.low").hover()
+    assert page.locator("rect.lit").get_attribute("class") == "mark low lit"
 
 
 @pytest.mark.parametrize("has_exif", [True, False])
@@ -49,7 +49,7 @@ def test_the_box_and_the_cutting_show_the_value_of_a_turned_photo(show, tmp_path
     def dark_share(selector):
         return np.mean(np.asarray(Image.open(io.BytesIO(page.locator(selector).screenshot())).convert("L")) < 60)
 
-    assert dark_share("rect") > 0.7
+    assert dark_share(".mark") > 0.7
     assert 0.5 < dark_share(".cutting") < 0.75
     assert dark_share(".page") < 0.05
 
@@ -60,14 +60,16 @@ def test_text_stays_text(show):
     pages = [PAGE, Page(200, 300, [text], np.array([BOX]))]
     results = [Extraction(text, entities=[found], pages=pages, line=3, id=text), Extraction(text, error=text)]
     page = show(review_page(results), viewport={"width": 380, "height": 700})
-    for selector in ("th", ".value", ".near", ".failures li", ".page:last-of-type text"):
+    for selector in (".field h3", ".value", ".near", ".failures li"):
         assert page.locator(selector).text_content() == text
-    assert page.locator(".page:last-of-type rect").count() == 1
+    page.locator(".page:last-of-type .mark").scroll_into_view_if_needed()
+    page.wait_for_selector(".page:last-of-type text", state="attached")
+    assert page.locator(".page:last-of-type text").all_text_contents() == text.split()
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_a_large_batch_draws_its_least_confident_pages(show, monkeypatch):
-    monkeypatch.setattr(review, "MAX_DRAWN_PAGES", 1)
+    monkeypatch.setattr(scan_view, "MAX_DRAWN_PAGES", 1)
     page = show(review_page([result("sure", 0.9), result("doubtful", 0.2)]))
     assert [card.locator(".page").count() for card in page.locator(".document").all()] == [1, 0]
     assert page.locator(".value").count() == 2

@@ -5,18 +5,28 @@ from typing import Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, lang_option, load_tagger, ocr_option, reading_order_option
+from chainfield.cli.shared import (
+    encoding_option,
+    lang_option,
+    load_tagger,
+    ocr_option,
+    reading_order_option,
+    threads_option,
+)
 
 
 @click.command("extract")
 @click.argument("model")
 @click.argument("scans", nargs=-1, required=True, metavar="SCAN...")
 @click.option("-o", "--output", metavar="OUT", help="Where to write. By default, standard output.")
-@click.option("--to", type=click.Choice(["jsonl", "csv"], case_sensitive=False), help="By default, csv if OUT ends so.")
-@click.option("--report", metavar="PAGE", help="Also write an HTML page for review, least confident first.")
+@click.option(
+    "--to", type=click.Choice(["jsonl", "csv", "xlsx"], case_sensitive=False), help="By default, OUT's extension."
+)
+@click.option("--report", metavar="PAGE", help="Also write an HTML page to check and correct the values.")
 @ocr_option
 @lang_option
 @reading_order_option
+@threads_option
 @encoding_option
 def command(model: str, scans: tuple[str, ...], output: str | None, reading_order: bool, **choices: Any) -> None:
     """Extract fields or entities from images, PDFs, OCR files, folders of them, or scan records.

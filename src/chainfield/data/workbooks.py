@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from chainfield.errors import ChainfieldError, InputError, LimitError, OutputError
 from chainfield.runtime.files import PathLike
+from chainfield.runtime.ledger import note_input
 
 Cell = str | int | float | Decimal | datetime.date | None
 MAX_UNPACKED_BYTES = 500_000_000
@@ -36,6 +37,7 @@ def read_workbook(path: PathLike) -> dict[str, dict[int, list[str]]]:
     A date is in ISO form, a number has a decimal point and no separators, and a formula gives its saved result.
     """
     name = os.fspath(path)
+    note_input(name)
     if name.lower().endswith(_OTHER_EXTENSIONS):
         raise InputError.at(name, None, "this kind of workbook cannot be read. Save it as .xlsx or as CSV.")
     try:

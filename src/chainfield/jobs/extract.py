@@ -1,10 +1,12 @@
-"""From scans to a file of their fields or entities, and a page for review."""
+"""From scans to a file of their fields or entities, and a page for review and correction."""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from chainfield.data.corpus import listed_paths
+from chainfield.data.workbooks import is_workbook
 from chainfield.errors import ChainfieldError, InputError, OutputError
 from chainfield.runtime.distributed import joined, launched_size, threads_for_this_rank
 from chainfield.runtime.files import PathLike, check_writable, open_output, write_atomically
@@ -12,8 +14,10 @@ from chainfield.runtime.ledger import keeping_ledger, note_input
 from chainfield.scans.ocr.folders import with_folders_opened
 from chainfield.scans.ocr.reading import is_scan
 from chainfield.scans.results import Extraction
-from chainfield.scans.writing import csv_rows, json_lines
+from chainfield.scans.writing import csv_rows, json_lines, workbook_bytes
 from chainfield.tagger import Tagger
+
+_FORMS = ("jsonl", "csv", "xlsx")
 
 
 @keeping_ledger()
@@ -27,6 +31,7 @@ def extract_files(
     ocr: str | None = None,
     lang: str | None = None,
     encoding: str | None = None,
+    threads: int | None = None,
     on_error: Callable[[str], object] | None = None,
 ) -> int:
     """Do what `chainfield extract` does. Returns how many files or records could not be read.
@@ -37,22 +42,22 @@ def extract_files(
         tagger: A model of fields, or of spans.
         scans: Images, PDFs, OCR files, folders of them, or files of scan records.
         output: The file to write. By default, standard output.
-        to: "jsonl" or "csv". By default, csv if the output's name ends so.
+        to: "jsonl", "csv" or "xlsx". By default the output's extension says, or else it is jsonl.
         report: Where to write an HTML page for review.
         ocr: As in `Tagger.extract`.
         lang: As in `Tagger.extract`.
         encoding: As in `Tagger.extract`.
+        threads: As in `Tagger.extract`.
         on_error: Gets the message of each file or record that cannot be read. The others are still done.
     """
     _check_outputs(output, report)
-    if to not in (None, "csv", "jsonl"):
-        raise ChainfieldError(f"to is {to!r}. Choose csv or jsonl.")
-    is_csv = to == "csv" or (to is None and os.fspath(output or "").lower().endswith(".csv"))
+    form = _form_of(output, to)
+    threads, fields = threads_for_this_rank(threads), tagger.field_specs
     for_review: list[Extraction] = []
     counts: Counter[str] = Counter()
 
     def results(paths: Sequence[str]) -> Iterator[Extraction]:
-        for result in tagger.extract(paths, ocr=ocr, lang=lang, encoding=encoding, threads=threads_for_this_rank(None)):
+        for result in tagger.extract(paths, ocr=ocr, lang=lang, encoding=encoding, threads=threads):
             counts["read" if result.error is None else "failed"] += 1
             if result.error is not None and on_error is not None:
                 on_error(result.error)
@@ -65,7 +70,13 @@ def extract_files(
         for path in filter(None, [tagger.path, *paths]):  # also those that other ranks read
             note_input(path)
         found = results(ranks.share(paths))
-        parts = csv_rows(found, tagger.fields, ranks.leads) if is_csv else json_lines(found, bool(tagger.fields))
+        match form:
+            case "csv":
+                parts = csv_rows(found, fields, ranks.leads)
+            case "xlsx":
+                parts = workbook_bytes(found, fields)
+            case _:
+                parts = json_lines(found, bool(fields))
         for part in ranks.in_order(parts):
             stream.write(part)
             stream.flush()
@@ -73,11 +84,26 @@ def extract_files(
         if total["failed"] and not total["read"]:
             raise InputError("nothing could be read, so nothing was written.")
     if report is not None:
-        from chainfield.report.review import review_page
+        from chainfield.report.review import review_parts
 
         with write_atomically(report) as stream:
-            stream.write(review_page(for_review).encode(errors="backslashreplace"))
+            for piece in review_parts(for_review, fields):
+                stream.write(piece.encode(errors="backslashreplace"))
     return total["failed"] if ranks.leads else 0
+
+
+def _form_of(output: PathLike | None, to: str | None) -> str:
+    extension = Path(output or "").suffix.lower().removeprefix(".")
+    form = to or (extension if extension in _FORMS else "jsonl")
+    if form not in _FORMS:
+        raise ChainfieldError(f"to is {to!r}. Choose jsonl, csv or xlsx.")
+    if output is not None and is_workbook(output) and not form == extension == "xlsx":
+        raise OutputError(f"{output}: a spreadsheet program would not open this. For a workbook, end it with .xlsx.")
+    if form == "xlsx" and output is None:
+        raise OutputError("a workbook needs a file. Name one with -o, such as new.xlsx.")
+    if form == "xlsx" and launched_size() > 1:
+        raise ChainfieldError("a workbook is written by one process. Write CSV, or run without torchrun.")
+    return form
 
 
 def _check_outputs(output: PathLike | None, report: PathLike | None) -> None:

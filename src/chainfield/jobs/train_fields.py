@@ -32,7 +32,7 @@ def train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
         ocr = ocr_for(scans, scan_options.ocr, scan_options.lang)
     else:
         table = with_values(data, scan_options.fields, choices.encoding, choices.format)
-        scans, ocr = read_for_training(table.rows, scan_options, job.threads, progress)
+        scans, ocr = read_for_training(table, scan_options, job.threads, progress)
     progress.say(f"{len(scans):,} documents")
 
     located = locate_values(scans, with_ocr_settings(ScanReader(kind.scan_tokens, is_one_sequence=True), ocr), progress)

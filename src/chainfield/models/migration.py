@@ -18,7 +18,7 @@ def _from_format_1(old: Contents) -> Contents:
     kind, model, arrays = old.settings["kind"], old.settings["model"], old.arrays
     origin = dict(old.settings["origin"])
     scans = {key: origin.pop(key) for key in ("reading_order", "ocr", "lang") if key in origin}
-    scans["tokens"] = _FORMAT_1_SCAN_TOKENS.get(kind)
+    scans |= {"tokens": _FORMAT_1_SCAN_TOKENS.get(kind), "uses_ocr_confidence": False}
     heads = [{"type": "tags", "name": "tags", "labels": old.settings["labels"]}]
     if kind == "fields":
         scans |= {"by_blocks": model["by_blocks"], "is_one_sequence": True}

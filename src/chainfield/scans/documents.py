@@ -4,8 +4,11 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from chainfield.data.corpus import Data, listed
+from chainfield.data.formats.records import read_each
+from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import scan_document
 from chainfield.data.tag_summary import scheme_of
 from chainfield.document import Document
@@ -13,6 +16,7 @@ from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingE
 from chainfield.models.options import ScanOptions
 from chainfield.pages import FieldValue, cells_of
 from chainfield.runtime.files import PathLike
+from chainfield.runtime.ledger import note_input
 from chainfield.runtime.progress import Progress
 from chainfield.scans.fields.table import ValueTable, read_values
 from chainfield.scans.geometry.reader import ScanReader
@@ -20,8 +24,10 @@ from chainfield.scans.geometry.tokens import in_reading_order
 from chainfield.scans.ocr.engines import TESSERACT, OcrChoice, choose_ocr
 from chainfield.scans.ocr.folders import scans_in
 from chainfield.scans.ocr.reading import NeedsOcrError, is_scan, read_scan
+from chainfield.scans.results import scan_name
 
 _SAMPLE_DOCUMENTS = 200
+_RECORD_EXTENSIONS = (".jsonl", ".ndjson", ".json")
 
 
 def read_document(path: str, ocr: OcrChoice | None, encoding: str | None = None) -> Document:
@@ -80,35 +86,57 @@ def with_values(data: Data, table: PathLike, encoding: str | None, format: str |
     if format is not None:
         raise ChainfieldError("--format does not apply to scans. Leave it out.")
     paths: list[str] = []
+    records: dict[str, Document] = {}
     for item in listed(data):
-        if isinstance(item, Document) or not (os.path.isdir(item) or is_scan(item)):
+        if not isinstance(item, Document) and holds_records(item):
+            records |= _records_in(item)
+        elif not isinstance(item, Document) and (os.path.isdir(item) or is_scan(item)):
+            paths += scans_in(item) if os.path.isdir(item) else [os.fspath(item)]
+        else:
             name = item.source if isinstance(item, Document) else os.fspath(item)
             problem = "there is no such file or folder" if not os.path.exists(name) else "this is not a scan"
             raise InputError.at(name, None, f"{problem}. With --fields, give images, PDFs, OCR files or their folders.")
-        paths += scans_in(item) if os.path.isdir(item) else [os.fspath(item)]
-    if not paths:
+    if not paths and not records:
         raise InputError("there are no scans. Give images, PDFs, OCR files or their folders.")
-    return read_values(table, list(dict.fromkeys(paths)), encoding)
+    for path in paths:
+        note_input(path)
+    return replace(read_values(table, [*dict.fromkeys(paths), *records], encoding), records=records)
+
+
+def holds_records(path: PathLike) -> bool:
+    """Whether a file's name is that of JSON records, each of which is a scan."""
+    return Path(path).suffix.lower() in _RECORD_EXTENSIONS
+
+
+def _records_in(path: PathLike) -> dict[str, Document]:
+    records = {}
+    for record in read_each(path, ReadRequest(labelled=False)):
+        if isinstance(record, InputError):
+            raise record
+        line = None if record.lines is None else int(record.lines[0])
+        scan = scan_document(record.require_layout().pages)
+        records[scan_name(record.source, line)] = replace(scan, source=record.source, lines=record.lines)
+    return records
 
 
 def read_for_training(
-    values: Mapping[str, Mapping[str, FieldValue]], options: ScanOptions, threads: int | None, progress: Progress
+    table: ValueTable, options: ScanOptions, threads: int | None, progress: Progress
 ) -> tuple[list[Document], OcrChoice | None]:
     """The scans with their values, and the OCR that their script calls for. An unreadable one is left out."""
     documents: list[Document] = []
     images = []
-    for path in values:
+    for path in table.rows:
         try:
-            documents += _labelled([path], values, None)
+            documents += _labelled([path], table, None)
         except NeedsOcrError:
             images.append(path)
     if not images:
         ocr = ocr_for(documents, options.ocr, options.lang)
     else:
-        texts = [*_texts(documents), *(value for path in images for value in _cells(values[path]))]
+        texts = [*_texts(documents), *(value for path in images for value in _cells(table.rows[path]))]
         ocr = replace(choose_ocr(texts, options.ocr, options.lang), threads=threads)
         progress.say(f"reading {len(images):,} scans with {ocr.engine} ({ocr.language})")
-        for number, document in enumerate(_labelled(images, values, ocr), 1):
+        for number, document in enumerate(_labelled(images, table, ocr), 1):
             documents.append(document)
             if number % 10 == 0:
                 progress.say(f"read {number:,} of {len(images):,}")
@@ -117,21 +145,19 @@ def read_for_training(
     return documents, ocr
 
 
-def read_for_scoring(values: Mapping[str, Mapping[str, FieldValue]], ocr: OcrChoice | None) -> Iterator[Document]:
+def read_for_scoring(table: ValueTable, ocr: OcrChoice | None) -> Iterator[Document]:
     """The scans with their values. An unreadable one is a blank page, so that its values count as missed."""
-    for path, fields in values.items():
-        yield next(_labelled([path], values, ocr, "Its values count as missed."), scan_document([], fields))
+    for path, fields in table.rows.items():
+        yield next(_labelled([path], table, ocr, "Its values count as missed."), scan_document([], fields))
 
 
 def _labelled(
-    paths: Iterable[str],
-    values: Mapping[str, Mapping[str, FieldValue]],
-    ocr: OcrChoice | None,
-    outcome: str = "It is left out of training.",
+    paths: Iterable[str], table: ValueTable, ocr: OcrChoice | None, outcome: str = "It is left out of training."
 ) -> Iterator[Document]:
     for path in paths:
         try:
-            yield replace(read_document(path, ocr), fields=dict(values[path]))
+            scan = table.records[path] if path in table.records else read_document(path, ocr)
+            yield replace(scan, fields=table.rows[path])
         except (MissingExtraError, NeedsOcrError):
             raise
         except ChainfieldError as error:

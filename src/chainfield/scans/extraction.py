@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from chainfield.data.corpus import Data, listed
 from chainfield.data.formats.records import Record, read_each
@@ -11,12 +10,10 @@ from chainfield.data.formats.request import ReadRequest
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError, InputError, MissingExtraError
 from chainfield.runtime.files import STANDARD_INPUT, PathLike, display_name
-from chainfield.scans.documents import read_document
+from chainfield.scans.documents import holds_records, read_document
 from chainfield.scans.ocr.engines import OcrChoice
 from chainfield.scans.ocr.folders import scans_in
 from chainfield.scans.results import Extraction
-
-_RECORD_EXTENSIONS = (".jsonl", ".ndjson", ".json")
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,7 @@ class Extractor:
             if os.path.isdir(path):
                 for scan in scans_in(path):
                     yield from self._from_path(scan)
-            elif path == STANDARD_INPUT or Path(path).suffix.lower() in _RECORD_EXTENSIONS:
+            elif path == STANDARD_INPUT or holds_records(path):
                 for record in read_each(path, ReadRequest(labelled=False, encoding=self.encoding)):
                     yield self._from_record(record, display_name(path))
             else:

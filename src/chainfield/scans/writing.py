@@ -1,15 +1,17 @@
 """The forms in which `extract` writes its results."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from chainfield.data.formats.jsonl import encode
 from chainfield.data.formats.scan_records import field_objects
 from chainfield.data.tables import as_text, encode_rows
-from chainfield.pages import Finding, cells_of
+from chainfield.data.workbooks import Cell, write_workbook
+from chainfield.pages import FieldSpec
 from chainfield.scans.results import Extraction
-
-_DETAILS = ("confidence", "page", "bbox")
+from chainfield.scans.sheets.layouts import EntityLayout, TextLayout, workbook_layouts
 
 
 def json_lines(results: Iterable[Extraction], has_fields: bool) -> Iterator[bytes]:
@@ -23,29 +25,32 @@ def json_lines(results: Iterable[Extraction], has_fields: bool) -> Iterator[byte
         yield encode(record) + b"\n"
 
 
-def csv_rows(results: Iterable[Extraction], names: Sequence[str], with_header: bool = True) -> Iterator[bytes]:
-    """A row for each document; or with no `names` of fields, for each entity."""
-    if not names:
-        header = ["label", "text", *_DETAILS]
-    else:
-        header = [*names, *(f"{name} {detail}" for name in names for detail in (*_DETAILS, "near match"))]
+def csv_rows(results: Iterable[Extraction], fields: Sequence[FieldSpec], with_header: bool = True) -> Iterator[bytes]:
+    """A row for each document or line item; or with no `fields`, for each entity."""
+    layout = TextLayout(fields) if fields else EntityLayout()
     if with_header:
         # Without the byte-order mark, Excel does not take the file for UTF-8.
-        yield "\ufeff".encode() + _row(["file", *header])
+        yield "\ufeff".encode() + _encoded([layout.header()])
     for result in (result for result in results if result.error is None):
-        file = result.file if result.line is None else f"{result.file}:{result.line}"
-        if not names:
-            yield b"".join(_row([file, one.label, one.value, *_cells(one)[:3]]) for one in result.entities)
-        else:
-            found = [next(iter(cells_of(result.fields.get(name, []))), None) for name in names]
-            yield _row([file, *(one.value if one else "" for one in found), *(c for one in found for c in _cells(one))])
+        yield _encoded(layout.rows(result))
 
 
-def _row(cells: list[str]) -> bytes:
-    return encode_rows([[as_text(cell.encode(errors="backslashreplace").decode()) for cell in cells]], ",")
+def workbook_bytes(results: Iterable[Extraction], fields: Sequence[FieldSpec]) -> Iterator[bytes]:
+    """A sheet of documents, and one for each field of line items; or with no `fields`, a sheet of entities."""
+    # A workbook is written whole, so the pages, which take the most memory, are not kept for it.
+    read = [replace(result, pages=()) for result in results if result.error is None]
+    layouts = workbook_layouts(fields, read)
+    sheets: dict[str, list[Sequence[Cell]]] = {
+        title: [layout.header(), *(row for result in read for row in layout.rows(result))]
+        for title, layout in layouts.items()
+    }
+    write_workbook(content := io.BytesIO(), sheets)
+    yield content.getvalue()
 
 
-def _cells(found: Finding | None) -> list[str]:
-    if found is None:
-        return [""] * 4
-    return [f"{found.confidence:.4f}", str(found.page), " ".join(f"{x:g}" for x in found.bbox), found.near_match or ""]
+def _encoded(rows: Iterable[Sequence[Cell]]) -> bytes:
+    return encode_rows((list(map(_as_text, row)) for row in rows), ",")
+
+
+def _as_text(cell: Cell) -> str:
+    return "" if cell is None else as_text(str(cell).encode(errors="backslashreplace").decode())

@@ -1,15 +1,16 @@
 """The table of values that someone typed from scans: a row for each scan, a column for each field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from chainfield.data.tables import Sheet, read_sheets
+from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
-from chainfield.scans.ledger.entries import Entries, entries_of, warn_left_out
-from chainfield.scans.ledger.grouping import Values, values_of_first_sheet, values_of_further_sheet
-from chainfield.scans.ledger.naming import cell_at, cleaned, header_and_file_column, scan_matcher, separator_merit
+from chainfield.scans.sheets.entries import Entries, entries_of, warn_left_out
+from chainfield.scans.sheets.grouping import Values, values_of_first_sheet, values_of_further_sheet
+from chainfield.scans.sheets.naming import cell_at, cleaned, header_and_file_column, scan_matcher, separator_merit
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,11 @@ class ValueTable:
 
     fields: list[str]
     rows: Values  # for each scan that has one, the values that are not absent
+    records: dict[str, Document] = field(default_factory=dict)  # those scans that are no files of their own
 
 
 def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> ValueTable:
-    """The values of `scans`, from a text file or a workbook. docs/ledgers.md has the forms that it may take."""
+    """The values of `scans`, from a text file or a workbook. docs/value-tables.md has the forms that it may take."""
     source, named = display_name(table), scan_matcher(scans)
     parts: list[Entries] = []
     others: list[Sheet] = []
@@ -71,10 +73,10 @@ def _linked(sheet: Sheet, values: Values) -> Entries | None:
     """The entries of a sheet that names its documents by a field of the first sheet, such as the invoice number."""
     scans_by_value: dict[str, dict[str, list[str]]] = {}
     for scan, fields in values.items():
-        for field, value in fields.items():
+        for name, value in fields.items():
             if isinstance(value, str):
-                scans_by_value.setdefault(field, {}).setdefault(value, []).append(scan)
-    keys = {field: scans for field, scans in scans_by_value.items() if max(map(len, scans.values())) == 1}
+                scans_by_value.setdefault(name, {}).setdefault(value, []).append(scan)
+    keys = {name: scans for name, scans in scans_by_value.items() if max(map(len, scans.values())) == 1}
     for top, header in enumerate(sheet.rows):
         for column, heading in enumerate(header.cells):
             if heading in keys and any(cell_at(row.cells, column) in keys[heading] for row in sheet.rows[top + 1 :]):
@@ -85,13 +87,13 @@ def _linked(sheet: Sheet, values: Values) -> Entries | None:
 
 def _with_even_shapes(values: Values, source: str) -> Values:
     """A field that has a list in one row has a list in all."""
-    lists = [(field, value) for fields in values.values() for field, value in fields.items() if isinstance(value, list)]
-    with_several = {field for field, _ in lists}
-    with_items = {field for field, value in lists if isinstance(value[0], dict)}
+    lists = [(name, value) for fields in values.values() for name, value in fields.items() if isinstance(value, list)]
+    with_several = {name for name, _ in lists}
+    with_items = {name for name, value in lists if isinstance(value[0], dict)}
     for scan, fields in values.items():
-        for field in with_several & fields.keys():
-            value = fields[field]
-            if field in with_items and not isinstance(value[0], dict):
-                raise InputError.at(source, None, f"{field!r} has line items, but for {scan} it has text. Give rows.")
-            fields[field] = [value] if isinstance(value, str) else value
+        for name in with_several & fields.keys():
+            value = fields[name]
+            if name in with_items and not isinstance(value[0], dict):
+                raise InputError.at(source, None, f"{name!r} has line items, but for {scan} it has text. Give rows.")
+            fields[name] = [value] if isinstance(value, str) else value
     return values

@@ -9,6 +9,7 @@ from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError
 from chainfield.labels import Scheme
+from chainfield.pages import Layout
 from chainfield.scans.geometry.tokens import TOKEN_PATTERNS, cut_by, in_given_order, in_reading_order, read_pages
 
 
@@ -22,6 +23,7 @@ class ScanReader:
     reading_order: bool = False  # put ready tokens in the order of their boxes
     ocr: str | None = None  # the engine that reads images for this model,
     lang: str | None = None  # and its language
+    uses_ocr_confidence: bool = True  # in the confidence of what is found
 
     def __post_init__(self) -> None:
         if self.tokens is not None and self.tokens not in TOKEN_PATTERNS:
@@ -41,6 +43,9 @@ class ScanReader:
             document = in_reading_order(document, None)
         if not (self.is_one_sequence or (document.layout is not None and document.is_raw)):
             return document
+        if not self.uses_ocr_confidence:
+            pages = [replace(page, confidences=np.ones(len(page.texts))) for page in document.require_layout().pages]
+            document = replace(document, layout=Layout.of(pages))
         tokens = read_pages(document, tokenizer if self.tokens is None else cut_by(self.tokens), self.by_blocks)
         return replace(tokens, sentence_bounds=np.array([0, len(tokens)])) if self.is_one_sequence else tokens
 

@@ -82,7 +82,7 @@ def read_page(page: Any, name: str, recognize: Callable[[Picture], Page]) -> Pag
     layer = text_layer(page)
     if layer is None:
         return recognize(picture(page, name))
-    if not _may_picture_text(page, _LEAST_IMAGE_SHARE if layer.texts else 0):
+    if not may_picture_text(page, _LEAST_IMAGE_SHARE if layer.texts else 0):
         return layer
     with _text_hidden(page):
         if not _shows_unread_text(picture(page, name, _GLANCE_PIXELS), layer):
@@ -90,7 +90,7 @@ def read_page(page: Any, name: str, recognize: Callable[[Picture], Page]) -> Pag
         return _joined(layer, recognize(picture(page, name)))
 
 
-def _may_picture_text(page: Any, least_share: float) -> bool:
+def may_picture_text(page: Any, least_share: float = _LEAST_IMAGE_SHARE) -> bool:
     """Whether it has large images, or letters drawn as outlines. This spares most pages from being rendered."""
     raw = load("pypdfium2").raw
     # Each word may be an object, and wrapping them all would take longer than reading them.

@@ -101,12 +101,18 @@ def _read_bytes(name: str, count: int = -1) -> bytes:
         raise InputError.at(name, None, f"cannot read it ({error.strerror}). Check the path.") from None
 
 
-def pictures_of(path: str, numbers: Container[int], pixels: int) -> Iterator[tuple[int, images.Picture]]:
-    """How the pages with those numbers, from 1, look. An OCR file has no pictures."""
+def pictures_of(
+    path: str, numbers: Container[int], pixels: int, only_scanned: bool = False
+) -> Iterator[tuple[int, images.Picture]]:
+    """How the pages with those numbers, from 1, look. An OCR file has no pictures.
+
+    `only_scanned` leaves out those pages of a PDF that show no more than their text layers say.
+    """
     kind = kind_of(path)
     if kind == "image":
         yield from (pair for pair in enumerate(images.pictures(path, pixels), 1) if pair[0] in numbers)
     elif kind == "pdf":
         with pdf.opened(path) as document:
-            pages = enumerate(pdf.pages_of(document), 1)
-            yield from ((number, pdf.picture(page, path, pixels)) for number, page in pages if number in numbers)
+            for number, page in enumerate(pdf.pages_of(document), 1):
+                if number in numbers and (not only_scanned or pdf.may_picture_text(page)):
+                    yield number, pdf.picture(page, path, pixels)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from chainfield.errors import InputError
 from chainfield.pages import FieldValue
-from chainfield.scans.ledger.entries import Entries, Entry
-from chainfield.scans.ledger.headings import columns_of, line_items_among, row_heading
+from chainfield.scans.sheets.entries import Entries, Entry
+from chainfield.scans.sheets.headings import columns_of, line_items_among, row_heading
 
 LINE_ITEMS = "items"  # the field's name, where the table gives none
 # Where fewer scans than this have differing rows, someone typed a scan twice.

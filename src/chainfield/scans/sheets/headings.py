@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from chainfield.pages import FieldSpec
+
 FILE = "file"
-DETAILS = ("confidence", "page", "bbox", "near match", "text")
+DETAILS = ("confidence", "page", "bbox", "near match", "text", "value")
 
 
 def detail_heading(heading: str, detail: str) -> str:
@@ -19,6 +21,11 @@ def item_heading(field: str, column: str) -> str:
 def row_heading(field: str) -> str:
     """Of the column that numbers a field's line items. It tells items.price from a plain heading such as Inv.No."""
     return f"{field} row"
+
+
+def value_headings(field: FieldSpec) -> list[str]:
+    """Of the columns that hold a field's values, in a table that has the line items among its rows."""
+    return [item_heading(field.name, column) for column in field.columns] or [field.name]
 
 
 def details_among(headings: Sequence[str]) -> set[str]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from chainfield.data.tables import Row, Sheet
 from chainfield.errors import DataWarning, InputError, first_few
 from chainfield.pages import FieldValue
-from chainfield.scans.ledger.headings import details_among
-from chainfield.scans.ledger.naming import Matcher, cell_at
+from chainfield.scans.sheets.headings import details_among
+from chainfield.scans.sheets.naming import Matcher, cell_at
 
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d\d+", re.IGNORECASE)
 _RENAMED_REPEAT = re.compile(r"(.+)\.\d+")  # pandas saves a second "party" as "party.1"
