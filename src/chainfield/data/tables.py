@@ -6,12 +6,13 @@ Each kind of table is told by different signs, so a caller says how to recognise
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
-from chainfield.data.lines import read_lines
+from chainfield.data.lines import LINE, read_blocks
 from chainfield.data.workbooks import is_workbook, read_workbook
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
@@ -24,6 +25,9 @@ _NEEDS_GUARD = re.compile(rf"'*{_FORMULA}")
 _GUARDED = re.compile(rf"'+{_FORMULA}")
 _NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
+_ENDS_IN_OPEN_QUOTE = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+\Z')
+_CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?=[\t\r\n])')
+_LONGEST_CELL = 2**31 - 1
 
 
 class _TabbedCell(str):
@@ -73,23 +77,24 @@ class Table:
         cut alone and leniently, since a title may have a stray quotation mark.
         """
         self.source = display_name(path)
-        self._later_lines = (pair for lines, first in read_lines(path, encoding) for pair in enumerate(lines, first))
+        self._later_lines = _lines_with_ends(path, encoding)
         self._top_lines = list(islice(self._later_lines, sample_lines))
         samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in self._top_lines]) for mark in separators)
         self.separator, self.sample = max(samples, key=lambda sample: merit(sample[1]))
 
     def rows(self, after_line: int = 0) -> Iterator[Row]:
-        """The rows below a line. A quoted cell may run over several lines, except between tabs."""
+        """The rows below a line. A quoted cell may run over several lines, and keeps their ends as they are."""
         lines = chain(self._top_lines[after_line:], self._later_lines)
         if self.separator == "\t":
-            yield from (Row(line, _cut(text, "\t"), "\t") for line, text in lines)
+            yield from (Row(line, _cut(text, "\t"), "\t") for line, text in _joined_where_quoted(lines))
             return
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         lines_of_row: list[int] = []
 
         def counted() -> Iterator[str]:
             for line, text in lines:
                 lines_of_row.append(line)
-                yield text + "\n"
+                yield text
 
         try:
             for cells in csv.reader(counted(), delimiter=self.separator, strict=True):
@@ -125,8 +130,36 @@ def find_header(rows: Iterable[Item], merit: Callable[[Item], Any]) -> Item | No
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
+def _lines_with_ends(path: PathLike, encoding: str | None) -> Iterator[tuple[int, str]]:
+    for text, first_line in read_blocks(path, encoding, whole_sentences=False):
+        matches = LINE.finditer(text if text.endswith(("\r", "\n")) else text + "\n")
+        yield from enumerate((match[0] for match in matches), first_line)
+
+
+def _joined_where_quoted(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Between tabs a quotation mark is often plain text. So lines are joined only to close a cell with no tab in it."""
+    ahead: deque[tuple[int, str]] = deque()
+    while first := ahead.popleft() if ahead else next(lines, None):
+        line, row = first
+        while '"' in row and _ENDS_IN_OPEN_QUOTE.search(row):
+            # The cell goes on to the next line with a tab or a single quotation mark.
+            while not ahead or ("\t" not in ahead[-1][1] and '"' not in ahead[-1][1].replace('""', "")):
+                if (following := next(lines, None)) is None:
+                    break
+                ahead.append(following)
+            rest = "".join(text for _, text in ahead)
+            closing = _CLOSES_QUOTE.match(rest)
+            # Two lines with nothing but a quotation mark are tokens.
+            if closing is None or "\t" in closing[0] or row.strip() == '"':
+                break
+            row += rest
+            ahead.clear()
+        yield line, row
+
+
 def _cut(line: str, separator: str) -> list[str]:
     """One line's cells. Quotation marks are text unless they enclose a whole cell."""
+    line = line.rstrip("\r\n")
     if '"' not in line:
         return line.split(separator)
     if separator == "\t":

@@ -45,7 +45,9 @@ def convert(
     if scheme is not None and scheme not in SCHEME_LETTERS:
         raise InputError(f"there is no scheme {scheme!r}. Choose from {', '.join(SCHEME_LETTERS)}.")
     source, target = formats.format_of(path, format, encoding, text), formats.format_of("", to)
-    reading = formats.ReadRequest(label=label, text=text, encoding=encoding)
+    reading = formats.ReadRequest(
+        label=label, text=text, encoding=encoding, keeps_untouched=target in ("jsonl", "doccano")
+    )
     documents, lost = keep_extras(_read(path, source, reading, target), source, reading, target)
     has_spans = True
     all_raw = all(document.is_raw for document in documents)

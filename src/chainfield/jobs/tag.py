@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextvars import copy_context
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import cast
 
@@ -60,11 +60,16 @@ def tag_files(
         share = ranks.share(files)
         sources = [_input_format(tagger, path, format, encoding, text) for path in share]
         target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
-        has_spans, needs_spans = tagger.has_spans, target in formats.SPAN_FORMATS
+        has_spans = tagger.has_spans
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
                 documents = read_to_tag(tagger, path, source, encoding, text)
+                first = list(islice(documents, 1))
+                documents = chain(first, documents)
+                # A table of whole texts gets spans, and a table of tokens only tags.
+                has_rows_of_text = target in formats.TABLE_FORMATS and any(document.is_raw for document in first)
+                needs_spans = target in formats.SPAN_FORMATS or has_rows_of_text
                 for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
                     for done in tagger.tag_all(
                         burst, spans=needs_spans, confidence=confidence, nbest=nbest, threads=threads

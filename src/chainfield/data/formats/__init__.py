@@ -30,7 +30,7 @@ __all__ = [
 
 RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "tsv")  # each group has one reader
 SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
-FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "crfsuite", "text")
+FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "webanno", "crfsuite", "text")
 _EXTENSIONS = {
     **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bmes"], "columns"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
@@ -61,7 +61,9 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
         top = next(read_pieces(path, encoding), "")
         if module_of("conllu").COLUMNS_LINE.match(top):
             return "conllu"
-    if extension == ".tsv" and text is None and not module_of("csv").has_header(path, encoding):
+        if module_of("webanno").FIRST_LINE.match(top):
+            return "webanno"
+    if extension == ".tsv" and text is None and not module_of("table_header").is_table(path, encoding):
         return "columns"
     if extension == ".json" and module_of("records").holds_tasks(path, encoding):
         return "labelstudio"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from chainfield.data.formats.extras import Extras, Relation
+from chainfield.data.formats.label_names import LabelNames
 from chainfield.data.formats.offsets import from_utf16
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.document import Document, Span
@@ -44,7 +45,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     for file in files:
         text_file = _beside(file, ".txt")
         text, ann_file = read_text(text_file, request.encoding), _beside(file, ".ann")
-        lines = re.split(r"\r\n|\r|\n", read_text(ann_file, request.encoding)) if request.labelled else []
+        lines = _lines_of(read_text(ann_file, request.encoding)) if request.labelled else []
         text, entities = _read_entities(lines, text, str(ann_file))
         pair, spans = _Pair(text_file.stem, lines, {}), list[Span]()
         for name, fragments in entities:
@@ -73,13 +74,13 @@ def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[
     for number, document in enumerate(documents):
         if number:
             raise OutputError("brat needs a pair of files for each text. Name a folder for them with -o.")
-        yield _annotations(document)
+        yield _annotations(document, LabelNames("brat", _type))
 
 
 def write_files(documents: Iterable[Document], output: PathLike) -> None:
     """A pair for each text in the folder `output`, or one pair if it ends in .ann. No file is written over."""
     is_pair = Path(output).suffix.lower() == ".ann"
-    stems: set[str] = set()
+    stems, names = set[str](), LabelNames("brat", _type)
     folder = Path(output).parent if is_pair else Path(output)
     try:
         folder.mkdir(exist_ok=True)
@@ -97,18 +98,35 @@ def write_files(documents: Iterable[Document], output: PathLike) -> None:
             else given_stem
         )
         stems.add(stem)
-        pair = {folder / f"{stem}.txt": document.text.encode(), folder / f"{stem}.ann": _annotations(document)}
+        pair = {folder / f"{stem}.txt": document.text.encode(), folder / f"{stem}.ann": _annotations(document, names)}
         for file, content in pair.items():
             if file.exists() and file.read_bytes() not in (content, b""):
                 raise OutputError(f"{file}: this exists already, and would be lost. Choose an empty folder.")
         for file, content in pair.items():
-            with write_atomically(file) as stream:
-                stream.write(content)
+            # A text that was tagged where it lies is an input, and needs no writing.
+            if not file.exists() or file.read_bytes() != content:
+                with write_atomically(file) as stream:
+                    stream.write(content)
 
 
 def _beside(file: Path, suffix: str) -> Path:
     spellings = [file.with_suffix(spelling) for spelling in (suffix, suffix.upper())]
     return file if file.suffix.lower() == suffix else next(filter(Path.exists, spellings), spellings[0])
+
+
+def _lines_of(annotations: str) -> list[str]:
+    """A quotation may hold the line break that is in its span. Its rest is moved up, and leaves a blank line."""
+    lines, entity, missing = re.split(r"\r\n|\r|\n", annotations), 0, 0
+    for place, line in enumerate(lines):
+        if match := _ENTITY.fullmatch(line):
+            edges = list(map(int, re.split("[ ;]", match[3])))
+            entity, missing = place, edges[-1] - edges[0] - len(match[4] or "")
+        elif len(line.strip()) <= missing and not _OTHER_LINE.match(line):
+            lines[entity], lines[place] = f"{lines[entity]} {line.strip()}", ""
+            missing -= len(line.strip())
+        elif line.strip():
+            missing = 0
+    return lines
 
 
 def _read_entities(lines: list[str], text: str, source: str) -> tuple[str, list[tuple[str, list[Span]]]]:
@@ -146,13 +164,17 @@ def _read_entities(lines: list[str], text: str, source: str) -> tuple[str, list[
 
 
 def _quotes(quoted: str | None, text: str) -> bool:
-    """Old files put no space between fragments, and anything may follow the quotation after a tab."""
-    return not quoted or "".join(text.split()) in (
-        "".join(quotation.split()) for quotation in (quoted, quoted.split("\t")[0])
-    )
+    """Old files put no space between fragments, and anything may follow the quotation after a tab.
+
+    Some tools write a line break in it as \\n.
+    """
+    if not quoted:
+        return True
+    spellings = quoted, quoted.split("\t")[0], re.sub(r"\\[rn]", " ", quoted)
+    return "".join(text.split()) in ("".join(spelling.split()) for spelling in spellings)
 
 
-def _annotations(document: Document) -> bytes:
+def _annotations(document: Document, names: LabelNames) -> bytes:
     if isinstance(document.original, _Pair) and document.original.lines:
         return "".join(f"{line}\n" for line in document.original.lines if line).encode()
     lines, written = [], set()
@@ -162,7 +184,7 @@ def _annotations(document: Document) -> bytes:
             continue
         written.add(place)
         number, bounds = place + 1, ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
-        lines.append(f"T{number}\t{_type(span.label or 'span')} {bounds}\t{' '.join(piece[0] for piece in pieces)}\n")
+        lines.append(f"T{number}\t{names[span.label or 'span']} {bounds}\t{' '.join(piece[0] for piece in pieces)}\n")
         if span.confidence is not None:
             lines.append(f"#{number}\tAnnotatorNotes T{number}\tconfidence {span.confidence:.6f}\n")
     for number, (source, target, name) in enumerate(Extras.of(document).relations, 1):

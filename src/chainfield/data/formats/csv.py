@@ -1,49 +1,41 @@
-"""CSV and TSV with a header: a token a row, as in the common `Sentence #,Word,POS,Tag` layout."""
+"""CSV and TSV with a header: a token a row, as in the common `Sentence #,Word,POS,Tag` layout.
+
+A table with a whole text in each row is read by `text_table`.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import compress
+from itertools import chain, compress, islice
 
 import numpy as np
 
+from chainfield.data.formats import records, text_table
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.headings import DOCUMENT_START, LABEL_HEADINGS, WORD_HEADINGS, document_start, heading_key
+from chainfield.data.formats.headings import DOCUMENT_START, document_start, heading_key
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
-from chainfield.data.tables import SEPARATORS, Row, Table, as_text, encode_rows, find_header, from_text
+from chainfield.data.formats.table_header import DOCUMENT, SENTENCE, Header, choose_columns, open_table, token_header
+from chainfield.data.tables import Row, as_text, encode_rows, from_text
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
 
 _Cells = tuple[list[str], list[list[str]]]  # a header and its rows
 _DOCUMENT_STARTS = (DOCUMENT_START, as_text(DOCUMENT_START))
-_HEADER_LINES = 20
+_SAMPLE_ROWS = 200
 _BLOCK_ROWS = 20_000
-_SENTENCE = re.compile(r"(sentence|sent|sequence|seq)(id|idx|index|no|num|number|nr)?")
-_DOCUMENT = re.compile(r"(document|doc|text|file)(id|idx|index|no|num|number|nr|name)|document|doc")
-_BOOKKEEPING = re.compile(r"(token|word|row)?(id|idx|index|no|num|number)|unnamed\d*|start|end|")
-
-
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    cells: list[str]
-    separator: str
-
-    def find(self, pattern: re.Pattern[str]) -> list[int]:
-        return [position for position, cell in enumerate(self.cells) if pattern.fullmatch(heading_key(cell))]
-
-    def first_of(self, keys: Iterable[str]) -> int | None:
-        headings = list(map(heading_key, self.cells))
-        return next((headings.index(key) for key in keys if key in headings), None)
+_NO_HEADER = (
+    "no heading says Word or Token. Add a header, such as Sentence,Word,Tag. "
+    "For a table of whole texts, give their column a heading and name it with --text."
+)
 
 
 @dataclass(eq=False)
 class _Block:
-    header: _Header
+    header: Header
     inputs: list[int]  # the positions of the word and its features,
     label: int | None  # and of the label
     rows: list[list[str]] = field(default_factory=list)  # blank ones too
@@ -53,25 +45,33 @@ class _Block:
     markers: dict[int, list[str]] = field(default_factory=dict)
 
 
-def has_header(path: PathLike, encoding: str | None) -> bool:
-    """Whether a file is a table with headings, and not bare columns."""
-    return _open(path, encoding)[1] is not None
-
-
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
-    """A document for each block of whole sentences."""
-    source, (table, header) = display_name(path), _open(path, request.encoding)
+    """A document for each block of whole sentences, or for each row that holds a whole text."""
+    source, (table, header) = display_name(path), open_table(path, request.encoding, request.text)
     if header is None:
         if any(cell.strip() for row in table.sample for cell in row.cells):
-            raise InputError.at(source, 1, "no heading says Word or Token. Add a header, such as Sentence,Word,Tag.")
+            raise InputError.at(source, 1, _NO_HEADER)
         return
-    inputs, label = _choose_columns(header, request, source)
-    keys, width = header.find(_DOCUMENT) + header.find(_SENTENCE), len(header.cells)
+    later_rows = table.rows(after_line=header.line)
+    sample = list(islice(later_rows, _SAMPLE_ROWS))
+    rows = chain(sample, later_rows)
+    if (of_tokens := token_header(header, sample, request)) is not None:
+        yield from _read_tokens(of_tokens, rows, *choose_columns(of_tokens, sample, request, source), source)
+    elif (column := text_table.text_column(header, sample, source, request)) is not None:
+        yield from text_table.read_rows(header, rows, column, source, request)
+    else:
+        raise InputError.at(source, header.line, _NO_HEADER)
+
+
+def _read_tokens(
+    header: Header, rows: Iterable[Row], inputs: list[int], label: int | None, source: str
+) -> Iterator[Document]:
+    keys, width = header.find(DOCUMENT) + header.find(SENTENCE), len(header.cells)
     block, current, after_blank = _Block(header, inputs, label), [""] * len(keys), True
-    for line, cells, _ in table.rows(after_line=header.line):
+    for line, cells, _ in rows:
         if not any(cell.strip(" \t") for cell in cells):
             # Where rows are numbered by sentence, a blank one means nothing.
-            after_blank = after_blank or not header.find(_SENTENCE)
+            after_blank = after_blank or not header.find(SENTENCE)
             block.rows.append([])
             continue
         if cells[:width] == header.cells or (len(cells) > inputs[0] and cells[inputs[0]] in _DOCUMENT_STARTS):
@@ -81,7 +81,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
         if len(cells) < width or any(cells[width:]):
             problem = f"the row has {len(cells)} cells and the header {width}. Fill it, and quote separators in text."
             raise InputError.at(source, line, problem)
-        if any("\n" in cells[position] for position in inputs):
+        if any("\n" in cells[position] or "\r" in cells[position] for position in inputs):
             raise InputError.at(source, line, 'a token runs over two lines. Write a " that is text as """".')
         if label is not None and not cells[label].strip():
             raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
@@ -99,6 +99,8 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
 
 def extras(document: Document, request: ReadRequest) -> Extras:
     """A block's document starts, and the columns that are neither features nor the label."""
+    if isinstance(document.original, records.Record):
+        return records.extras(document, request)
     block = document.original_as(_Block)
     header, found = block.header, Extras()
     tokens_before = np.cumsum([bool(row) for row in block.rows])
@@ -106,7 +108,7 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     found.document_starts = set(np.searchsorted(document.sentence_bounds, tokens_before[starts]).tolist())
     unnamed = [position for position, heading in enumerate(header.cells) if not heading_key(heading)]
     for position, heading in enumerate(header.cells):
-        if position not in (*block.inputs, block.label, *header.find(_SENTENCE)):
+        if position not in (*block.inputs, block.label, *header.find(SENTENCE)):
             name = f"Column {position}" if position in unnamed or heading in found.other_columns else heading
             found.other_columns[name] = _column(block, position)
     return found
@@ -114,19 +116,43 @@ def extras(document: Document, request: ReadRequest) -> Extras:
 
 def write_all(documents: Iterable[Document], request: WriteRequest, separator: str = ",") -> Iterator[bytes]:
     """The rows that were read, tagged in more columns or converted in place; else new rows, numbered by sentence."""
-    written_header, sentences = None, 0
+    first_header: list[str] | None = None
+    sentences = 0
     for document in documents:
-        block, added = document.original, predicted_columns(document, request) | alternative_columns(document, request)
-        if not isinstance(block, _Block):
-            header, rows = _new_rows(document, added, sentences + 1)
-            sentences += len(document.sentences)
-        elif request.labelled:
-            header, rows = _converted_rows(block, added["Tag"])
+        original, given_separator = document.original, separator
+        if isinstance(original, text_table.TextRow):
+            cells = text_table.added_cells(document, request)
+            header = [*original.header.cells, *_free_names(cells, original.header.cells)]
+            rows, given_separator = [[*original.fields.values(), *cells.values()]], original.header.separator
         else:
-            header, rows = _tagged_rows(block, added)
-            separator = block.header.separator if (separator == "\t") == (block.header.separator == "\t") else separator
-        yield encode_rows(rows if header == written_header else [header, *rows], separator)
-        written_header = header
+            added = predicted_columns(document, request) | alternative_columns(document, request)
+            if not isinstance(original, _Block):
+                header, rows = _new_rows(document, added, sentences + 1)
+                sentences += len(document.sentences)
+            elif request.labelled:
+                header, rows = _converted_rows(original, added["Tag"])
+            else:
+                (header, rows), given_separator = _tagged_rows(original, added), original.header.separator
+        if first_header is None:
+            first_header, rows = header, [header, *rows]
+            separator = given_separator if (separator == "\t") == (given_separator == "\t") else separator
+        elif header != first_header:
+            rows = _under_header(rows, header, first_header, document)
+        yield encode_rows(rows, separator)
+
+
+def _under_header(
+    rows: list[list[str]], header: list[str], first_header: list[str], document: Document
+) -> list[list[str]]:
+    """The rows of a later input, with their cells in the order of the one header that the output has."""
+    keys, wanted = list(map(heading_key, header)), list(map(heading_key, first_header))
+    if sorted(keys) != sorted(wanted) or len(set(keys)) < len(keys):
+        raise document.error(
+            f"its columns would be {', '.join(header)[:100]}, but the output has {', '.join(first_header)[:100]}. "
+            "Tag this file alone, or pass --to jsonl."
+        )
+    order = list(map(keys.index, wanted))
+    return [first_header if row == header else row and [row[place] for place in order] for row in rows]
 
 
 def _new_rows(document: Document, added: dict[str, Column], first_number: int) -> _Cells:
@@ -173,64 +199,6 @@ def _number(cell: str) -> str:
     """A sentence's number, however it is spelled; empty where the cell is blank or stands for one."""
     plain = unicodedata.normalize("NFKC", cell).strip().lower()
     return re.sub(r"^(?:nan|n/?a|null|none)$|^sentence:? *|(?<=\d)\.0$", "", plain)
-
-
-def _open(path: PathLike, encoding: str | None) -> tuple[Table, _Header | None]:
-    """The table, cut at the separator that shows a header soonest; and that header."""
-
-    def merit(rows: list[Row]) -> float:
-        header = find_header(rows, _is_header)
-        return -np.inf if header is None else -header.line
-
-    table = Table(path, encoding, merit, sample_lines=_HEADER_LINES)
-    if (row := find_header(table.sample, _is_header)) is None:
-        return table, None
-    header = _Header(row.line, _headings(row), table.separator)
-    if header.first_of(WORD_HEADINGS) is None:
-        raise InputError.at(table.source, row.line, "no heading says Word or Token. Give the words one.")
-    return table, header
-
-
-def _is_header(row: Row) -> bool:
-    if len(row.cells) == 1 and any(mark in row.cells[0] for mark in SEPARATORS):
-        return False  # it was cut at the wrong separator
-    keys = set(map(heading_key, _headings(row)))
-    has_word, has_label = not keys.isdisjoint(WORD_HEADINGS), not keys.isdisjoint(LABEL_HEADINGS)
-    if has_word + has_label + any(map(_SENTENCE.fullmatch, keys)) >= 2:
-        return True
-    # Between tabs there may be no header, and then the first token may well be "Text" or "Form".
-    return has_word and row.line == 1 and (row.separator != "\t" or len(_headings(row)) == 1)
-
-
-def _headings(row: Row) -> list[str]:
-    """The cells without the empty ones at the end."""
-    return row.cells[: max((place + 1 for place, cell in enumerate(row.cells) if cell.strip()), default=0)]
-
-
-def _choose_columns(header: _Header, request: ReadRequest, source: str) -> tuple[list[int], int | None]:
-    """The positions of the word and its features, and of the label."""
-
-    def named(name: str, remedy: str) -> int:
-        position = header.first_of([heading_key(name)])
-        if position is None:
-            raise InputError.at(source, header.line, f"no column is headed {name!r}. {remedy}")
-        return position
-
-    word = header.first_of(WORD_HEADINGS) or 0
-    spare = [word, *header.find(_SENTENCE), *header.find(_DOCUMENT), *header.find(_BOOKKEEPING)]
-    others = [position for position in range(len(header.cells)) if position not in spare]
-    label = None
-    if request.labelled and request.label is not None:
-        label = named(request.label, f"Give --label one of {', '.join(header.cells)}.")
-    elif request.labelled:
-        label = header.first_of(LABEL_HEADINGS)
-        label = others[-1] if others and label is None else label
-        if label is None:
-            raise InputError.at(source, header.line, "there is no column of labels. Add one headed Tag.")
-    if request.column_names:
-        return [word, *(named(name, "The model needs it: add it.") for name in request.column_names[1:])], label
-    # Columns after the label may be other answers, which new text will not have.
-    return [word, *(position for position in others if label is None or position < label)], label
 
 
 def _column(block: _Block, position: int) -> Column:

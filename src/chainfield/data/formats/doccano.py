@@ -62,7 +62,7 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
     elif name == "entities":
         record[name] = _entities(spans, record.get(name, []))
     else:
-        record["label" if name == "spans" else name] = spans
+        record["label" if name in ("spans", "ents", "annotations") else name] = spans
     if has_wide_characters(part.text):
         record.setdefault("Comments", [])  # as in an export, which tells our reader how the offsets count
     if part.document.confidences is not None:

@@ -4,6 +4,7 @@ import re
 
 DOCUMENT_START = "-DOCSTART-"  # heads a document, and is no token
 WORD_HEADINGS = ("word", "words", "token", "tokens", "form", "text")
+TEXT_HEADINGS = ("text", "texts", "sentence", "content", "body", "message", "review", "comment", "description")
 NUMBER_HEADINGS = ("id", "idx", "index", "no", "nr", "num", "number", "tokenid", "wordid")
 LABEL_HEADINGS = (
     *("tag", "tags", "label", "labels", "ner", "nertag", "nertags", "nerlabel", "netag"),

@@ -1,17 +1,20 @@
 """A text a line, with spans between two <> or between <TYPE> and </TYPE>."""
 
 import re
-from collections.abc import Collection, Iterator
+import warnings
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
+from chainfield.data.formats.label_names import LabelNames
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.text import documents_of, split_lines
 from chainfield.data.lines import read_lines
 from chainfield.document import Document, Span
-from chainfield.errors import InputError
+from chainfield.errors import DataWarning, InputError, counted
 from chainfield.runtime.files import PathLike, display_name
 
 _NAME = r"\w[\w.:/-]*"
+_LINE_BREAK = re.compile(r"[\r\n]")
 _MARKER = re.compile(rf"<(?:(/?)({_NAME}))?>")
 # Only what would read as a marker is escaped, so that all other text stays just as it is.
 _TAIL = rf"(?=(?:/?{_NAME})?>)"
@@ -38,15 +41,25 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
         yield from documents_of(parsed, source, first_line, request)
 
 
-def write(document: Document, request: WriteRequest) -> bytes:
-    """A line for each line of the text, with markers round its spans."""
+def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:
+    """A line for each line of the texts, with markers round their spans."""
+    names, split = LabelNames("inline", partial(re.sub, r"^\W|[^\w.:/-]", "_")), 0
+    for document in documents:
+        split += sum(bool(_LINE_BREAK.search(document.text, span.start, span.end)) for span in document.spans)
+        yield _write(document, names)
+    if split:
+        problem = f"inline has a text a line, so it splits {counted(split, 'span')} at a line break."
+        warnings.warn(f"{problem} Pass --to jsonl to keep them whole.", DataWarning, stacklevel=2)
+
+
+def _write(document: Document, names: LabelNames) -> bytes:
     lines = []
     for _, text, spans in split_lines(document):
         parts, position = [], 0
         is_unnamed = spans and not any(span.label for span in spans)
         escape = partial(_escape, _TO_ESCAPE_BESIDE_UNNAMED if is_unnamed else _TO_ESCAPE)
         for span in spans:
-            name = re.sub(r"^\W|[^\w.:/-]", "_", span.label)
+            name = names[span.label]
             opening, closing = f"<{name}>", f"</{name}>" if name else "<>"
             parts += [escape(text[position : span.start]), opening, escape(text[span.start : span.end]), closing]
             position = span.end

@@ -10,7 +10,7 @@ import numpy as np
 
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.record_spans import span_field
-from chainfield.data.formats.records import Record, extras, read
+from chainfield.data.formats.records import Record, extras, read, token_field
 from chainfield.data.formats.request import WriteRequest
 from chainfield.data.formats.scan_records import predictions
 from chainfield.data.formats.text import split_lines
@@ -38,7 +38,9 @@ class Part:
     def require_own_text(self) -> None:
         """Refuse to write spans that do not count from the record's text."""
         if self.has_other_text:
-            raise self.document.error('"tokens" are not all in "text", so spans have no place. Pass --to jsonl.')
+            raise self.document.error(
+                'the tagged words are not all in "text", so spans have no place. Pass --to jsonl.'
+            )
 
     def ranked(self, count: int) -> list[Alternative]:
         """The likeliest ways to tag the whole part, from those of its sentences."""
@@ -145,7 +147,7 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
     if document.fields is not None or (document.layout is not None and not is_tokenised):
         return record if request.labelled else record | predictions(document, request.confidence)
     if is_tokenised or document.raw_text is None:
-        record |= {"tokens": tokens, "tags": tags}
+        record |= {token_field(record): tokens, "tags": tags}
         if len(document.columns) > 1 and not is_tokenised:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
         if kept.other_columns:

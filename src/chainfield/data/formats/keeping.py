@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from chainfield.data import formats
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.records import replaced_field
+from chainfield.data.formats.records import Record, replaced_field
 from chainfield.document import Document
 from chainfield.errors import DataWarning, first_few
 
@@ -26,6 +26,8 @@ def keep_extras(
 ) -> tuple[list[Document], Counter[str]]:
     """The documents for the target's writer, and a count of what is left out: 0 for what has no count."""
     lost = Counter[str]()
+    if source in formats.TABLE_FORMATS and isinstance(documents[0].original, Record):
+        source = "jsonl"  # each row of a table of texts is a record
     if not any(source in group and target in group for group in _KEEP_ALL):
         return _with_extras(documents, source, request, target, lost), lost
     if source in formats.RECORD_FORMATS and request.label is not None:

@@ -11,6 +11,8 @@ from chainfield.document import Document, Span
 
 __all__ = ["extras", "read", "write_all"]
 
+_MODEL_VERSION = "chainfield"
+
 
 def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:
     """One array, with a task for each text."""
@@ -39,8 +41,17 @@ def _task(part: Part, request: WriteRequest) -> dict[str, Any]:
         first, *others = part.ranked(request.nbest)
         best["score"] = first.probability
         predictions += [{"result": _results(one.spans, part.text, task), "score": one.probability} for one in others]
-    named = [{"model_version": "chainfield", **prediction} for prediction in predictions]
-    return task | {"predictions": [*_listed(task, "predictions"), *named]}
+    # The editor fills in the last prediction of a model version, so each alternative has a version of its own.
+    named = [
+        {"model_version": _MODEL_VERSION if rank == 1 else f"{_MODEL_VERSION} rank {rank}", **prediction}
+        for rank, prediction in enumerate(predictions, 1)
+    ]
+    return task | {"predictions": [*named, *filter(_can_stay, _listed(task, "predictions"))]}
+
+
+def _can_stay(prediction: Any) -> bool:
+    """An export lists predictions by id, and one id makes the importer drop them all. Ours are replaced."""
+    return isinstance(prediction, dict) and str(prediction.get("model_version")).split(" rank ")[0] != _MODEL_VERSION
 
 
 def _results(spans: list[Span], text: str, task: dict[str, Any]) -> list[dict[str, Any]]:

@@ -24,6 +24,12 @@ def from_utf16(text: str, bounds: Sequence[Bounds]) -> list[Bounds] | None:
     return moved if all(map(halves.isdisjoint, bounds)) and all(end <= len(text) for _, end in moved) else None
 
 
+def from_crlf_as_one(text: str, bounds: Sequence[Bounds]) -> list[Bounds]:
+    """The bounds in the text, if they were counted with each CRLF as one character."""
+    breaks = [found.start() - number for number, found in enumerate(re.finditer("\r\n", text))]
+    return [(start + bisect_left(breaks, start), end + bisect_left(breaks, end)) for start, end in bounds]
+
+
 def fit_words(text: str, bounds: Sequence[Bounds]) -> bool:
     """Whether each lies in the text, cuts no word, and has no space at either end."""
     for start, end in bounds:

@@ -1,27 +1,36 @@
-"""JSON records as documents: our own shapes, doccano's and Label Studio's are told apart by their fields."""
+"""JSON records as documents: our own shapes and those of other tools are told apart by their fields."""
 
 import json
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from chainfield.data.formats.exports import gold_records
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.record_spans import record_spans, relations_between, span_field, task_results, task_spans
+from chainfield.data.formats.json_values import Located, items_of, read_values
+from chainfield.data.formats.record_spans import (
+    SPAN_FIELDS,
+    record_spans,
+    relations_between,
+    span_field,
+    task_results,
+    task_spans,
+)
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import is_lines_record, lines_document, with_boxes
-from chainfield.data.lines import read_lines
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import DataWarning, InputError
 from chainfield.runtime.files import PathLike, display_name, read_pieces
 
-_TAG_FIELDS = ("tags", "ner_tags", "labels")
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+TAG_FIELDS = ("tags", "ner_tags", "ner", "labels", "label", "entities")
+TOKEN_FIELDS = ("tokens", "words")
+# Label Studio's own storage, or a text file on the web.
+_LINK = re.compile(r"(/data/|(s3|gs|azure-blob)://)\S+|https?://\S+\.txt(\?\S*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +43,12 @@ class Record:
 
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """A document for each record. The first bad record is an error."""
-    for result in read_each(path, request):
+    return documents_from(read_values(path, request.encoding), display_name(path), request)
+
+
+def documents_from(records: Iterator[Located], source: str, request: ReadRequest) -> Iterator[Document]:
+    """As `read`, for records that are parsed already."""
+    for result in _each_document(records, source, request):
         if isinstance(result, InputError):
             raise result
         yield result
@@ -42,8 +56,15 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
 
 def read_each(path: PathLike, request: ReadRequest) -> Iterator[Document | InputError]:
     """Each record's document, or its error. Only what is wrong with the whole file is raised."""
-    source, unlabelled = display_name(path), 0
-    for fields, line in _objects(path, request):
+    return _each_document(read_values(path, request.encoding), display_name(path), request)
+
+
+def _each_document(values: Iterator[Located], source: str, request: ReadRequest) -> Iterator[Document | InputError]:
+    records: Iterable[Located] = values
+    if request.labelled:
+        records, request = gold_records(values, source, request)
+    unlabelled = 0
+    for fields, line in records:
         if isinstance(fields, InputError):
             yield fields
             continue
@@ -65,9 +86,9 @@ def read_each(path: PathLike, request: ReadRequest) -> Iterator[Document | Input
 def extras(document: Document, request: ReadRequest) -> Extras:
     """A record's relations, and the names of its other fields."""
     fields, found = document.original_as(Record).fields, Extras()
-    used = {"text", *([] if "text" in fields else ["data"])}
+    used = {"text", request.text, *([] if "text" in fields else ["data"])}
     if not document.is_raw:
-        used |= {"tokens", "columns", _tag_field(fields, request.label) or "tags"}
+        used |= {token_field(fields), "columns", _tag_field(fields, request.label) or "tags"}
     elif is_task(fields):
         results = task_results(fields) or []
         regions, links = ([one for one in results if one.get("type") == kind] for kind in ("labels", "relation"))
@@ -92,56 +113,28 @@ def replaced_field(document: Document, label: str) -> str | None:
     return name if name is not None and name != label and fields.get(name) else None
 
 
+def token_field(fields: dict[str, Any]) -> str:
+    """The field that lists a record's tokens, or that would."""
+    if "tokens" in fields or not isinstance(fields.get("words"), list):
+        return "tokens"
+    # Beside a text, a list of words with no tags may be its keywords.
+    return "words" if "text" not in fields or not fields.keys().isdisjoint(TAG_FIELDS) else "tokens"
+
+
 def is_task(fields: Any) -> bool:
     """Whether a record is Label Studio's. Beside a text or tokens, "data" is just one more field."""
     if not isinstance(fields, dict) or not isinstance(fields.get("data"), dict):
         return False
-    return not (isinstance(fields.get("text"), str) or isinstance(fields.get("tokens"), list))
+    return not (isinstance(fields.get("text"), str) or isinstance(fields.get(token_field(fields)), list))
 
 
 def holds_tasks(path: PathLike, encoding: str | None) -> bool:
     """Whether a file is an array that starts with a task."""
     top = next(read_pieces(path, encoding), "").lstrip()
     try:
-        return top[:1] == "[" and is_task(next(_items(top, 1), [None])[0])
+        return top[:1] == "[" and is_task(next(items_of(top, 1), [None])[0])
     except (RecursionError, ValueError):
-        return '"annotations"' in top  # the first item is longer than what was read
-
-
-def _objects(path: PathLike, request: ReadRequest) -> Iterator[tuple[Any, int]]:
-    """The values of a file that has one a line, or one array of them, with the line where each starts.
-
-    An InputError stands for what is not JSON.
-    """
-    source = display_name(path)
-    lines = (
-        (line, number) for run, first in read_lines(path, request.encoding) for number, line in enumerate(run, first)
-    )
-    at_top = True
-    for line, number in lines:
-        if not line.strip():
-            continue
-        is_whole_file, at_top = at_top and re.fullmatch(r"\s*(\[.*|\{\s*)", line), False
-        text = "\n".join(chain([line], (rest for rest, _ in lines))) if is_whole_file else line
-        try:
-            yield from _items(text, number) if is_whole_file else [(json.loads(text), number)]
-        except json.JSONDecodeError as error:
-            problem = f"this is not JSON ({error.msg}, at character {error.colno}). Mend or remove the record."
-            yield InputError.at(source, number + error.lineno - 1, problem), number
-        except (RecursionError, ValueError) as error:
-            yield InputError.at(source, number, f"this JSON cannot be read ({error}). Remove the record."), number
-
-
-def _items(text: str, line: int) -> Iterator[tuple[Any, int]]:
-    """The items of an array, or values that follow one another over many lines."""
-    decoder, is_array, counted = json.JSONDecoder(), text.lstrip().startswith("["), 0
-    position, end = (text.index("[") + 1 if is_array else 0), len(text.rstrip())
-    while (position := _BETWEEN_ITEMS.match(text, position).end()) < end or is_array:  # type: ignore[union-attr]
-        if is_array and position == end - 1 and text[position] == "]":
-            return
-        line, counted = line + text.count("\n", counted, position), position
-        value, position = decoder.raw_decode(text, position)
-        yield value, line
+        return '"annotations"' in top and '"result"' in top  # the first item is longer than what was read
 
 
 def _document(fields: Any, request: ReadRequest) -> Document | None:
@@ -149,7 +142,7 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
         raise InputError(f'the record is {json.dumps(fields)[:40]}. Give an object, such as {{"text": "…"}}.')
     if is_lines_record(fields):
         return lines_document(fields, request.labelled)
-    text, tokens = _text(fields), fields.get("tokens")
+    text, tokens = _text(fields, request), fields.get(token_field(fields))
     label = request.label if request.labelled else None
     if label is not None and is_task(fields):
         raise InputError("--label does not apply to Label Studio's tasks. Leave it out.")
@@ -164,20 +157,49 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
     if has_tokens:
         return with_boxes(_token_document(fields, text, tag_field, request), fields)
     if text is None:
-        raise InputError(f'the record has no "text" and no "tokens", only {", ".join(fields)[:80] or "{}"}. Add one.')
+        names = ", ".join(fields["data"] if is_task(fields) else fields)[:80] or "{}"
+        raise InputError(f'the record has no "text" and no "tokens", only {names}. Name its text with --text.')
     _check_strings([text], "text")
+    if text.startswith(("/data/", "http", "s3:", "gs:", "azure-blob:")):
+        _refuse_link(fields, text, request.labelled)
     if not request.labelled:
         return Document.from_text(text)
-    spans = task_spans(fields, text) if is_task(fields) else record_spans(fields, text, spans_name, request.for_doccano)
+    spans = task_spans(fields, text) if is_task(fields) else record_spans(fields, text, spans_name, request)
     _check_strings([span.label for span in spans or [] if isinstance(span.label, str)], "label")
     return None if spans is None else Document.from_text(text, spans)
 
 
+def _refuse_link(fields: dict[str, Any], text: str, labelled: bool) -> None:
+    """With valueType="url", Label Studio exports where the text is. Then no span quotes its words."""
+    if not (is_task(fields) or "annotation_id" in fields) or len(text.split()) > 1:
+        return
+    spans = json.dumps([value for name, value in fields.items() if isinstance(value, list)])
+    has_spans, has_quotes = labelled and '"start"' in spans, '"text":' in spans
+    if not has_quotes and (has_spans or _LINK.fullmatch(text)):
+        problem = f'the text is only a link, {text[:60]!r}, as Label Studio exports it with valueType="url".'
+        raise InputError(f"{problem} Put the text of that file in its place.")
+
+
 def _tag_field(fields: dict[str, Any], named: str | None) -> str | None:
-    return named or next((name for name in _TAG_FIELDS if name in fields), None)
+    """The first that has a list, or else any of the first three, so that an error can say what is wrong with it."""
+    lists = (name for name in TAG_FIELDS if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
+    return named or next(lists, None) or next((name for name in TAG_FIELDS[:3] if name in fields), None)
 
 
-def _text(fields: dict[str, Any]) -> str | None:
+def _lists_spans(fields: dict[str, Any], name: str) -> bool:
+    if name not in SPAN_FIELDS:
+        return False
+    return isinstance(fields[name][0], list | dict) if fields[name] else bool(fields.get(token_field(fields)))
+
+
+def _text(fields: dict[str, Any], request: ReadRequest) -> str | None:
+    if request.text is not None:
+        owner = fields["data"] if is_task(fields) and request.text not in fields else fields
+        if isinstance(owner.get(request.text), str):
+            return owner[request.text]
+        if not request.text_is_optional:
+            names = ", ".join(name for name, value in owner.items() if isinstance(value, str))
+            raise InputError(f"--text {request.text} is none of the record's strings ({names[:80]}). Name one.")
     data: Any = fields.get("data")
     if not is_task(fields):
         return next((value for value in (fields.get("text"), data) if isinstance(value, str)), None)
@@ -186,9 +208,11 @@ def _text(fields: dict[str, Any]) -> str | None:
 
 
 def _token_document(fields: dict[str, Any], text: str | None, tag_field: str | None, request: ReadRequest) -> Document:
-    tokens = _check_strings(fields["tokens"], "tokens")
+    tokens = _check_strings(fields[token_field(fields)], token_field(fields))
     if request.labelled and tag_field is None:
-        raise InputError('the record has "tokens" but no "tags". Give a tag for each token.')
+        raise InputError(
+            'the record has "tokens" but no "tags". Give a tag for each token, or name their field with --label.'
+        )
     tags = [_check_strings(fields[tag_field], tag_field, len(tokens))] if request.labelled and tag_field else None
     document = replace(Document.from_sentences([tokens], tags), is_one_text=True)
     extras = fields.get("columns")

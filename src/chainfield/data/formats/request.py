@@ -19,6 +19,8 @@ class ReadRequest:
     unit: str = "char"  # what the tokens of segmented text are
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
     for_doccano: bool = False  # the user named that format, so offsets are counted as doccano does
+    crlf_is_one: bool | None = None  # whether offsets count CRLF as one character; None lets each record show it
+    keeps_untouched: bool = False  # texts that look unannotated are marked, and not left out
     has_spans: bool = False  # the model finds spans, so span tags are the labels to look for
 
 
