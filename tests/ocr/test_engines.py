@@ -170,3 +170,11 @@ def test_rapidocr_keeps_to_the_limit_on_threads(tmp_path, printed, write, monkey
     table = write("values.csv", "file,total\na.png,17")
     train(scan, fields=table, lang="eng", threads=3).evaluate(scan, fields=table, threads=5)
     assert asked == {3, 5}
+
+
+def test_small_letters_are_enlarged(tesseract, tmp_path, printed):
+    text = "Harbour Supplies 1,284.50"
+    printed(text, (600, 220)).resize((138, 50), Image.Resampling.LANCZOS).save(tmp_path / "a.png")
+    (page,) = read_scan(tmp_path / "a.png", OcrChoice("tesseract", "eng"))
+    assert page.texts[:2] == text.split()[:2]
+    np.testing.assert_allclose(page.boxes[0, :2], [14, 24], atol=2)

@@ -112,3 +112,9 @@ def test_alto_may_place_only_its_lines(write):
     lines = "".join(f'<TextLine HPOS="5" VPOS="{y}" WIDTH="90" HEIGHT="10">{words}</TextLine>' for y in (20, 40))
     (page,) = read_scan(write("a.alto", f"<alto><Page>{lines}</Page></alto>"), None)
     assert (page.texts, page.boxes.tolist()) == (["Total pay-"] * 2, [[5, 20, 95, 30], [5, 40, 95, 50]])
+
+
+def test_confidences_are_kept(write):
+    files = {"a.tsv": TSV, "a.hocr": HOCR, "a.alto": ALTO.replace('CONTENT="9.90"', 'CONTENT="9.90" WC="0.4"')}
+    read = [[page.confidences[0] for page in read_scan(write(*file), None)] for file in files.items()]
+    assert read == [[0.965, 0.91], [0.09, 1], [1, 0.4]]
