@@ -10,6 +10,8 @@ from chainfield.native.fingerprints import fingerprint_strings
         ("list.txt", "Zu\u0308rich\tcity\nAcme, Inc\torg\n"),
         ("list.tsv", '"Zürich"\t"city"\t400000\n"Acme, Inc"\t"org"\n'),
         ("list.CSV", 'Places\nZürich,city\n\n"Acme, Inc",org\n'),
+        ("list.txt", ' "Zürich"\tcity\t\n\t"Acme, Inc"\t"org" \n'),
+        ("list.csv", 'Zürich,city\t\n,per\n "Acme, Inc","org" \n'),
         ("list.csv", "Zürich;city\r\nAcme, Inc;org\r\n"),
     ],
 )

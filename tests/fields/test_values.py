@@ -77,3 +77,8 @@ def test_no_column_is_guessed_or_dropped_in_silence(write):
         read_values(write("values.csv", "file,x,\n1.png,1,234.50\n"), scans, None)
     with pytest.warns(DataWarning, match="no heading .* column 2"):
         read_values(write("values.csv", "file,,x\n1.png,a,b\n2.png,a,b\n"), scans, None)
+
+
+def test_cells_of_several_lines_do_not_mislead_the_choice_of_separator(write):
+    table = write("values.csv", '"file";"address, full"\n"a.pdf";"1, Main\nTown"\n')
+    assert read_values(table, ["a.pdf"], None).rows == {"a.pdf": {"address, full": "1, Main\nTown"}}

@@ -70,6 +70,7 @@ class Table:
         merit: Callable[[list[Row]], Any],
         separators: str = SEPARATORS,
         sample_lines: int | None = None,
+        strip_lines: bool = False,
     ) -> None:
         """Choose the first of `separators` under which the top of the file has the most `merit`.
 
@@ -78,6 +79,8 @@ class Table:
         """
         self.source = display_name(path)
         self._later_lines = _lines_with_ends(path, encoding)
+        if strip_lines:
+            self._later_lines = ((line, text.strip() + "\n") for line, text in self._later_lines)
         self._top_lines = list(islice(self._later_lines, sample_lines))
         samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in self._top_lines]) for mark in separators)
         self.separator, self.sample = max(samples, key=lambda sample: merit(sample[1]))

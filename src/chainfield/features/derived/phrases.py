@@ -8,7 +8,6 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -99,8 +98,8 @@ def read_phrases(path: PathLike, encoding: str | None) -> Phrases:
     name = display_name(path)
     kinds: dict[str, set[str]] = {}
     separators = "\t;," if os.fspath(path).lower().endswith(".csv") else "\t"
-    for number, cells, _ in Table(path, encoding, _cuts_most_rows, separators).sample:
-        phrase, kind, *_ = *dropwhile(lambda cell: not cell.strip(), cells), "", ""
+    for number, cells, _ in Table(path, encoding, _cuts_most_rows, separators, strip_lines=True).sample:
+        phrase, kind, *_ = *cells, ""
         # Some programs save accents apart from their letters, and most text has them joined.
         spellings = dict.fromkeys([_bare(phrase), _bare(unicodedata.normalize("NFC", phrase))])
         if max(map(len, spellings)) > MAX_PHRASE_CHARACTERS:

@@ -95,7 +95,8 @@ def _loosened(name: str) -> str:
 
 def separator_merit(rows: list[Row], named: Matcher) -> tuple[int, int]:
     """How many rows name a scan, and how many have the commonest width."""
-    naming = sum(len(row.cells) > 1 and any(named(cleaned(cell)) for cell in row.cells) for row in rows)
+    # A line that ends inside a quoted cell is cut with its quotation marks left in.
+    naming = sum(len(row.cells) > 1 and any(named(cleaned(cell).strip('"')) for cell in row.cells) for row in rows)
     widths = Counter(len(row.cells) for row in rows[:_TOP_LINES] if len(row.cells) > 1)
     return naming, max(widths.values(), default=0)
 
