@@ -91,6 +91,34 @@ def text_targets(folder):
         lambda path: convert(path, folder / "out", to="csv"),
     )
 
+    def read_as(format):
+        def use(path):
+            convert(path, folder / "out", format=format, to="inline")
+            tag_files(tagger, [path], folder / "out", format=format, confidence=True, threads=1)
+
+        return use
+
+    yield (
+        "texts",
+        b'id,text,spans\n1,"Ann left,\r\nat last.","[(0, 3, \'PER\')]"\n2,Bo ran off,B-PER O O\n',
+        read_as("csv"),
+    )
+    yield "tabbed", b'id\ttext\tlabel\n1\t"Ann left\nat last."\t[[0, 3, "PER"]]\n', read_as("tsv")
+    yield "numbered", b"# a = b\n1\tAnn\tB-PER\n2\tleft\tO\n1\tHi\tO\n\n", read_as("columns")
+    yield "plus", b"# global.columns = ID FORM X:NE\n1\tAnn\tB-PER\n2\tleft\t*\n\n", read_as("conllu")
+    yield "pairs", b'{"classes": [], "annotations": [["Ann left", {"entities": [[0, 3, "PER"]]}]]}', read_as("jsonl")
+    yield (
+        "prodigy",
+        b'{"text": "Ann", "answer": "accept", "spans": [{"start": 0, "end": 3, "label": "P"}]}',
+        read_as("jsonl"),
+    )
+    yield "crlf", b'{"id": 1, "text": "Hi\\r\\nAnn left", "label": [[3, 6, "PER"]], "Comments": []}', read_as("doccano")
+    yield (
+        "webanno",
+        b"#FORMAT=WebAnno TSV 3.3\n#T_SP=a.B|c\n\n1-1\t0-3\tAnn\tP[1]|Q\t\n1-1.1\t0-2\tAn\tR\t\n1-2\t4-6\tBo\tP[1]\t\n",
+        read_as("webanno"),
+    )
+
     def train_with(option):
         (folder / "tiny.conll").write_text("a x A\nb y B\nc x A\n")
         return lambda path: train(folder / "tiny.conll", max_iterations=2, threads=1, **{option: path})

@@ -61,8 +61,8 @@ def test_plain_tags_on_a_text_record(tag, parts_of_speech):
 def test_a_task_gains_predictions(tag, places):
     task = {"id": 3, "data": {"text": TEXT}, "annotations": [], "predictions": [7]}
     [tagged] = json.loads(tag(places, "a.json", [task], nbest=2))
-    earlier, best, second = tagged.pop("predictions")
-    assert (tagged | {"predictions": [earlier]}) == task
+    best, second = tagged.pop("predictions")
+    assert (tagged | {"predictions": [7]}) == task  # the id is gone, since the importer cannot take it
     assert best["result"][0]["value"] == {"start": 6, "end": 14, "text": "New York", "labels": ["LOC"]}
     assert best["score"] > second["score"]
 

@@ -187,3 +187,25 @@ def test_a_scans_field_values_are_not_converted_away(write, tmp_path):
         convert(write("a.jsonl", json.dumps(record)), tmp_path / "out", to="columns")
     convert(tmp_path / "a.jsonl", tmp_path / "out", to="jsonl")
     assert json.loads((tmp_path / "out").read_text()) == record
+
+
+@pytest.mark.parametrize("model", ["crf", "hmm"])
+def test_filler_columns_are_not_needed_later(write, model):
+    tagger = train(write("a.conll", "to -X- _ O\nOslo -X- _ B-LOC\n\n" * 5), model=model)
+    assert tagger.tag("to Oslo").tags == ["O", "B-LOC"]
+    assert tagger.evaluate(write("b.conll", "to O\nOslo B-LOC\n")).headline[1] == 1
+
+
+@pytest.mark.parametrize("filler", ["0", "X", "_", "nan"])
+def test_a_common_stray_tag_does_not_make_the_tags_plain(write, tmp_path, filler):
+    path = write("a.conll", f"Ann B-PER\nBerg I-PER\nleft {filler}\nus {filler}\n\n" * 9)
+    with pytest.raises(ChainfieldError, match=f"line 3: the tag '{filler}'"):
+        train(path)
+    with pytest.raises(ChainfieldError, match=f"line 3: the tag '{filler}'"):
+        convert(path, tmp_path / "out", to="inline")
+
+
+def test_scoring_passes_over_unknown_tags(places):
+    gold = Document.from_sentences([TEXT.split()] * 2, [["O", "O", "B-LOC", "I-LOC"], ["O", "O", "O", "-"]])
+    scores = places.evaluate(gold).as_dict()
+    assert (scores["f1"], scores["support"], scores["accuracy"]) == (1, 1, 1)

@@ -178,7 +178,7 @@ def test_real_corpora_come_back_byte_for_byte(corpora, tmp_path, name, format):
 def test_a_real_doccano_export(corpora):
     path = corpora / "formats/doccano/admin.jsonl"
     exported = map(json.loads, path.read_text("utf-8").strip().split("\n"))
-    untouched = {*range(127, 137), *range(167, 199), *range(205, 277)}  # lines full of names, with no span
+    untouched = {*range(127, 137), *range(168, 200), *range(206, 278)}  # lines full of names, with no span
     annotated = [record for line, record in enumerate(exported, 1) if line not in untouched]
     with pytest.warns(DataWarning, match="114 texts"):
         assert read(path) == [(record["text"], sorted(map(tuple, record["label"]))) for record in annotated]

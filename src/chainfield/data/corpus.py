@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from chainfield.data import formats
 from chainfield.data.summary import CorpusSummary
+from chainfield.data.unknown_tags import UNKNOWN_TAGS
 from chainfield.document import WORD, Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, first_few
 from chainfield.labels import OUTSIDE, is_span_tag, parse_tag
@@ -154,7 +155,7 @@ def _span_types(tags: Counter[str]) -> Counter[str]:
     types = Counter[str]()
     for tag, count in tags.items():
         role, name = parse_tag(tag)
-        if role != OUTSIDE:
+        if role != OUTSIDE and tag not in UNKNOWN_TAGS:
             types[name] += count
     return types
 

@@ -5,8 +5,8 @@ Their fields are plain data, which JSON can carry.
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from chainfield.data.tokenize import Tokenizer, abbreviations_in, count_unspaced
@@ -95,6 +95,7 @@ class CorpusSummary:
     has_texts: bool  # some document is one text, and not sentences that merely stand side by side
     has_long_texts: bool  # and has several sentences
     last_column_values: list[str]  # none where the words are the only column
+    column_samples: dict[str, list[str]]  # two values of each column but the words, or its only one
     column_count: tuple[str, int]  # the first file, and how many columns it has
     headings: tuple[str, list[str]] | None  # the first file that names its feature columns, and their names
 
@@ -109,6 +110,7 @@ class CorpusSummary:
             bool(texts),
             any(len(document.sentence_bounds) > 2 for document in texts),
             sorted({value for column in last_columns for value in column.values}),
+            _two_values_each({name: column.values for name, column in one.columns.items()} for one in documents),
             (documents[0].source, len(documents[0].columns)),
             next(((document.source, _headings(document)) for document in documents if _headings(document)), None),
         )
@@ -122,6 +124,7 @@ class CorpusSummary:
             any(shard.has_texts for shard in shards),
             any(shard.has_long_texts for shard in shards),
             sorted({value for shard in shards for value in shard.last_column_values}),
+            _two_values_each(shard.column_samples for shard in shards),
             shards[0].column_count,
             next((shard.headings for shard in shards if shard.headings), None),
         )
@@ -130,6 +133,15 @@ class CorpusSummary:
     def token_count(self) -> int:
         """Over all shards."""
         return sum(self.shard_sizes)
+
+    def without_fillers(self, document: Document) -> Document:
+        """The document without the columns that are the same for all tokens. New text then need not have them."""
+        fillers = {name for name, values in self.column_samples.items() if len(values) < 2}
+        if not fillers:
+            return document
+        return replace(
+            document, columns={name: document.columns[name] for name in document.columns if name not in fillers}
+        )
 
     def check_columns(self, documents: Sequence[Document]) -> None:
         """Refuse tokenised documents whose columns are not those of the first file."""
@@ -150,6 +162,14 @@ class CorpusSummary:
 
 def _is_inside_word(text: str, position: int) -> bool:
     return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
+
+
+def _two_values_each(parts: Iterable[dict[str, list[str]]]) -> dict[str, list[str]]:
+    samples: dict[str, list[str]] = {}
+    for columns in parts:
+        for name in columns.keys() - {WORD}:
+            samples[name] = sorted({*samples.get(name, ()), *columns[name][:2]})[:2]
+    return samples
 
 
 def _headings(document: Document) -> list[str]:

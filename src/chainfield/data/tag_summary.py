@@ -13,9 +13,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from chainfield.data.unknown_tags import UNKNOWN_TAGS
 from chainfield.document import Column, Document, joined_bounds, joined_labels
 from chainfield.errors import DataWarning, InputError
 from chainfield.labels import (
+    BEGIN,
     OUTSIDE,
     SCHEME_LETTERS,
     SINGLE,
@@ -107,8 +109,8 @@ class TagSummary:
         """The labels of a model. With `mark_ends` its spans are BIOES inside, which is more accurate."""
         scheme = inner = scheme or self.scheme()
         if scheme is None:
-            self._refuse_slips()
             self._refuse_mixed_files()
+            self.refuse_slips()
             names = set(self.counts)
         else:
             self._warn_of_twins()
@@ -138,10 +140,14 @@ class TagSummary:
                 message = f"{twin!r} and {span_type!r} differ only in letter case, and are learned as two types."
                 warnings.warn(message, DataWarning, stacklevel=4)
 
-    def _refuse_slips(self) -> None:
-        """One mistyped tag must not silently turn span tags into plain ones."""
-        strays = sum(count for tag, count in self.counts.items() if not is_span_tag(tag))
-        if any(map(is_typed_span_tag, self.counts)) and 0 < strays <= max(1, _SLIP_SHARE * sum(self.counts.values())):
+    def refuse_slips(self) -> None:
+        """A mistyped tag, or a filler such as 0 or X, must not silently turn span tags into plain ones."""
+        strays = [tag for tag in self.counts if not is_span_tag(tag)]
+        typed = list(filter(is_typed_span_tag, self.counts))
+        are_rare = sum(map(self.counts.__getitem__, strays)) <= max(1, _SLIP_SHARE * sum(self.counts.values()))
+        # A plain tag set may have a tag such as S-ADV by chance, but hardly B-PER among so few others.
+        are_few = len(strays) <= len(typed) and any(parse_tag(tag)[0] == BEGIN for tag in typed)
+        if typed and strays and (are_rare or are_few):
             raise InputError(self.first_stray)
 
     def _refuse_mixed_files(self) -> None:
@@ -164,6 +170,8 @@ def _first_stray(documents: Sequence[Document], strays: list[str]) -> str | None
     for document in documents:
         tags = joined_labels([document])
         for token in np.flatnonzero(tags.numbered_by(strays) >= 0)[:1].tolist():
-            problem = f"the tag {tags[token]!r} is no span tag, but nearly all others are. Write O, B-TYPE or I-TYPE."
+            problem = f"the tag {tags[token]!r} is no span tag, but the others are. Write O, B-TYPE or I-TYPE."
+            if tags[token] in UNKNOWN_TAGS:
+                problem += " Only training a CRF can take it for an unknown tag."
             return str(document.error(problem, token))
     return None

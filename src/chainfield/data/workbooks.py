@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, BinaryIO
 
 from chainfield.errors import ChainfieldError, InputError, LimitError, OutputError
-from chainfield.runtime.files import PathLike
+from chainfield.runtime.files import PathLike, open_input
 from chainfield.runtime.ledger import note_input
 
 Cell = str | int | float | Decimal | datetime.date | None
@@ -41,7 +41,7 @@ def read_workbook(path: PathLike) -> dict[str, dict[int, list[str]]]:
     if name.lower().endswith(_OTHER_EXTENSIONS):
         raise InputError.at(name, None, "this kind of workbook cannot be read. Save it as .xlsx or as CSV.")
     try:
-        with open(name, "rb") as stream, warnings.catch_warnings():
+        with open_input(name) as stream, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # of features that only saving it again would lose
             if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_UNPACKED_BYTES:
                 raise LimitError(f"{name}: it unpacks to over {MAX_UNPACKED_BYTES:,} bytes, the limit. Save it as CSV.")

@@ -7,7 +7,7 @@ from chainfield.data.alignment import as_tagged_tokens, token_spans
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.keeping import KEEP_ANY_SPANS, keep_extras, warn_of_losses
 from chainfield.data.summary import TextSummary
-from chainfield.data.tag_summary import scheme_of
+from chainfield.data.tag_summary import TagSummary, scheme_of
 from chainfield.document import Document, joined_labels
 from chainfield.errors import EmptyInputError, InputError
 from chainfield.jobs.output import write_output
@@ -60,6 +60,8 @@ def convert(
         unit = unit or ("char" if target == "inline" and all_raw else None)
         documents = as_tagged_tokens(documents, TextSummary.of(documents).tokenizer(unit, documents[0]))
         has_spans = all_raw or scheme_of(documents) is not None
+        if not has_spans and not writes_tags:
+            TagSummary.of(documents).refuse_slips()
         if scheme is not None and not has_spans:
             raise documents[0].error("these are plain tags, so --scheme cannot apply. Leave it out.")
         documents = [_with_spans(document, has_spans, scheme) for document in documents]

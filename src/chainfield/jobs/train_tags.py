@@ -43,6 +43,8 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     if job.dev is not None and ranks.leads:
         dev += read_labelled(job.dev, options.input.format, options.input.encoding, origin)
     summary.check_columns([*documents, *(document for document in dev if not document.is_raw)])
+    if options.linear.template is None:
+        documents = list(map(summary.without_fillers, documents))
     # A template means CRFsuite's model, which works on the user's own tags.
     labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
     if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from chainfield.data.summary import CorpusSummary
 from chainfield.document import Document
 from chainfield.labels import LabelSet
@@ -17,6 +20,7 @@ class TrainingSet:
     documents: list[Document]
     labels: LabelSet
     summary: CorpusSummary
+    unknown: NDArray[np.bool_] | None = None  # (N,): the tokens whose tag is not known, and is O in `documents`
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from chainfield.data.alignment import with_tags
+from chainfield.data.unknown_tags import scorable
 from chainfield.document import Document, joined_bounds, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
@@ -18,15 +19,20 @@ def score_tags(batches: Iterable[tuple[list[Document], list[Document]]], labels:
             for pair in zip(gold, tagged, strict=True):
                 _add_document(*pair, labels, evaluation)
         else:
-            evaluation.add(joined_labels(gold), joined_labels(tagged), joined_bounds(gold))
+            _add_tokens(gold, tagged, labels, evaluation)
     return evaluation
+
+
+def _add_tokens(gold: list[Document], predicted: list[Document], labels: LabelSet, evaluation: Evaluation) -> None:
+    compared = joined_labels(gold), joined_labels(predicted), joined_bounds(gold)
+    evaluation.add(*(compared if labels.scheme is None else scorable(*compared)))
 
 
 def _add_document(gold: Document, predicted: Document, labels: LabelSet, evaluation: Evaluation) -> None:
     if gold.fields is not None:
         raise gold.error("this has fields, but the model tags tokens. Score it on tokens and their tags.")
     if not gold.is_raw:
-        evaluation.add(joined_labels([gold]), joined_labels([predicted]), gold.sentence_bounds)
+        _add_tokens([gold], [predicted], labels, evaluation)
         return
     if labels.scheme is None:
         raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from chainfield.errors import ChainfieldError, InputError, LimitError
+from chainfield.runtime.files import open_input
 from chainfield.scans.ocr.extra import load
 
 MAX_PAGES = 1000
@@ -55,7 +56,7 @@ def fitting(width: float, height: float, pixels: float) -> float:
 def pictures(name: str, pixels: int = WORKING_PIXELS) -> Iterator[Picture]:
     """One page at a time, each reduced to at most about `pixels`. Limits are checked before any is decoded."""
     # Given a name and not a stream, Pillow maps a plain TIFF into memory, and garbles one that must be turned.
-    with open(name, "rb") as stream:
+    with open_input(name) as stream:
         with _decoding(name):
             file = load("PIL.Image").open(stream, formats=_FORMATS)
             frames = _page_frames(file, name)

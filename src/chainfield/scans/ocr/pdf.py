@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from chainfield.errors import InputError
 from chainfield.pages import Page, turned
+from chainfield.runtime.files import open_input
 from chainfield.scans.ocr.extra import load
 from chainfield.scans.ocr.images import WORKING_PIXELS, Picture, check_page_count, check_size, fitting
 from chainfield.scans.ocr.marks import letter_marks
@@ -35,7 +36,7 @@ def opened(name: str) -> Iterator[Any]:
     """A PDF, open for this thread alone. A locked or damaged one is an error."""
     pdfium = load("pypdfium2")
     try:
-        with _PDFIUM, open(name, "rb") as stream, closing(pdfium.PdfDocument(stream)) as document:
+        with _PDFIUM, open_input(name) as stream, closing(pdfium.PdfDocument(stream)) as document:
             if document.get_formtype() == pdfium.raw.FORMTYPE_XFA_FULL:
                 # Its pages hold only a notice that asks for another viewer.
                 problem = "this is a dynamic XFA form. Print it to a PDF from Adobe Reader, and give that."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chainfield.errors import ChainfieldError, InputError
 from chainfield.pages import Page
-from chainfield.runtime.files import PathLike, read_text
+from chainfield.runtime.files import PathLike, open_input, read_text
 from chainfield.scans.ocr import images, ocr_files, pdf
 from chainfield.scans.ocr.engines import OcrChoice
 from chainfield.scans.ocr.fragments import joined_by_gaps
@@ -95,7 +95,7 @@ def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None
 
 def _read_bytes(name: str, count: int = -1) -> bytes:
     try:
-        with open(name, "rb") as stream:
+        with open_input(name) as stream:
             return stream.read(count)
     except OSError as error:
         raise InputError.at(name, None, f"cannot read it ({error.strerror}). Check the path.") from None
