@@ -1,6 +1,7 @@
 """Exact inference on many sequences of any lengths at once."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 
@@ -9,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from chainfield.chain import logspace
 from chainfield.chain.lattice import Lattice
-from chainfield.chain.validation import check_labels, check_offsets, check_scores
+from chainfield.chain.transitions import Transitions
+from chainfield.chain.validation import LARGEST_SCORE, check_labels, check_offsets, check_scores, check_shape
 from chainfield.errors import ChainfieldError, InfeasibleError
-from chainfield.native.jit import Array, as_kernel_array
+from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.threads import run_each, split_evenly, thread_count
 from chainfield.runtime.limits import check_memory
 
@@ -40,22 +42,18 @@ class ChainBatch:
         *,
         threads: int | None = None,
     ) -> None:
-        emissions = check_scores("emissions", emissions, ("tokens", "labels"))
-        self.token_count, self.label_count = tokens, labels = emissions.shape
-        self.offsets = check_offsets(offsets, tokens)
-        transitions = check_scores("transitions", transitions, (labels, labels), (tokens, labels, labels))
-        self._start = np.zeros(labels) if start is None else check_scores("start", start, (labels,)).copy()
-        self._end = np.zeros(labels) if end is None else check_scores("end", end, (labels,)).copy()
+        emissions = check_shape("emissions", emissions, ("tokens", "labels"))
+        tokens, labels = emissions.shape
+        self._take(emissions, check_offsets(offsets, tokens), Transitions(tokens, labels, transitions, start, end))
         self._threads = min(thread_count(threads), 1 + tokens * labels**2 // _WORK_PER_THREAD)
 
-        filled = self.offsets[1:] > self.offsets[:-1]
-        self._firsts, self._lasts = self.offsets[:-1][filled], self.offsets[1:][filled] - 1
-        self._lattice = Lattice(transitions.copy() if transitions.size else np.zeros((labels, labels)))
-        self._scores = self._lattice.pad(emissions)
-        self._scores[self._firsts, :labels] += self._start
-        # The forward table leaves out the end score, and -inf cannot be subtracted again.
-        self._last_rows = self._scores[self._lasts, :labels]
-        self._scores[self._lasts, :labels] += self._end
+    @classmethod
+    def with_transitions(cls, emissions: Array, offsets: Array, transitions: Transitions) -> "ChainBatch":
+        """A batch on one thread, for a model that has checked its transitions once for all calls."""
+        batch = cls.__new__(cls)
+        batch._take(emissions, as_kernel_array(offsets, np.int64), transitions)
+        batch._threads = 1
+        return batch
 
     @classmethod
     def from_sequences(
@@ -82,7 +80,7 @@ class ChainBatch:
     def forward(self) -> Array:
         """(N, K): log weight of the prefixes that end in each label, with its emission and the start score."""
         table = self._log_tables(backward=False)
-        last_rows = table[self._lasts] + self._last_rows
+        last_rows = table[self._lasts] + self._last_rows[np.diff(self.offsets) > 0]
         table += self._scores[:, : self.label_count]
         table[self._lasts] = last_rows
         return table
@@ -184,6 +182,24 @@ class ChainBatch:
         log_inside = lattice.posteriors(scores, offsets, np.empty_like(scores), lattice.zero_edges(0))
         return np.exp(np.minimum(log_inside - log_z[owners], 0.0))
 
+    def _take(self, emissions: Array, offsets: Array, transitions: Transitions) -> None:
+        self.token_count, self.label_count = len(emissions), transitions.lattice.label_count
+        self.offsets, self._lattice, self._end = offsets, transitions.lattice, transitions.end
+        self._scores = self._lattice.pad(emissions)
+        # The forward table leaves out the end score, and -inf cannot be subtracted again.
+        self._last_rows = np.empty((len(offsets) - 1, self.label_count))
+        if not _add_ends(offsets, transitions.start, transitions.end, self._scores, self._last_rows):
+            check_offsets(offsets, self.token_count)
+            check_scores("emissions", emissions, emissions.shape)
+
+    @cached_property
+    def _firsts(self) -> Array:
+        return self.offsets[:-1][np.diff(self.offsets) > 0]
+
+    @cached_property
+    def _lasts(self) -> Array:
+        return self.offsets[1:][np.diff(self.offsets) > 0] - 1
+
     def _sequences(self) -> Iterator[slice]:
         return (slice(first, stop) for first, stop in pairwise(self.offsets.tolist()))
 
@@ -218,15 +234,42 @@ class ChainBatch:
 
     def _on_threads(self, run: Callable[[Array], Array]) -> Array:
         """Share the sequences out. `run` gives a score for each, which is -inf if it has no feasible path."""
-        parts = [self.offsets[first : stop + 1] for first, stop in split_evenly(self.offsets, self._threads)]
-        scores = np.concatenate(run_each(run, parts))
-        if len(scores) and scores.min() == -np.inf:
+        if self._threads == 1:
+            scores = run(self.offsets)
+        else:
+            parts = [self.offsets[first : stop + 1] for first, stop in split_evenly(self.offsets, self._threads)]
+            scores = np.concatenate(run_each(run, parts))
+        if len(scores) and scores[scores.argmin()] == -np.inf:
             raise self._infeasible(int(scores.argmin()))
         return scores
 
     def _infeasible(self, sequence: int) -> InfeasibleError:
         which = f"sequence {sequence}" if len(self) > 1 else "the chain"
         return InfeasibleError(f"{which} has no feasible path: each meets a score of -inf. Forbid less.")
+
+
+@kernel
+def _add_ends(offsets: Array, start: Array, end: Array, scores: Array, last_rows: Array) -> bool:
+    """Add the start and end scores, and keep each last row as it is before the latter.
+
+    False, with nothing done, if `check_offsets` or `check_scores` would raise an error.
+    """
+    faults = np.intp(offsets[0] != 0 or offsets[-1] != len(scores))
+    for sequence in range(len(offsets) - 1):
+        faults += offsets[sequence + 1] < offsets[sequence]
+    for token in range(len(scores)):
+        row = scores[token]
+        for label in range(len(row)):
+            faults += (not abs(row[label]) <= LARGEST_SCORE) & (row[label] != -np.inf)
+    if faults:
+        return False
+    for sequence in range(len(offsets) - 1):
+        first, last = offsets[sequence], offsets[sequence + 1] - 1
+        for label in range(len(start) if last >= first else 0):
+            scores[first, label] += start[label]
+            last_rows[sequence, label] = scores[last, label]
+            scores[last, label] += end[label]
+    return True
 
 
 def _check_count(count: int) -> None:

@@ -16,6 +16,8 @@ from chainfield.native.simd import aligned_zeros, row_layout
 
 # By item size: the floor, whose square must not underflow, and the error that it may cause a token.
 _FLOOR_AND_TOLERANCE = {4: (1e-18, 1e-7), 8: (1e-150, 1e-18)}
+# With fewer labels than this, Viterbi is quicker without looking for those that it can skip.
+_LABELS_FOR_PRUNING = 48
 
 
 class Lattice:
@@ -111,7 +113,8 @@ class Lattice:
 
     def _decode(self, scores: Array, offsets: Array, transitions: Array, paths: Array) -> tuple[Array, Array]:
         table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
-        viterbi.decode(self.registers, self.label_count, offsets, scores, transitions, table, paths, top_scores)
+        chain = offsets, scores, transitions, self.extremes
+        viterbi.decode(self.registers, self.label_count, *chain, table, paths, top_scores)
         return top_scores, table
 
     def _float64_posteriors(self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array) -> float:
@@ -165,6 +168,13 @@ class Lattice:
         padded[:] = -np.inf
         padded[:, : self.label_count, : self.label_count] = self.transitions
         return padded
+
+    @cached_property
+    def extremes(self) -> Array:
+        """The bounds by which `viterbi.decode` skips labels."""
+        if len(self.transitions) > 1 or self.label_count < _LABELS_FOR_PRUNING:
+            return np.empty((2, 0), self.dtype)
+        return np.array([self.transitions[0].min(axis=1), self.transitions[0].max(axis=1)], self.dtype)
 
 
 def _rows_of(matrices: Array, rows: slice) -> Array:

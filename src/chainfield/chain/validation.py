@@ -8,11 +8,25 @@ from chainfield.native.jit import Array
 
 Shape = tuple[int | str, ...]
 # Sums of larger scores could overflow. The lowest float64, a common stand-in for -inf, is past it.
-_LARGEST_SCORE = 1e290
+LARGEST_SCORE = 1e290
 
 
 def check_scores(name: str, values: ArrayLike, *shapes: Shape) -> Array:
     """`values` as float64, if they have one of the shapes. A named axis may have any size."""
+    scores = check_shape(name, values, *shapes)
+    if scores.size and not (scores.max() <= LARGEST_SCORE and scores.min() >= -LARGEST_SCORE):
+        wrong = np.argwhere(~(np.abs(scores) <= LARGEST_SCORE) & (scores != -np.inf))
+        if len(wrong):
+            value = scores[tuple(wrong[0])]
+            raise ChainfieldError(
+                f"{name}{wrong[0].tolist()} is {'NaN' if np.isnan(value) else value}. "
+                f"A score is a finite number within ±{LARGEST_SCORE}, or -inf to forbid."
+            )
+    return scores
+
+
+def check_shape(name: str, values: ArrayLike, *shapes: Shape) -> Array:
+    """As `check_scores`, but it does not look at the numbers."""
     try:
         scores = np.asarray(values)
         if scores.dtype.kind not in "iubfO":
@@ -23,14 +37,6 @@ def check_scores(name: str, values: ArrayLike, *shapes: Shape) -> Array:
     if not any(_fits(scores.shape, shape) for shape in shapes):
         expected = " or ".join(str(shape).replace("'", "") for shape in shapes)
         raise ChainfieldError(f"{name} has shape {scores.shape}, but must have shape {expected}.")
-    if scores.size and not (scores.max() <= _LARGEST_SCORE and scores.min() >= -_LARGEST_SCORE):
-        wrong = np.argwhere(~(np.abs(scores) <= _LARGEST_SCORE) & (scores != -np.inf))
-        if len(wrong):
-            value = scores[tuple(wrong[0])]
-            raise ChainfieldError(
-                f"{name}{wrong[0].tolist()} is {'NaN' if np.isnan(value) else value}. "
-                f"A score is a finite number within ±{_LARGEST_SCORE}, or -inf to forbid."
-            )
     return scores
 
 

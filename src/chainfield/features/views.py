@@ -7,19 +7,19 @@ and use that in the default templates.
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
+from itertools import groupby
 
 import numpy as np
 
-from chainfield.native.fingerprints import BASE, fingerprint_strings
-from chainfield.native.jit import Array, kernel
+from chainfield.native import cpython
+from chainfield.native.fingerprints import BASE, fingerprint_list, fingerprint_strings
+from chainfield.native.jit import Array, inline, kernel_with_gil
 
 # A word's inner letters count up to this many characters into it.
 GRAM_PLACES = 12
 _LONGEST_SLICE = 6
 _SHORTEST_STEM, _ENDING = 3, 2
-# No shape has this letter, so it can stand between shapes.
-_BETWEEN = "b"
 # The letters that are numbers in Unicode 14. Not `isnumeric`: Python 3.13's has ten more, such as 京.
 _NUMERIC_LETTERS = frozenset(
     "㐅㒃㠪㭍一七万三九二五亖亿什仟仨伍佰億兆兩八六十千卄卅卌叁参參叄四壱壹幺廾廿弌弍弎弐拾捌柒漆玖百肆萬貮貳贰阡陆陌陸零"
@@ -33,53 +33,34 @@ class Words:
 
     def __init__(self, values: list[str]) -> None:
         self.values = values
+        self._lower: list[str] | None = None
+        self._classes: list[str] | None = None
 
-    @cached_property
+    @property
     def lower(self) -> list[str]:
         """Each word in lower case."""
-        return list(map(str.lower, self.values))
-
-    @cached_property
-    def _classes(self) -> Array:
-        """The class of every character as a code point, with `_BETWEEN` after each word."""
-        codes = np.frombuffer("".join(self.values).encode("utf-32-le", "surrogatepass"), "<u4")
-        classes = np.zeros(codes.max(initial=0) + 1, "<u4")
-        classes[codes] = 1
-        met = np.flatnonzero(classes)
-        classes[met] = list(map(_class_of, met.tolist()))
-        ends = np.cumsum(np.fromiter(map(len, self.values), np.int64, len(self.values)))
-        return np.insert(classes[codes], ends, ord(_BETWEEN))
+        if self._lower is None:
+            self._lower = list(map(str.lower, self.values))
+        return self._lower
 
     def shapes(self, with_repeats: bool) -> list[str]:
         """X for a capital, x for a small letter, a for any other, 9 for a digit; other characters as they are."""
-        classes = self._classes
-        if not with_repeats:
-            classes = classes[(classes != np.roll(classes, 1)) | (classes == ord(_BETWEEN))]
-        return classes.tobytes().decode("utf-32-le", "surrogatepass").split(_BETWEEN)[:-1]
+        if self._classes is None:
+            self._classes = [word.translate(_CLASSES) for word in self.values]
+        return self._classes if with_repeats else list(map(_without_repeats, self._classes))
 
-    def fingerprints(self, views: Sequence[str], out: Array | None = None) -> Array:
+    def fingerprints(self, views: Sequence[str]) -> Array:
         """(views, words, 2): what `fingerprint_strings` gives for each view. Slices are never built as strings."""
-        table = np.empty((len(views), len(self.values), 2), np.uint64) if out is None else out
-        slices = []
-        for row, name in enumerate(views):
-            if isinstance(view := VIEWS[name], Slice):
-                slices.append((row, view.first, view.size, view.is_stem))
-            else:
-                table[row] = fingerprint_strings(view(self))
-        if slices:
-            _fingerprint_slices(*self._utf8, np.array(slices, np.int64), table)
+        table = np.empty((len(views), len(self.values), 2), np.uint64)
+        if not views:
+            return table
+        spelled_views, slices = _sorted_by_kind(tuple(views))
+        spelled = [view(self) for view in spelled_views]
+        lower = self.lower if len(spelled) < len(views) else []
+        room = np.empty(max(map(len, lower), default=0) + 2, np.intp)
+        if not _fingerprint_views(id(spelled), id(lower), cpython.KNOWN_OBJECTS, slices, room, table):
+            fingerprint_strings(self.values)  # raises an error that names the word
         return table
-
-    @cached_property
-    def _utf8(self) -> tuple[Array, Array, Array]:
-        """The words in lower case as bytes; each character's first byte; each word's first character."""
-        try:
-            data = np.frombuffer(bytearray("".join(self.lower), "utf-8"), np.uint8)
-        except UnicodeError:
-            fingerprint_strings(self.values)  # names the word
-            raise
-        lengths = np.fromiter(map(len, self.lower), np.int64, len(self.lower))
-        return data, np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data)), np.append(0, np.cumsum(lengths))
 
 
 @dataclass(frozen=True)
@@ -97,25 +78,71 @@ class Slice:
         return [part if len(part) == self.size else None for part in parts]
 
 
-@kernel
-def _fingerprint_slices(data: Array, characters: Array, words: Array, slices: Array, table: Array) -> None:
-    for view in range(len(slices)):
-        view_rows, first, most, is_stem = table[slices[view, 0]], slices[view, 1], slices[view, 2], slices[view, 3]
-        for word in range(len(view_rows)):
-            length = words[word + 1] - words[word]
-            start = first + length if first < 0 else first
-            size = min(max(length - _ENDING, _SHORTEST_STEM), most, length) if is_stem else most
-            fingerprint, power = np.uint64(0), np.uint64(0 <= start <= length - size)
-            if power:
-                for byte in range(characters[words[word] + start], characters[words[word] + start + size]):
-                    fingerprint, power = fingerprint * BASE + np.uint64(data[byte] + 1), power * BASE
-            view_rows[word, 0], view_rows[word, 1] = fingerprint, power
-
-
 @cache
-def _class_of(code: int) -> int:
-    category = unicodedata.category(chr(code))
-    return ord({"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "9"}.get(category, "a" if category[0] in "LM" else chr(code)))
+def _sorted_by_kind(names: tuple[str, ...]) -> tuple[list["View"], Array]:
+    """The views that are no slices; and for every view (first, size, is_stem), with the size 0 if it is no slice."""
+    views = [VIEWS[name] for name in names]
+    slices = [(view.first, view.size, view.is_stem) if isinstance(view, Slice) else (0, 0, False) for view in views]
+    return [view for view in views if not isinstance(view, Slice)], np.array(slices, np.int64)
+
+
+@kernel_with_gil
+def _fingerprint_views(spelled: int, lower: int, known: Array, slices: Array, room: Array, table: Array) -> bool:
+    """`spelled` is a list with a list of strings for each view that is no slice. False if one is not valid Unicode."""
+    done = 0
+    for view in range(len(slices)):
+        if slices[view, 1] == 0:
+            if fingerprint_list(cpython.list_item(spelled, done), known, room, table[view]) < table.shape[1]:
+                return False
+            done += 1
+    for word in range(cpython.list_size(lower)):
+        address = cpython.utf8_of(cpython.list_item(lower, word), cpython.address_of(room, 0))
+        if address == 0:
+            cpython.clear_error()
+            return False
+        _fingerprint_slices(address, room[0], slices, room[1:], table[:, word])
+    return True
+
+
+@inline
+def _fingerprint_slices(address: int, byte_count: int, slices: Array, characters: Array, pairs: Array) -> None:
+    """Of one word in UTF-8. `characters` is room for the address of each character."""
+    length = 0
+    for position in range(address, address + byte_count):
+        if cpython.byte_at(position) & 0xC0 != 0x80:
+            characters[length] = position
+            length += 1
+    characters[length] = address + byte_count
+    for view in range(len(slices)):
+        first, most, is_stem = slices[view, 0], slices[view, 1], slices[view, 2]
+        if most == 0:
+            continue
+        start = first + length if first < 0 else first
+        size = min(max(length - _ENDING, _SHORTEST_STEM), most, length) if is_stem else most
+        fingerprint, power = np.uint64(0), np.uint64(0 <= start <= length - size)
+        if power:
+            for position in range(characters[start], characters[start + size]):
+                fingerprint = fingerprint * BASE + np.uint64(cpython.byte_at(position)) + np.uint64(1)
+                power *= BASE
+        pairs[view, 0], pairs[view, 1] = fingerprint, power
+
+
+class _Classes(dict[int, str]):
+    """A table for `str.translate`, filled as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        category = unicodedata.category(chr(code))
+        other = "a" if category[0] in "LM" else chr(code)
+        self[code] = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "9"}.get(category, other)
+        return self[code]
+
+
+_CLASSES = _Classes()
+
+
+@lru_cache(1024)
+def _without_repeats(classes: str) -> str:
+    return "".join(letter for letter, _ in groupby(classes))
 
 
 def _script(word: str) -> str:

@@ -121,6 +121,15 @@ class Design:
             self.registers, dense, sparse, flushes, self.width, self._grid, residuals.reshape(-1), sums, gradient
         )
 
+    def add_summed_gradient(self, block: Block, residuals: Array, sums: Sums, gradient: Array) -> None:
+        """As `add_gradient`, for float64 sums of residuals. They go straight to the float64 rows."""
+        dense = block.dense_starts, block.dense_rows, block.dense_values
+        sparse = block.sparse_cells, block.sparse_pairs, block.sparse_values
+        no_flushes, wide_sums = np.empty((0, 2), np.uint32), (sums[1], sums[1])
+        _add_gradient(
+            self.registers, dense, sparse, no_flushes, self.width, 0.0, residuals.reshape(-1), wide_sums, gradient
+        )
+
     def collect(self, sums: Sums, gradient: Array) -> None:
         """Move the dense rows' sums into the float64 `gradient`."""
         _collect(*sums, self._dense_pairs, self._dense_cells, gradient)
@@ -130,6 +139,12 @@ def count_uses(features: FeatureMatrix, attribute_count: int) -> Array:
     """(2, A): how many entries of an attribute are not 0, and the sum of their squares."""
     counts = np.zeros((2, attribute_count))
     _count_uses(features.attributes, features.values_or_one, *counts)
+    if features.bundles is not None:
+        members = features.bundles.members
+        bundle_uses = np.bincount(features.bundles.of_tokens.ravel(), minlength=members.token_count)
+        counts += np.bincount(members.attributes + 1, bundle_uses.repeat(np.diff(members.starts)), attribute_count + 1)[
+            1:
+        ]
     return counts
 
 
@@ -252,10 +267,10 @@ def _add_gradient(
                 simd.store(residuals, token * width + lane, residual)
             if len(values) > 1:
                 for entry in range(starts[token], starts[token + 1]):
-                    scaled = simd.multiply(residual, simd.broadcast(registers, values, entry))
+                    scaled = simd.multiply(residual, simd.full(registers, residuals, values[entry]))
                     simd.accumulate(recent, rows[entry] + lane, scaled)
             elif len(values):
-                scaled = simd.multiply(residual, simd.broadcast(registers, values, 0))
+                scaled = simd.multiply(residual, simd.full(registers, residuals, values[0]))
                 for entry in range(starts[token], starts[token + 1]):
                     simd.accumulate(recent, rows[entry] + lane, scaled)
     cells, pairs, values = sparse

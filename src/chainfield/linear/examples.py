@@ -149,6 +149,12 @@ class Observations:
         seen = np.zeros(shape, np.uint64)
         seen[: self.features.dense_count] = _packed(np.ones((1, self.label_count), bool))
         _mark_seen(self.features.starts, self.features.attributes, self.rows, self.label_bits, seen)
+        if (bundles := self.features.bundles) is not None:
+            bundle_bits = np.zeros((len(bundles), shape[1]), np.uint64)
+            starts = np.arange(len(self.rows) + 1) * bundles.of_tokens.shape[1]
+            _mark_seen(starts, bundles.of_tokens.ravel(), self.rows, self.label_bits, bundle_bits)
+            rows = np.arange(len(bundles), dtype=np.int32)
+            _mark_seen(bundles.members.starts, bundles.members.attributes, rows, bundle_bits, seen)
         starts = np.zeros(len(seen) + 1, np.int64)
         np.cumsum(np.bitwise_count(seen).sum(axis=1), out=starts[1:])
         labels = np.empty(starts[-1], np.uint16)
@@ -157,7 +163,7 @@ class Observations:
 
     def frequencies(self, pairs: "Pairs") -> Array:
         """(P,): each pair's sum of |value| * weight. A dense attribute's is infinite."""
-        features, sums = self.features, np.zeros(len(pairs))
+        features, sums = self.features.without_bundles(), np.zeros(len(pairs))
         tokens = features.starts, features.attributes, features.values_or_one
         _sum_values(tokens, self.rows, self.label_bits, self.weights, pairs.starts, pairs.labels, sums)
         sums[: pairs.starts[features.dense_count]] = np.inf

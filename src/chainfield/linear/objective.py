@@ -1,6 +1,7 @@
 """The loss over all training data and its gradient, shared out between threads."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from chainfield.chain.lattice import Lattice
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
+from chainfield.linear.bundles import BundleSweep
 from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.likelihood import Targets, crf_loss
@@ -28,6 +30,8 @@ _BLOCK_BYTES = 8_000_000
 _BYTES_PER_THREAD = 240_000
 # A reproducible objective rounds each probability to a multiple of this: an error of 2e-6 at most.
 _GRID = 2.0**-18
+# The shape of `curvatures`. Values near these need about as few iterations.
+_PENALTY_VARIANCE, _VARIANCE_POWER, _MOST_CERTAINTY = 6.0, 0.8, 0.95
 _BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
@@ -72,6 +76,10 @@ class Objective:
         threads = min(threads, 1 + features.token_count * self.bytes_per_token // _BYTES_PER_THREAD)
         self._shards = run_each(lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads))
         self._spare_gradients = np.empty((len(self._shards) - 1, self.size))
+        evidence = examples.evidence().astype(np.float32)
+        shares = evidence / np.maximum(evidence.sum(axis=1, keepdims=True), 1)
+        self._pair_counts = ranks.sum(reduce(np.add, run_each(lambda shard: shard.count_pairs(shares), self._shards)))
+        self._transition_counts = ranks.sum(examples.transition_counts())
 
     def __call__(self, parameters: Array, gradient: Array) -> float:
         """The loss. Writes its gradient."""
@@ -89,19 +97,30 @@ class Objective:
     def curvatures(self) -> Array:
         """A guess at the Hessian's diagonal, for the optimiser.
 
-        Large values count in full. Frequency counts only to the power 0.3: frequent attributes overlap,
-        and along their differences the curvature is just the penalty's.
+        For an attribute that is 0 or 1, it rests on the variance of the label among the tokens that have it: a
+        common attribute that always goes with one label is as free to move as a rare one. The variance counts for
+        less than in full, because common attributes overlap. Large values do count in full.
         """
+        layout, label_count = self.layout, len(self.layout.free_transitions)
 
-        def of_pairs(pairs: Pairs, uses: Array, squares: Array) -> Array:
-            uses = np.maximum(uses, 1.0)
-            return np.repeat(uses**0.3 * np.maximum(squares / uses, 1.0), pairs.sizes)
+        def from_variances(variances: Array) -> Array:
+            return (1.0 + variances.astype(np.float32) / _PENALTY_VARIANCE) ** _VARIANCE_POWER
 
-        layout = self.layout
-        curvatures = np.full(self.size, max(self._token_count / len(layout.free_transitions), 1.0) ** 0.3)
-        curvatures[layout.states] = of_pairs(layout.pairs, *self._uses)
+        def of_pairs(pairs: Pairs, uses: Array, squares: Array, counts: Array | None) -> Array:
+            sizes, mean_squares = pairs.sizes, np.maximum(squares / np.maximum(uses, 1.0), 1.0)
+            variances = np.repeat(squares / mean_squares / (2 * label_count), sizes)
+            if counts is not None:
+                counts = np.abs(counts)
+                totals = np.repeat(np.bincount(pairs.attributes, counts, len(sizes)), sizes)
+                of_label = counts * (1.0 - _MOST_CERTAINTY * counts / np.maximum(totals, 1.0))
+                variances = np.where(np.repeat(squares == uses, sizes), of_label, variances)
+            return np.repeat(mean_squares, sizes) * from_variances(variances)
+
+        curvatures = np.empty(self.size)
+        curvatures[layout.states] = of_pairs(layout.pairs, self._uses[0], self._uses[1], self._pair_counts)
+        curvatures[layout.transitions] = from_variances(self._transition_counts[layout.free_transitions])
         if layout.edge_pairs is not None:
-            curvatures[layout.edges] = of_pairs(layout.edge_pairs, *self._edge_uses)
+            curvatures[layout.edges] = of_pairs(layout.edge_pairs, self._edge_uses[0], self._edge_uses[1], None)
         return curvatures
 
     def weights(self, parameters: Array) -> Weights:
@@ -127,6 +146,18 @@ class _Shard:
             labels, weights = examples.labels[bounds[0] : bounds[-1]], examples.counted_weights[start:end]
             partial = np.any(labels >= examples.label_count)
             self._targets.append(Targets(bounds - bounds[0], weights, labels, masks if partial else None))
+
+    def count_pairs(self, shares: Array) -> Array:
+        """(P,): how often each pair occurs. `shares` (K + S, K) splits a token between the labels it may have."""
+        counts = np.zeros(len(self._layout.pairs))
+        self._states.gradient = counts
+        for block, targets in enumerate(self._targets):
+            residuals = self._states.residuals(block)
+            residuals[:, : shares.shape[1]] = shares[targets.labels]
+            residuals *= targets.sequence_weights.repeat(np.diff(targets.offsets))[:, None].astype(np.float32)
+            self._states.add_gradient(block)
+        self._states.finish()
+        return counts
 
     def evaluate(self, lattice: Lattice, parameters: Array, gradient: Array) -> float:
         layout, labels = self._layout, lattice.label_count
@@ -165,6 +196,10 @@ class _Sweep:
         self.most_tokens = max((len(vectors) for _, vectors in self._blocks), default=0)
         self._scores, self._residuals = aligned_zeros((2, self.most_tokens, design.width), np.float32)
         self._weight_table, self._sums = design.new_tables()
+        self._bundles = None
+        if features.bundles is not None:
+            token_runs = [slice(features.offsets[first], features.offsets[stop]) for first, stop in runs]
+            self._bundles = BundleSweep(design, features.bundles, token_runs)
         # The vectors' attributes come first and have every label, so their weights are a matrix.
         self._vector_shape = count, labels = features.dense_count, design.label_count
         self._vector_pairs = slice(count * labels)
@@ -172,8 +207,10 @@ class _Sweep:
         self._vector_gradient = aligned_zeros((count, design.width), np.float64)
 
     def begin(self, weights: Array, gradient: Array) -> None:
-        self._weights, self._gradient = weights, gradient
+        self._weights, self.gradient = weights, gradient
         self._design.fill_table(weights, self._weight_table)
+        if self._bundles is not None:
+            self._bundles.begin(weights, self._weight_table)
         self._vector_weights[:, : self._design.label_count] = weights[self._vector_pairs].reshape(self._vector_shape)
         self._vector_gradient.fill(0.0)
 
@@ -182,20 +219,29 @@ class _Sweep:
         block, vectors = self._blocks[number]
         scores = self._scores[: len(vectors)]
         self._design.score(block, self._weights, self._weight_table, scores)
+        if self._bundles is not None:
+            self._bundles.add_scores(number, scores)
         if vectors.size:
             add_product(self._design.registers, vectors, self._vector_weights, scores)
-        return scores, self._residuals[: len(vectors)]
+        return scores, self.residuals(number)
+
+    def residuals(self, number: int) -> Array:
+        return self._residuals[: len(self._blocks[number][1])]
 
     def add_gradient(self, number: int) -> None:
         block, vectors = self._blocks[number]
-        residuals = self._residuals[: len(vectors)]
-        self._design.add_gradient(block, self._flushes[number], residuals, self._sums, self._gradient)
+        residuals = self.residuals(number)
+        self._design.add_gradient(block, self._flushes[number], residuals, self._sums, self.gradient)
+        if self._bundles is not None:
+            self._bundles.add_residuals(number, residuals)
         if vectors.size:
             add_product(self._design.registers, vectors, residuals, self._vector_gradient, transposed=True)
 
     def finish(self) -> None:
-        self._design.collect(self._sums, self._gradient)
-        self._gradient[self._vector_pairs] += self._vector_gradient[:, : self._design.label_count].ravel()
+        if self._bundles is not None:
+            self._bundles.finish(self._sums, self.gradient)
+        self._design.collect(self._sums, self.gradient)
+        self.gradient[self._vector_pairs] += self._vector_gradient[:, : self._design.label_count].ravel()
 
 
 def _vectors(features: FeatureMatrix) -> Array:

@@ -133,7 +133,7 @@ class _OnlineTrainer:
     """The arrays that the loop works on."""
 
     def __init__(self, examples: Examples, layout: ParameterLayout) -> None:
-        features, labels = examples.features.without_vectors(), examples.label_count
+        features, labels = examples.features.without_bundles().without_vectors(), examples.label_count
         design = Design(layout.pairs, count_uses(features, examples.attribute_count)[0], labels)
         lattice, block = Lattice(np.zeros((labels, labels)), np.float32), design.lay_out(features)
         edges, width, offsets = lattice.zero_edges(1), design.width, as_kernel_array(features.offsets, np.int64)
@@ -178,6 +178,7 @@ class _OnlineTrainer:
         self._work = Work(
             np.zeros(2, np.int64),
             np.full(edges.shape, -np.inf, np.float32),
+            np.empty((2, 0), np.float32),
             scores,
             scores.reshape(-1),
             np.zeros((3, 1)),

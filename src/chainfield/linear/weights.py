@@ -1,6 +1,7 @@
 """A trained linear model: its weights, and the scores that they give."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from chainfield.native.simd import Registers, aligned_zeros, row_layout
 from chainfield.runtime.limits import check_memory
 from chainfield.runtime.store import Contents, require
 
-_LOOK_AHEAD = 48
+_LOOK_AHEAD, _ROWS_AHEAD = 48, 8
 _LANES_PER_LABEL = 8
 _COUNT_TYPES = {"pair": np.uint16, "edge": np.uint32}
 
@@ -133,17 +134,31 @@ class PairWeights:
         require(int(labels.max(initial=0)) < label_count, "a weight has no label")
         return cls(Pairs(starts, labels), contents.array(f"{name}_weights", np.float64, starts[-1]), label_count)
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence["PairWeights"]) -> "PairWeights":
+        """Matrices over the same attributes as one, whose labels are those of each part in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        firsts = np.cumsum([0, *(part.label_count for part in parts)])
+        order = np.argsort(np.concatenate([part.pairs.attributes for part in parts]), kind="stable")
+        labels = np.concatenate([part.pairs.labels + first for part, first in zip(parts, firsts, strict=False)])
+        label_type = np.promote_types(np.uint16, np.min_scalar_type(firsts[-1]))
+        pairs = Pairs(np.sum([part.pairs.starts for part in parts], axis=0), labels[order].astype(label_type))
+        return cls(pairs, np.concatenate([part.values for part in parts])[order], int(firsts[-1]))
+
     def arrays(self, name: str) -> dict[str, Array]:
         """Its arrays for a model file, whose keys start with `name`."""
         counts = self.pairs.sizes.astype(_COUNT_TYPES[name])
         return {f"{name}_counts": counts, f"{name}_labels": self.pairs.labels, f"{name}_weights": self.values}
 
     def padded_scores(self, features: FeatureMatrix) -> Array:
-        """(N, W) float64, from the entries of `features` and not its vectors."""
+        """(N, W) float64, from the entries and bundles of `features`, and not its vectors."""
         registers, width = row_layout(self.label_count, np.float64)
         scores = np.empty((features.token_count, width))
         tokens = features.starts, features.attributes, features.values_or_one
         score_entries(registers, tokens, *self.lookup, self.pairs.labels, self.values, scores)
+        if features.bundles is not None:
+            add_rows(registers, features.bundles.of_tokens, self.padded_scores(features.bundles.members), scores)
         return scores
 
     def at(self, pairs: Pairs, label_count: int) -> Array:
@@ -216,3 +231,17 @@ def score_entries(
                 simd.prefetch(weights, upcoming[1])
             for pair in range(places[attributes[entry], 1], places[attributes[entry], 2]):
                 token_scores[labels[pair]] += values[entry * stride] * weights[pair]
+
+
+@kernel
+def add_rows(registers: Registers, chosen: Array, table: Array, scores: Array) -> None:
+    """scores[t] += table[chosen[t, g]], for each g in turn."""
+    width = table.shape[1]
+    for token in range(len(chosen)):
+        for group in range(chosen.shape[1] if token + _ROWS_AHEAD < len(chosen) else 0):
+            simd.prefetch(table, chosen[token + _ROWS_AHEAD, group] * width)
+        for lane in range(0, width, simd.lanes(registers, table)):
+            sums = simd.load(registers, scores, token * width + lane)
+            for group in range(chosen.shape[1]):
+                sums = simd.add(sums, simd.load(registers, table, chosen[token, group] * width + lane))
+            simd.store(scores, token * width + lane, sums)

@@ -5,10 +5,11 @@ A tagger has one or more chains over the same tokens. The model scores them all,
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from chainfield.chain import ChainBatch
+from chainfield.chain.transitions import Transitions
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.features.sources import FeatureFunction
@@ -26,15 +27,30 @@ class Scores:
     transitions: Array  # (K, K), or (N, K, K) where [t] leads into token t
     start: Array | None = None  # (K,)
     end: Array | None = None  # (K,)
+    _checked: dict[Constraints | None, Transitions] = field(default_factory=dict, init=False)  # the latest only
+
+    def with_emissions(self, emissions: Array) -> "Scores":
+        """The scores of other tokens. A (K, K) matrix of transitions is checked and laid out once for all such."""
+        scores = Scores(emissions, self.transitions, self.start, self.end)
+        object.__setattr__(scores, "_checked", self._checked)
+        return scores
 
     def chain(self, sentence_bounds: Array, constraints: Constraints | None) -> ChainBatch:
         """The sentences' chains, with all that `constraints` forbid at -inf."""
+        transitions = self._checked.get(constraints)
+        if transitions is None:
+            self._checked.clear()
+            transitions = self._checked[constraints] = self._constrained(constraints)
+        return ChainBatch.with_transitions(self.emissions, sentence_bounds, transitions)
+
+    def _constrained(self, constraints: Constraints | None) -> Transitions:
         transitions, start, end = self.transitions, self.start, self.end
         if constraints is not None:
             transitions = transitions + constraints.transitions
             start = constraints.start if start is None else start + constraints.start
             end = constraints.end if end is None else end + constraints.end
-        return ChainBatch(self.emissions, sentence_bounds, transitions, start, end, threads=1)
+        token_count, label_count = self.emissions.shape
+        return Transitions(token_count, label_count, transitions, start, end)
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,16 +47,18 @@ def _fingerprint_slices(data: Array, starts: Array, ends: Array, fingerprints: A
 
 def fingerprint_strings(strings: list[str] | list[str | None]) -> Array:
     """(n, 2) uint64: each string's fingerprint and power. None gives the power 0, which no string has."""
-    pairs = np.zeros((len(strings), 2), np.uint64)
-    done = _fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, np.zeros(1, np.intp), pairs)
+    pairs = np.empty((len(strings), 2), np.uint64)
+    done = fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, np.zeros(1, np.intp), pairs)
     if done < len(strings):
         raise InputError(f"{strings[done]!r} is not valid Unicode text. Remove or replace it.")
     return pairs
 
 
 @kernel_with_gil
-def _fingerprint_list(strings: int, known: Array, size: Array, pairs: Array) -> int:
+def fingerprint_list(strings: int, known: Array, size: Array, pairs: Array) -> int:
+    """`fingerprint_strings` for kernels. `size` is room for one number. Returns how many strings were valid."""
     for index in range(len(pairs)):
+        pairs[index, 0] = pairs[index, 1] = 0
         string = cpython.list_item(strings, index)
         if string != known[cpython.NONE]:
             address = cpython.utf8_of(string, cpython.address_of(size, 0))

@@ -45,6 +45,8 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def as_kernel_array(values: ArrayLike, dtype: DTypeLike) -> Array:
     """A contiguous, writable array, copied only if need be: any other kind would compile again."""
+    if type(values) is np.ndarray and values.dtype == dtype and values.flags.carray:
+        return values  # np.require takes longer to see this than many kernels take to run
     return np.require(values, dtype, ["C", "W", "A", "E"])
 
 

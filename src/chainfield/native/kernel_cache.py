@@ -21,6 +21,7 @@ SHARED_CODE = (
     "chain/scaled.py",
     "chain/viterbi.py",
     "features/dict_walk.py",
+    "features/templates.py",
     "linear/steps.py",
     "linear/design.py",
     "linear/likelihood.py",

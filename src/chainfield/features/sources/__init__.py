@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from chainfield.document import Document
 from chainfield.features.matrix import FeatureMatrix, Numbering
+from chainfield.features.word_templates import WordTemplates
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents
 
@@ -30,6 +31,11 @@ class FeatureSource(ABC):
     @abstractmethod
     def features(self, documents: Sequence[Document], number: Numbering) -> FeatureMatrix:
         """The features of tokenised documents laid end to end, with their fingerprints numbered by `number`."""
+
+    @property
+    def by_word(self) -> WordTemplates | None:
+        """The same features as templates, whose share for each word a model can keep. None if they are no such."""
+        return None
 
     def named_features(self, document: Document, tokens: range) -> Iterator[NamedValues] | None:
         """The features of each of `tokens` by name, for `explain`. None if they have no names."""

@@ -1,7 +1,8 @@
 """Features from templates: the default ones, those of word lists, and those of a CRF++ file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureSource, NamedValues
 from chainfield.features.templates import Cell, Template, Templates
 from chainfield.features.views import VIEWS, Words
+from chainfield.features.word_templates import WordTemplates
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents
 
@@ -47,16 +49,22 @@ class TemplateSource(FeatureSource):
         derived, derived_columns = DerivedColumns.learn(wanted, columns[WORD], gold, documents, word_lists, folds)
         return cls(compiled, derived), columns | derived_columns
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return [name for name in dict.fromkeys([WORD, *self.templates.columns]) if name not in self.derived.names]
 
     def features(self, documents: Sequence[Document], number: Numbering) -> FeatureMatrix:
-        return self.templates.features(self._all_columns(documents), joined_bounds(documents), number)
+        return self.templates.features(self._read_columns(self.derived, documents), joined_bounds(documents), number)
+
+    @cached_property
+    def by_word(self) -> WordTemplates:
+        read_others = partial(self._read_columns, replace(self.derived, usual_tags={}))
+        return WordTemplates(self.templates.templates, self.derived.usual_tags, read_others)
 
     def named_features(self, document: Document, tokens: range) -> Iterator[NamedValues]:
         """The model holds only fingerprints, so the templates are filled in again, this time with text."""
-        columns, bounds, templates = self._all_columns([document]), document.sentence_bounds, self.templates.templates
+        columns = self._read_columns(self.derived, [document])
+        bounds, templates = document.sentence_bounds, self.templates.templates
         words = {name: Words(column.values) for name, column in columns.items()}
         cells = {piece for template in templates for piece in template if isinstance(piece, Cell)}
         views = {(column, view): VIEWS[view](words[column]) for column, view in {cell[:2] for cell in cells}}
@@ -90,7 +98,7 @@ class TemplateSource(FeatureSource):
         derived = DerivedColumns.restore(settings["derived"], contents) if "derived" in settings else DerivedColumns()
         return cls(Templates.from_settings(settings["templates"]), derived)
 
-    def _all_columns(self, documents: Sequence[Document]) -> dict[str, Column]:
-        """Every column that the templates read, for the documents laid end to end."""
+    def _read_columns(self, derived: DerivedColumns, documents: Sequence[Document]) -> dict[str, Column]:
+        """The input's columns that the templates read and those of `derived`, for the documents laid end to end."""
         columns = joined_columns(documents, self.columns)
-        return columns | self.derived.columns(columns[WORD], documents)
+        return columns | derived.columns(columns[WORD], documents)

@@ -91,7 +91,12 @@ def training_examples(
     if options.linear.features is not None:
         other_sources.append(FunctionSource(options.linear.features))
     index = FingerprintIndex()
-    parts = [source.templates.features(columns, bounds, index.add)]
+    bundles = source.by_word.bundles(columns, bounds, index.add)
+    if bundles is not None:
+        # All ranks number these before any others, as a single process does.
+        members, index = shared(bundles.members, index)
+        bundles = replace(bundles, members=members)
+    parts = [replace(source.by_word.of_tokens.features(columns, bounds, index.add), bundles=bundles)]
     parts += [other.features(documents, index.add) for other in other_sources]
     features, index = shared(FeatureMatrix.side_by_side(parts), index)
     examples, edges = Examples(features, len(index), len(labels), gold.codes), None

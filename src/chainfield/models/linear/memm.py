@@ -1,7 +1,7 @@
 """The MEMM (McCallum, Freitag and Pereira, 2000) as a tagger: the CRF's features, normalised at each token."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 
 from chainfield.document import Document, joined_bounds
@@ -37,11 +37,16 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     constraints = training.labels.constraints
     untrained, problem = text_problem(training, options, run)
     recipe = replace(recipe_for(training.labels, options), loss=partial(memm_loss, constraints=constraints))
-    return fit_linear_model(LocallyNormalisedModel(**vars(untrained), constraints=constraints), [problem], recipe, run)
+    return fit_linear_model(_locally_normalised(untrained, constraints), [problem], recipe, run)
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
     """A MEMM is stored as a CRF is."""
     [head], linear = heads, model.restore(contents, heads)
     require(linear.edges is None, "a MEMM has no transition features")
-    return LocallyNormalisedModel(**vars(linear), constraints=head.labels.constraints)
+    return _locally_normalised(linear, head.labels.constraints)
+
+
+def _locally_normalised(linear: LinearModel, constraints: Constraints | None) -> LocallyNormalisedModel:
+    parts = {part.name: getattr(linear, part.name) for part in fields(linear)}
+    return LocallyNormalisedModel(**parts, constraints=constraints)

@@ -6,7 +6,8 @@ Its features come from any number of sources and are computed once. Each chain h
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cached_property, reduce
+from itertools import accumulate, chain, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,10 @@ from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.sources import FeatureFunction, FeatureSource, NamedValues
-from chainfield.linear.weights import Weights
+from chainfield.linear.weights import PairWeights, Weights
 from chainfield.models.interface import Head, Model, Overview, Scores
 from chainfield.models.kinds import FEATURE_SOURCES, stored_class
+from chainfield.models.linear.word_scores import WordScorer
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
@@ -40,17 +42,20 @@ class LinearModel(Model):
     weights: tuple[Weights, ...] = ()  # of each chain
     edges: EdgeFeatures | None = None
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         sources = [*self.sources, self.edges.source] if self.edges else self.sources
         return list(dict.fromkeys(name for source in sources for name in source.columns))
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
-        features = FeatureMatrix.side_by_side([source.features(documents, self.index.find) for source in self.sources])
+        emissions = self._emissions(documents)
         if self.edges is None:
-            return [Scores(weights.emissions(features), weights.transitions) for weights in self.weights]
+            return list(map(Scores.with_emissions, self._without_emissions, emissions))
         edge_features = self.edges.source.features(documents, self.edges.index.find)
-        return [Scores(weights.emissions(features), weights.edge_scores(edge_features)) for weights in self.weights]
+        return [
+            Scores(part, weights.edge_scores(edge_features))
+            for part, weights in zip(emissions, self.weights, strict=True)
+        ]
 
     def contents(self) -> Contents:
         arrays = {"attributes": self.index.fingerprints, **arrays_of(self.weights)}
@@ -96,6 +101,36 @@ class LinearModel(Model):
             chains = [weights.with_edges_restricted_to(kept_edges) for weights in chains]
             edges = replace(edges, index=FingerprintIndex(edges.index.fingerprints[kept_edges]))
         return replace(self, index=FingerprintIndex(self.index.fingerprints[kept]), weights=tuple(chains), edges=edges)
+
+    def _emissions(self, documents: Sequence[Document]) -> list[Array]:
+        """(N, K) for each chain."""
+        by_source = []
+        for scorer in self._word_scorers:
+            scores = scorer.scores(documents)
+            by_source.append([scores[:, labels] for labels in self._labels_of_chains])
+        parts = [source.features(documents, self.index.find) for source in self.sources if source.by_word is None]
+        if parts:
+            features = FeatureMatrix.side_by_side(parts)
+            by_source.append([weights.emissions(features) for weights in self.weights])
+        return [reduce(np.add, of_chain) for of_chain in zip(*by_source, strict=True)]
+
+    @cached_property
+    def _word_scorers(self) -> list[WordScorer]:
+        """Each scores the labels of all the chains at once."""
+        templates = [source.by_word for source in self.sources if source.by_word is not None]
+        if not templates:
+            return []
+        weights = PairWeights.side_by_side([weights.state_weights for weights in self.weights])
+        return [WordScorer(of_source, self.index, weights) for of_source in templates]
+
+    @cached_property
+    def _labels_of_chains(self) -> list[slice]:
+        firsts = accumulate((len(weights.transitions) for weights in self.weights), initial=0)
+        return [slice(first, stop) for first, stop in pairwise(firsts)]
+
+    @cached_property
+    def _without_emissions(self) -> list[Scores]:
+        return [Scores(np.empty((0, len(weights.transitions))), weights.transitions) for weights in self.weights]
 
     def _weigh(self, by_source: tuple[NamedValues, ...]) -> tuple[list[str], Array]:
         # One feature can occur twice: a run of letters, for one, is the same wherever in the word it stands.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chainfield.labels import Constraints, LabelSet
+from chainfield.linear.design import count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import Fit, Observer, choose_edge_pairs, choose_pairs, fit_weights
 from chainfield.linear.likelihood import crf_loss
@@ -62,7 +63,7 @@ def fit_linear_model(untrained: LinearModel, problems: Sequence[ChainProblem], r
 
 def with_common_features(pairs: Pairs, examples: Examples, labels: Array, least_uses: int) -> Pairs:
     """`pairs`, and a pair of each common feature with each of `labels` (K,) bool, so that it can speak against one."""
-    common = np.bincount(examples.features.attributes, minlength=len(pairs.sizes)) >= least_uses
+    common = count_uses(examples.features, len(pairs.sizes))[0] >= least_uses
     chosen = np.flatnonzero(labels).astype(np.uint16)
     added = Pairs(np.append(0, np.cumsum(common)) * len(chosen), np.tile(chosen, common.sum()))
     return pairs.joined(added, len(labels))

@@ -1,0 +1,144 @@
+"""The scores of template features in tagging. What depends on one word is computed once, and kept for later calls."""
+
+import os
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from chainfield.document import WORD, Document, joined_bounds
+from chainfield.features.templates import Templates, expand
+from chainfield.features.views import Words
+from chainfield.features.word_templates import WordTemplates
+from chainfield.linear.weights import PairWeights, add_rows, score_entries
+from chainfield.native.fingerprints import FingerprintIndex, probe
+from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.simd import Registers, aligned_zeros, row_layout
+
+# A full table of words is dropped, and a new one begun. Common words are back in it at once.
+_TABLE_BYTES = 48_000_000
+_BYTES_PER_KEY = 200
+# Longer words, such as addresses, count as several.
+_CHARACTERS_PER_KEY = 32
+# The features of this many tokens are made, found and summed at a time, while they are in cache.
+_RUN_TOKENS = 128
+
+_adding_words = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit the lock while another thread holds it.
+    os.register_at_fork(
+        before=_adding_words.acquire, after_in_parent=_adding_words.release, after_in_child=_adding_words.release
+    )
+
+
+class _WordTable:
+    """Rows are only ever added, and a word is listed after its row is written. So reading needs no lock."""
+
+    def __init__(self, capacity: int, view_count: int, group_count: int, width: int) -> None:
+        self.rows: dict[str, int] = {}
+        self.size, self.room = 0, capacity
+        self.views = np.empty((view_count, capacity, 2), np.uint64)
+        self.bundle_scores = aligned_zeros((capacity * group_count, width), np.float64)
+
+
+class WordScorer:
+    """Threads may share it. A token's scores are the same to the last bit, whichever words it has kept."""
+
+    def __init__(self, templates: WordTemplates, index: FingerprintIndex, weights: PairWeights) -> None:
+        self._templates = templates
+        self._registers, self._width = row_layout(weights.label_count, np.float64)
+        self._model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
+        self._table = self._new_table(0)
+
+    def scores(self, documents: Sequence[Document]) -> Array:
+        """(N, W) float64: the sum of each token's weights for each label."""
+        templates, bounds = self._templates, as_kernel_array(joined_bounds(documents), np.int64)
+        columns = templates.read_columns(documents)
+        table, word_rows = self._rows_of(columns[WORD].values)
+        rows = word_rows.take(columns[WORD].codes)
+        views = table.views.take(rows, axis=1)
+        for name, place in templates.context.items():
+            fingerprints = Words(columns[name].values).fingerprints(templates.of_tokens.views[name])
+            views[place : place + len(fingerprints)] = fingerprints.take(columns[name].codes, axis=1)
+        scores = np.empty((len(rows), self._width))
+        self._score(templates.of_tokens, views, bounds, scores)
+        add_rows(self._registers, templates.bundles_of(rows, bounds), table.bundle_scores, scores)
+        return scores
+
+    def _rows_of(self, words: list[str]) -> tuple[_WordTable, Array]:
+        """A table that has all the words, and their rows (int32) in it."""
+        table = self._table
+        if not all(map(table.rows.__contains__, words)):
+            with _adding_words:
+                table = self._table = self._with_words(self._table, words)
+        return table, np.fromiter(map(table.rows.__getitem__, words), np.int32, len(words))
+
+    def _with_words(self, table: _WordTable, words: list[str]) -> _WordTable:
+        new_words = [word for word in words if word not in table.rows]
+        if _room_for(new_words) > table.room:
+            table, new_words = self._new_table(_room_for(words)), words
+        first = table.size
+        self._append(table, *self._templates.views_of(new_words))
+        table.room -= _room_for(new_words)
+        table.rows.update(zip(new_words, range(first, table.size), strict=True))
+        return table
+
+    def _new_table(self, least_room: int) -> _WordTable:
+        padding = self._templates.padding_views()
+        view_count, group_count = len(self._templates.of_tokens.view_names), len(self._templates.offsets)
+        row_bytes = _BYTES_PER_KEY + 16 * view_count + 8 * group_count * self._width
+        capacity = padding.shape[1] + max(_TABLE_BYTES // row_bytes, least_room)
+        table = _WordTable(capacity, view_count, group_count, self._width)
+        self._append(table, padding, np.zeros((view_count, padding.shape[1], 2), np.uint64))
+        table.room -= padding.shape[1]
+        return table
+
+    def _append(self, table: _WordTable, for_bundles: Array, for_tokens: Array) -> None:
+        count, of_words = for_bundles.shape[1], self._templates.of_words
+        first, stop = table.size, table.size + count
+        table.views[:, first:stop] = for_tokens
+        scores = table.bundle_scores[first * of_words.group_count : stop * of_words.group_count]
+        self._score(of_words, for_bundles, np.array([0, count], np.int64), scores)
+        table.size = stop
+
+    def _score(self, templates: Templates, views: Array, bounds: Array, scores: Array) -> None:
+        run = min(views.shape[1], _RUN_TOKENS)
+        starts, most = np.empty(run * templates.group_count + 1, np.int64), run * len(templates.templates)
+        room = starts, np.empty(most, np.uint64), np.empty(most, np.int32), _ONE
+        _score_runs(self._registers, templates.layout, views, bounds, *self._model, *room, scores)
+
+
+_ONE = np.ones(1)
+
+
+def _room_for(words: list[str]) -> int:
+    return max(len(words), sum(map(len, words)) // _CHARACTERS_PER_KEY)
+
+
+@kernel
+def _score_runs(
+    registers: Registers,
+    layout: tuple[Array, ...],
+    views: Array,
+    bounds: Array,
+    slots: Array,
+    shift: int,
+    known: Array,
+    places: Array,
+    table: Array,
+    labels: Array,
+    weights: Array,
+    starts: Array,
+    fingerprints: Array,
+    attributes: Array,
+    one: Array,
+    scores: Array,
+) -> None:
+    """Expand the templates, find their features in the index, and sum the weights."""
+    group_count = len(layout[0]) - 1
+    for first in range(0, views.shape[1], _RUN_TOKENS):
+        stop = min(first + _RUN_TOKENS, views.shape[1])
+        count = expand(layout, views, bounds, first, stop, starts, fingerprints)
+        probe(slots, shift, known, len(known), fingerprints[:count], False, attributes)
+        run_scores = scores[first * group_count : stop * group_count]
+        score_entries(registers, (starts, attributes[:count], one), places, table, labels, weights, run_scores)
