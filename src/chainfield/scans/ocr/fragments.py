@@ -64,6 +64,8 @@ def _word_starts(page: Page, line: range) -> list[int]:
     for piece, gap in zip(line[1:], gaps.tolist(), strict=True):
         before, after = page.texts[piece - 1][-1], page.texts[piece][0]
         space = letter_height * (_KOREAN_SPACE if _HANGUL.search(before + after) else _SPACE)
+        if after.isdecimal():
+            space /= 2  # a number's box is exact, and more often than not it follows a space
         may_join = _IN_SCRIPT.search(before + after) and before not in ":;,"
         if not (_MARK.match(after) or (may_join and gap < space)):
             starts.append(piece)
