@@ -6,6 +6,7 @@ result nor our own error, and fails if there is one.
 
 import copy
 import faulthandler
+import io
 import json
 import random
 import resource
@@ -19,11 +20,13 @@ import numpy as np
 from ocr_samples import ALTO, HOCR, TSV
 
 from chainfield import CRF, ChainfieldError, load, train
+from chainfield.data.workbooks import write_workbook
 from chainfield.jobs.convert import convert
 from chainfield.jobs.tag import tag_files
 from chainfield.models.migration import migrated
 from chainfield.report.review import review_page
 from chainfield.runtime import store
+from chainfield.scans.fields.table import read_values
 
 ROOT = Path(__file__).parent.parent
 SCAN_FIXTURES = ROOT / "tests/fields/fixtures"
@@ -135,6 +138,14 @@ def text_targets(folder):
         "Dr. Curie left (Oslo).\n\n三天 (^_^) a@b.cz".encode(),
         lambda path: tag_files(tagger, [path], folder / "out"),
     )
+
+    def read_table(path):
+        read_values(path, ["a.png", "b.png"], None)
+
+    items = b'file,no,who,name,price\na,1,"[""x""]",Tea,4\na,1,,Jam,2\nb,2,y,Tea,4\nb,2,,Jam,3\n'
+    yield "values.csv", items, read_table
+    write_workbook(workbook := io.BytesIO(), {"May": [["file", "total"], ["a.png", 4.5]]})
+    yield "values.xlsx", workbook.getvalue(), read_table
 
     def review(path):
         (result,) = tagger.extract(path)

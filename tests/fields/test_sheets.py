@@ -101,7 +101,7 @@ def test_several_values(write, table):
 @pytest.mark.parametrize(
     "table",
     [
-        "file,no,name,price\na,A1,Tea,4.50\na,A1,Jam,2.10\nb,B2,Jam,2.10\nb,B2,Jam,2.10\nb,B2,Tea,4.50",
+        "file,no,name,price\na,A1,Tea,4.50\na,a1,Jam,2.10\nb,B2,Jam,2.10\nb,B2.,Jam,2.10\nb,B2,Tea,4.50",
         "file,no,name,price\na,A1,Tea,4.50\n,,Jam,2.10\nb,B2,Jam,2.10\n,,Jam,2.10\n,,Tea,4.50",
         "file,name,price,no\na,Tea,4.50,\na,Jam,2.10,A1\nb,Jam,2.10,\nb,Jam,2.10,\nb,Tea,4.50,B2",
         "file,no,items.name,items.price\nb,B2,Jam,2.10\na,A1,Tea,4.50\nb,,Jam,2.10\na,,Jam,2.10\nb,,Tea,4.50",
@@ -137,6 +137,13 @@ def test_a_sum_or_a_document_with_no_scan_is_no_line_item(write):
 def test_a_scan_typed_twice_is_no_list(write):
     with pytest.raises(InputError, match=r"line 4: .*already has a row, on line 2, with another 'total'"):
         read_values(write("a.csv", "file,total\na,6.00\nb,7.00\na,6.50"), SCANS, None)
+
+
+def test_a_slip_in_one_row_makes_no_column_of_line_items(write):
+    rows = [f"{scan}.png,{scan}.50,{name},{price}" for scan in range(12) for price, name in enumerate(["Tea", "Jam"])]
+    table = write("a.csv", "\n".join(["file,total,name,price", *rows, "3.png,3.60,Fig,1"]))
+    with pytest.raises(InputError, match=r"line 26: .*another 'total'"):
+        read_values(table, [f"{scan}.png" for scan in range(12)], None)
 
 
 def found(value, parsed=None):

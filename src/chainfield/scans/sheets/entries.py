@@ -13,7 +13,7 @@ from chainfield.pages import FieldValue
 from chainfield.scans.sheets.headings import details_among
 from chainfield.scans.sheets.naming import Matcher, cell_at
 
-_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+\d\d+", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?E\+[1-9]\d+", re.IGNORECASE)
 _RENAMED_REPEAT = re.compile(r"(.+)\.\d+")  # pandas saves a second "party" as "party.1"
 _LEAST_CONTINUED_SHARE = 0.25
 

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 
+from chainfield.data.normalize import fold_case, normalize
 from chainfield.errors import InputError
-from chainfield.pages import FieldValue
+from chainfield.pages import FieldValue, cells_of
 from chainfield.scans.sheets.entries import Entries, Entry
 from chainfield.scans.sheets.headings import columns_of, line_items_among, row_heading
 
@@ -60,14 +61,22 @@ def _changing_columns(entries: Entries) -> _Groups:
 
 def _changes(heading: str, repeated: list[list[Entry]]) -> bool:
     """A document's own value is in all its rows, or else always in the first alone, or always in the last."""
+    spellings = [{_spelling(row.values[heading]) for row in rows if heading in row.values} for rows in repeated]
+    if differing := sum(len(of_scan) > 1 for of_scan in spellings):
+        # A total that differs within one scan of many is a slip, and a count that is nearly always 1 is not.
+        is_mostly_distinct = len(set().union(*spellings)) > len(repeated) / 2
+        return differing >= _LEAST_REPEATED_SHARE * len(repeated) or not is_mostly_distinct
     patterns = set()
     for rows in repeated:
         filled = [number for number, row in enumerate(rows) if heading in row.values]
-        if any(rows[number].values[heading] != rows[filled[0]].values[heading] for number in filled):
-            return True
         if 0 < len(filled) < len(rows):
             patterns.add("first" if filled == [0] else "last" if filled == [len(rows) - 1] else "other")
     return "other" in patterns or len(patterns) > 1
+
+
+def _spelling(value: FieldValue) -> tuple[str, ...]:
+    """The same for a value that was typed again with other capitals, or with a full stop."""
+    return tuple(fold_case(normalize(cell)).rstrip(".") for cell in cells_of(value))
 
 
 def _group_of(headings: Sequence[str], field: str) -> _Groups:
@@ -81,7 +90,7 @@ def _single_values(rows: list[Entry], headings: list[str]) -> dict[str, FieldVal
     values: dict[str, FieldValue] = {}
     for row in rows:
         for heading in (heading for heading in headings if heading in row.values):
-            if values.setdefault(heading, row.values[heading]) != row.values[heading]:
+            if _spelling(values.setdefault(heading, row.values[heading])) != _spelling(row.values[heading]):
                 problem = f"this scan already has a row, on line {rows[0].line}, with another {heading!r}. Keep one."
                 remedy = "Put line items on a second sheet, and several values in columns with the same heading."
                 raise InputError.at(row.source, row.line, f"{problem} {remedy}")
