@@ -115,11 +115,13 @@ def test_line_items_as_further_rows(write, table):
 def test_line_items_on_a_sheet_of_their_own(workbook):
     own = "file,no\na.pdf,A1\nb.pdf,B2"
     by_file = "file,no,name,price\na,A1,Tea,4.50\na,A1,Jam,2.10\nb,B2,Jam,2.10\nb,B2,Jam,2.10\nb,B2,Tea,4.50"
+    corrections = "file,no,items row,items.name,items.price\nb,B2,1,Jam,2.10\nb,B2,2,Jam,2.10\nb,B2,3,Tea,4.50"
     by_number = "\n".join(line.partition(",")[2] for line in by_file.split("\n"))
     for sheets in (
         {"May": own, "items": by_file},
         {"items": by_file, "May": own},
         {"May": own, "Tabelle2": by_number},
+        {"May": "file,no\na,A1", "items": by_file[: by_file.index("\nb")], "Corrections": corrections},
         {"May": "file,no\na.pdf,A1", "June": "no,file\nB2,b.pdf", "items": by_file},
     ):
         assert read_values(workbook(**sheets), SCANS, None).rows == WITH_ITEMS

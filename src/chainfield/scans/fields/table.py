@@ -9,7 +9,8 @@ from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.scans.sheets.entries import Entries, entries_of, warn_left_out
-from chainfield.scans.sheets.grouping import Values, values_of_first_sheet, values_of_further_sheet
+from chainfield.scans.sheets.grouping import Values, values_of_document_sheet, values_of_item_sheet
+from chainfield.scans.sheets.headings import line_items_among
 from chainfield.scans.sheets.naming import cell_at, cleaned, header_and_file_column, scan_matcher, separator_merit
 
 
@@ -37,19 +38,20 @@ def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> 
         problem = f"no cell names a scan. Add a column of file names, formatted as text, such as {example}."
         raise InputError.at(source, None, problem)
 
-    # The documents' own sheet is the first with one row for each, wherever it stands.
-    first = min(parts, key=lambda part: any(len(rows) > 1 for rows in part.by_scan.values()))
-    fields, values = values_of_first_sheet(first)
+    fields, values, item_parts = _documents(parts)
     linked = {sheet.title: _linked(sheet, values) for sheet in others}
-    for part in (part for part in (*parts, *linked.values()) if part is not None and part is not first):
-        more_fields, more_values = values_of_further_sheet(part, values)
-        if clash := set(fields) & set(more_fields):
-            raise InputError.at(source, None, f"sheet {part.title!r} gives {min(clash)!r} a second time. Rename one.")
+    for part in [*item_parts, *filter(None, linked.values())]:
+        more_fields, more_values = values_of_item_sheet(part, values)
         fields += more_fields
-        values = {scan: known | more_values.get(scan, {}) for scan, known in values.items()}
+        for scan in values.keys() & more_values.keys():
+            if clash := values[scan].keys() & more_values[scan].keys():
+                problem = f"sheet {part.title!r} gives {min(clash)!r} of {scan} a second time. Keep one."
+                raise InputError.at(source, None, problem)
+            values[scan] |= more_values[scan]
     warn_left_out(source, [repr(title) for title, part in linked.items() if part is None], "sheets name no scan")
     warn_left_out(source, [scan for scan in scans if scan not in values], "scans have no row")
-    return ValueTable(fields, _with_even_shapes({scan: values[scan] for scan in scans if scan in values}, source))
+    rows = {scan: values[scan] for scan in scans if scan in values}
+    return ValueTable(list(dict.fromkeys(fields)), _with_even_shapes(rows, source))
 
 
 def _tidied(sheet: Sheet) -> Sheet:
@@ -61,12 +63,29 @@ def _add(entries: Entries, parts: list[Entries]) -> None:
     """A sheet with mostly the same headings as an earlier one goes on from it, as with a sheet for each month."""
     for part in parts:
         ours, theirs = set(entries.headings), set(part.headings)
-        if 2 * len(ours & theirs) > len(ours | theirs):
+        is_laid_out_alike = line_items_among(entries.headings) == line_items_among(part.headings)
+        if is_laid_out_alike and 2 * len(ours & theirs) > len(ours | theirs):
             part.headings.extend(heading for heading in entries.headings if heading not in theirs)
             for scan, rows in entries.by_scan.items():
                 part.by_scan.setdefault(scan, []).extend(rows)
             return
     parts.append(entries)
+
+
+def _documents(parts: list[Entries]) -> tuple[list[str], Values, list[Entries]]:
+    """The fields and values of the sheets that bring new documents; and the other sheets, which hold line items."""
+    fields: list[str] = []
+    values: Values = {}
+    item_parts = []
+    # A sheet with one row for each scan is the documents' own, wherever it stands.
+    for part in sorted(parts, key=lambda part: any(len(rows) > 1 for rows in part.by_scan.values())):
+        if values.keys().isdisjoint(part.by_scan):
+            more_fields, more_values = values_of_document_sheet(part)
+            fields += more_fields
+            values |= more_values
+        else:
+            item_parts.append(part)
+    return fields, values, item_parts
 
 
 def _linked(sheet: Sheet, values: Values) -> Entries | None:

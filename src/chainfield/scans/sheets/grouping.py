@@ -19,7 +19,7 @@ Values = dict[str, dict[str, FieldValue]]  # for each scan, the fields that it h
 _Groups = dict[str, dict[str, str]]  # for each field that takes several rows, the heading of each of its columns
 
 
-def values_of_first_sheet(entries: Entries) -> tuple[list[str], Values]:
+def values_of_document_sheet(entries: Entries) -> tuple[list[str], Values]:
     """The names of the fields, and their values. Columns that change within a scan's rows are line items."""
     groups = line_items_among(entries.headings) or _changing_columns(entries)
     grouped = {heading for field, columns in groups.items() for heading in (row_heading(field), *columns.values())}
@@ -31,8 +31,8 @@ def values_of_first_sheet(entries: Entries) -> tuple[list[str], Values]:
     return [*single, *groups], values
 
 
-def values_of_further_sheet(entries: Entries, known: Values) -> tuple[list[str], Values]:
-    """A further sheet holds line items, and its title names them. Columns that repeat `known` values are left out."""
+def values_of_item_sheet(entries: Entries, known: Values) -> tuple[list[str], Values]:
+    """The sheet's title names its line items. Columns that repeat `known` values are left out."""
     groups = line_items_among(entries.headings)
     if not groups:
         rows = [(known[scan], entry) for scan, rows in entries.by_scan.items() if scan in known for entry in rows]
