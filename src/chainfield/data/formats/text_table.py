@@ -68,7 +68,7 @@ def read_rows(header: Row, rows: Iterable[Row], column: int, source: str, reques
     records = ((dict(zip(names, _cells(row, header, source), strict=True)), row.line) for row in rows)
     if request.labelled:
         label = _label_column(names, names[column], request.label, header, source)
-        labelled = _labelled(records, names[column], label, source)
+        labelled = _labelled(records, names[column], label, request.label is not None, source)
         yield from documents_from(labelled, source, replace(request, label=request.label and label, text=None))
         return
     for fields, line in records:
@@ -127,7 +127,7 @@ def _label_column(names: list[str], text: str, named: str | None, header: Row, s
     return label
 
 
-def _labelled(rows: Iterable[Located], text: str, label: str | None, source: str) -> Iterator[Located]:
+def _labelled(rows: Iterable[Located], text: str, label: str | None, is_named: bool, source: str) -> Iterator[Located]:
     """Each row as the JSON record that it stands for."""
     for cells, line in rows:
         if not any(cell.strip() for cell in cells.values()):
@@ -148,8 +148,9 @@ def _labelled(rows: Iterable[Located], text: str, label: str | None, source: str
                 problem = f"the {label} cell is {cells[label][:40]!r}, beside a whole text."
                 remedy = 'Give spans such as [[0, 3, "PER"]], or [] for none, or a tag for each word.'
                 raise InputError.at(source, line, f"{problem} {remedy}")
-        if label is not None and isinstance(fields[label], list) and label not in _LIST_FIELDS:
-            fields["labels"] = fields[label]
+        if label is not None and isinstance(fields[label], list) and (label not in _LIST_FIELDS or "tokens" in fields):
+            # Whatever its heading, the record's reader finds spans or tags under this name.
+            fields["labels"] = fields[label] if is_named else fields.pop(label)
         yield fields, line
 
 

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 
+from chainfield.data.unknown_tags import partial_labels
 from chainfield.document import Column, joined_bounds, joined_labels
 from chainfield.errors import ChainfieldError
 from chainfield.features.crfpp import TemplateFile, read_template
@@ -100,6 +101,9 @@ def training_examples(
     parts += [other.features(documents, index.add) for other in other_sources]
     features, index = shared(FeatureMatrix.side_by_side(parts), index)
     examples, edges = Examples(features, len(index), len(labels), gold.codes), None
+    if training.unknown is not None:
+        partial, candidates = partial_labels(gold.codes, training.unknown, bounds, labels)
+        examples = replace(examples, labels=partial, candidates=candidates)
     if file.bigrams:
         edge_source, edge_index = TemplateSource(Templates(file.bigrams)), FingerprintIndex()
         edge_features, edge_index = shared(edge_source.features(documents, edge_index.add), edge_index)
