@@ -51,6 +51,7 @@ class FieldDetail:
 
     found: Shaped[Finding]  # an empty list where the field is absent
     absence: float = 0.0  # the probability that the scan has no value for the field
+    rival_page: int | None = None  # another page, from 1, that has a different value nearly as surely
 
 
 @dataclass(frozen=True, eq=False)

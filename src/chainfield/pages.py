@@ -25,6 +25,11 @@ def cells_of(shaped: Shaped[Cell]) -> list[Cell]:
     return [cell for item in items for cell in (item.values() if isinstance(item, dict) else [item])]
 
 
+def has_rows(shaped: Shaped[Any]) -> bool:
+    """Whether a field holds a list of rows."""
+    return isinstance(shaped, list) and any(isinstance(item, dict) for item in shaped)
+
+
 def map_cells(convert: Callable[[Cell], Converted], shaped: Shaped[Cell]) -> Shaped[Converted]:
     """The same shape, with each single value converted."""
 

@@ -38,7 +38,9 @@ def test_from_a_folder_and_a_table_to_values(chainfield, made, write, tmp_path):
 def test_tag_sets_the_fields_and_keeps_the_rest(chainfield, folder):
     tagged = chainfield("tag", folder / "invoices.model", folder / "new-invoices.jsonl").stdout.splitlines()
     given = (folder / "new-invoices.jsonl").read_text("utf-8").splitlines()
-    assert list(map(json.loads, tagged)) == list(map(json.loads, given))
+    for record, before in zip(map(json.loads, tagged), map(json.loads, given), strict=True):
+        assert record.pop("values").keys() == record["fields"].keys()
+        assert record == before
 
 
 def test_eval_shows_fields_and_coverage(chainfield, folder):
@@ -63,7 +65,8 @@ def test_csv_keeps_text_as_text(chainfield, folder, made, write, tmp_path):
     [
         lambda file: file.arrays["0/pair_labels"].fill(6),
         lambda file: file.arrays.pop("1/transitions"),
-        lambda file: file.settings["heads"][0].update(known=[1]),
+        lambda file: file.settings["heads"][0]["spelling"].update(known=[1]),
+        lambda file: file.settings["heads"][0]["spelling"].update(type="time"),
     ],
 )
 def test_a_model_of_fields_is_checked(folder, tmp_path, spoil):

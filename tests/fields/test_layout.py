@@ -118,7 +118,7 @@ def test_plain_text_is_refused_by_naming_the_boxes(folder, model):
         ({"tokens": ["a"], "tags": ["O"], "bboxes": [[0, 0, 9, 9]], "width": 0}, "above 0"),
         ({"lines": [{"text": "a"}], "fields": {}}, "incomplete"),
         ({"lines": [{"text": "a", "bbox": [0, 0, 1, 1]}]}, 'no "fields"'),
-        ({"lines": [{"text": "a", "bbox": [0, 0, 1, 1]}], "fields": {"x": ["a"]}}, "Give its text"),
+        ({"lines": [{"text": "a", "bbox": [0, 0, 1, 1]}], "fields": {"x": [["a"]]}}, "Give its text"),
     ],
 )
 def test_a_bad_record_is_named(write, record, message):

@@ -8,10 +8,12 @@ from chainfield import Chain, load, train
 from chainfield.data.formats.scan_records import lines_document
 from chainfield.errors import DataWarning, InputError
 from chainfield.metrics.field_scores import FieldEvaluation
-from chainfield.scans.fields import training as field_fitting
 from chainfield.scans.fields.finder import Finder
-from chainfield.scans.fields.head import AFTER, BEFORE, ONE_SPAN, ROLES
-from chainfield.scans.geometry.tokens import cut_by, read_pages
+from chainfield.scans.fields.heads.base import ONLY
+from chainfield.scans.fields.heads.one_span import AFTER, BEFORE, ONE_SPAN, ROLES
+from chainfield.scans.fields.lessons import ROLE_SETS, allowed_roles
+from chainfield.scans.geometry.tokens import UNITS, cut_by, read_pages
+from chainfield.scans.values.columns import TypedColumn
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,7 @@ def test_the_paths_are_every_span_once_and_absence():
 
 @pytest.mark.parametrize("places", [[], [(0, 1)], [(0, 2), (2, 4), (6, 7)], [(1, 4), (4, 7)], [(0, 7)]])
 def test_the_allowed_paths_are_just_the_occurrences(places):
-    allowed = field_fitting._ROLE_SETS[field_fitting._allowed_roles(7, places)]
+    allowed = ROLE_SETS[allowed_roles(7, places)]
     assert marked_spans(np.where(allowed, 0, -np.inf)) == (places or [(0, 0)])
 
 
@@ -56,8 +58,10 @@ def test_the_allowed_paths_are_just_the_occurrences(places):
     ],
 )
 def test_values_are_found(made, text, value, found):
-    document = read_pages(lines_document({"lines": [made.line(text, 0, 0)]}, labelled=False), cut_by("fine.v1"), False)
-    runs = Finder(document).find(value)[0]
+    document = read_pages(
+        lines_document({"lines": [made.line(text, 0, 0)]}, labelled=False), cut_by(UNITS), False, True
+    )
+    runs = Finder(document).find(value, TypedColumn.of([value]))[0]
     assert [text[document.offsets[first, 0] : document.offsets[stop - 1, 1]] for first, stop in runs] == found
 
 
@@ -78,7 +82,7 @@ def test_confidence_is_the_sum_over_equal_strings(tagger, made):
     record = next(r for r in map(made.invoice, range(100, 200)) if json.dumps(r).count(r["fields"]["total"]) == 3)
     document = tagger.tokenized(lines_document(record, labelled=False))
     marginals = tagger.chains([document])["total"].marginals()
-    chances = marginals[np.array(document.tokens) == record["fields"]["total"], field_fitting.ONLY]
+    chances = marginals[np.array(document.tokens) == record["fields"]["total"], ONLY]
     assert len(chances) == 2
     assert extracted(tagger, record["lines"]).fields["total"].confidence == pytest.approx(chances.sum())
 
@@ -147,8 +151,8 @@ def test_nothing_found_is_an_error(made, write):
 
 def test_scores_by_hand():
     evaluation = FieldEvaluation()
-    evaluation.add({"a": "x y", "b": "1", "c": "k"}, {"a": "xy", "b": "2"}, {"a": 0.97, "b": 0.6})
-    evaluation.add({"a": "Z"}, {"a": "z", "c": "q"}, {"a": 0.85, "c": 0.1})
+    evaluation.add({"a": 1, "b": 1, "c": 1}, [("a", 0.97, True), ("b", 0.6, False)])
+    evaluation.add({"a": 1}, [("a", 0.85, False), ("c", 0.1, False)])
     scores = evaluation.as_dict()
     assert (scores["precision"], scores["recall"], scores["fields"]["a"]["f1"]) == (0.25, 0.25, 0.5)
     assert [(row["coverage"], row["precision"]) for row in scores["coverage"]] == [

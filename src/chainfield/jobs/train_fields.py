@@ -36,8 +36,9 @@ def train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
     progress.say(f"{len(scans):,} documents")
 
     located = locate_values(scans, with_ocr_settings(ScanReader(kind.scan_tokens, is_one_sequence=True), ocr), progress)
-    heads = tuple(located.heads())
-    origin = replace(origin, tags=("O", *(f"{role}-{head.name}" for head in heads for role in "BI")))
+    heads = tuple(lesson.head for lesson in located.lessons)
+    labels = dict.fromkeys(label for head in heads for spec in head.fields for label in spec.columns or [spec.name])
+    origin = replace(origin, tags=("O", *(f"{role}-{label}" for label in labels for role in "BI")))
 
     def tagger_with(model: Model) -> Tagger:
         return Tagger(kind.name, model, heads, Tokenizer(), origin, located.reader)

@@ -1,7 +1,7 @@
 """Field values against the true ones: precision, recall and F1, and how much may be accepted unchecked."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,19 +12,17 @@ THRESHOLDS = (0.0, 0.5, 0.8, 0.9, 0.95, 0.99)
 
 @dataclass
 class FieldEvaluation:
-    """A value is right if it is the true one, but for whitespace. Every score is a share, from 0 to 1."""
+    """Counts values; and rows, each of which is right only as a whole. Every score is a share, from 0 to 1."""
 
-    ignore_case: bool = False
     documents: int = 0
     gold: Counter[str] = field(default_factory=Counter)
     answers: list[tuple[str, float, bool]] = field(default_factory=list)  # field, confidence, whether it is right
 
-    def add(self, gold: Mapping[str, str], predicted: Mapping[str, str], confidences: Mapping[str, float]) -> None:
-        """Count one document's values, by the names of their fields."""
+    def add(self, gold: Mapping[str, int], answers: Iterable[tuple[str, float, bool]]) -> None:
+        """Count one document: how many true values each field has, and what was extracted, as in `answers`."""
         self.documents += 1
-        self.gold.update(gold.keys())
-        for name, value in predicted.items():
-            self.answers.append((name, confidences[name], self._key(value) == self._key(gold.get(name, ""))))
+        self.gold.update(gold)
+        self.answers += answers
 
     @property
     def fields(self) -> dict[str, SpanScore]:
@@ -73,6 +71,3 @@ class FieldEvaluation:
             precision = "-" if row["precision"] is None else f"{row['precision']:.2%}"
             lines.append(f"{row['confidence']:.2f} or more {row['coverage']:8.2%} {precision:>10}")
         return "\n".join(lines)
-
-    def _key(self, value: str) -> str:
-        return "".join((value.casefold() if self.ignore_case else value).split())

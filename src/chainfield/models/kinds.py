@@ -95,7 +95,7 @@ KINDS = {
             options={"format", "encoding", "fields", "ocr", "lang"} | _OPTIMISER,
             fit="chainfield.scans.fields.training:fit",
             restore=_RESTORE_LINEAR,
-            scan_tokens="fine.v1",
+            scan_tokens="units.v1",
             can_be_explained=False,
         ),
         ModelKind(
@@ -136,7 +136,13 @@ KINDS = {
     )
 }
 
-HEADS = {"tags": "chainfield.models.tag_head:TagHead", "field": "chainfield.scans.fields.head:FieldHead"}
+HEADS = {
+    "tags": "chainfield.models.tag_head:TagHead",
+    "field": "chainfield.scans.fields.heads.untyped:UntypedHead",
+    "value": "chainfield.scans.fields.heads.values:ValueHead",
+    "values": "chainfield.scans.fields.heads.values:ValuesHead",
+    "rows": "chainfield.scans.fields.heads.rows:RowsHead",
+}
 
 # A model file holds the weights of a source's features, so a released version must keep giving the same features.
 # To improve a source, add its next version here. New models then name that, and old ones keep theirs.
@@ -146,6 +152,7 @@ FEATURE_SOURCES = {
     "attributes.v1": "chainfield.features.sources.attributes:AttributeSource",
     "layout.v1": "chainfield.scans.geometry.span_clues:LayoutSource",
     "fields.v1": "chainfield.scans.fields.clues:FieldSource",
+    "fields.v2": "chainfield.scans.fields.unit_clues:UnitSource",
 }
 
 

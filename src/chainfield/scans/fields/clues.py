@@ -1,5 +1,6 @@
 """The features of a model that picks one value for each field. None knows a language or a kind of document."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,7 +10,6 @@ from chainfield.document import WORD, Document
 from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureSource
 from chainfield.native.jit import Array
-from chainfield.scans.fields.finder import number_in
 from chainfield.scans.geometry.clues import (
     NOWHERE,
     Clues,
@@ -20,6 +20,8 @@ from chainfield.scans.geometry.clues import (
     fingerprints_of,
     outline_of,
 )
+
+_NUMBER = re.compile(r"(\d{1,18}|\d{1,3}(?:([.,'’])\d{3})(?:\2\d{3}){0,4})(?:(?!\2)[.,](\d{1,2}|\d{4,6}))?")
 
 
 class FieldSource(FeatureSource):
@@ -35,13 +37,33 @@ class FieldSource(FeatureSource):
         return features_of(documents, _field_clues, number)
 
 
+class Views:
+    """What several groups of clues need to know of each token. Attributes are (N,)."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.is_number = np.array([value[:1].isdecimal() for value in geometry.values])[geometry.codes]
+        self.word, self.shape = geometry.view(geometry.values), geometry.view(geometry.shapes)
+        self.outline = geometry.view(
+            shape.lstrip("9") + "9" if shape[:1] == "9" else shape for shape in geometry.shapes
+        )
+        # A number's digits rarely come again, but its shape does.
+        self.plain = np.where(self.is_number, self.shape, self.word)
+        self.row_head = geometry.rows.each(text[:5] for text in geometry.rows.letters)
+
+
 def _field_clues(geometry: Geometry) -> Clues:
-    clues, rows, phrases = Clues(), geometry.rows, geometry.phrases
-    is_number = np.array([value[:1].isdecimal() for value in geometry.values])[geometry.codes]
-    word, shape = geometry.view(geometry.values), geometry.view(geometry.shapes)
-    outline = geometry.view(shape.lstrip("9") + "9" if shape[:1] == "9" else shape for shape in geometry.shapes)
-    # A number's digits rarely come again, but its shape does.
-    plain = np.where(is_number, shape, word)
+    clues, views = Clues(), Views(geometry)
+    add_word_clues(clues, geometry, views)
+    add_place_clues(clues, geometry)
+    add_row_clues(clues, geometry, views, geometry.document)
+    add_number_clues(clues, geometry, views, geometry.document)
+    return clues
+
+
+def add_word_clues(clues: Clues, geometry: Geometry, views: Views) -> None:
+    """A token's text, and that of its neighbours in its row."""
+    rows, phrases = geometry.rows, geometry.phrases
+    is_number, word, shape, outline, plain = views.is_number, views.word, views.shape, views.outline, views.plain
     before2, after2 = (
         at(geometry.before, geometry.before).clip(NOWHERE),
         at(geometry.after, geometry.after).clip(NOWHERE),
@@ -79,6 +101,11 @@ def _field_clues(geometry: Geometry) -> Clues:
 
     for name, text in _letters_around(geometry).items():
         clues.add(name, text)
+
+
+def add_place_clues(clues: Clues, geometry: Geometry) -> None:
+    """Where a token stands on its page, and its size."""
+    rows, phrases = geometry.rows, geometry.phrases
     clues.add("x", binned(geometry.x, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85))
     clues.add("x end", binned(geometry.x_end, 0.3, 0.5, 0.7, 0.85, 0.95))
     clues.add("y", binned(geometry.y, 0.03, 0.07, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9))
@@ -95,8 +122,13 @@ def _field_clues(geometry: Geometry) -> Clues:
         phrases.size == rows.size,
     )
 
+
+def add_row_clues(clues: Clues, geometry: Geometry, views: Views, scope: Array) -> None:
+    """The text of a token's row, of the rows around it, and of the first rows of its `scope` (N,)."""
+    rows, phrases = geometry.rows, geometry.phrases
+    is_number, outline, plain, head = views.is_number, views.outline, views.plain, views.row_head
     row_outline = rows.each(outline_of(text)[:8] for text in rows.texts)
-    head, tail = rows.each(text[:5] for text in rows.letters), rows.each(text[-4:] for text in rows.letters)
+    tail = rows.each(text[-4:] for text in rows.letters)
     whole, bag = rows.each(rows.letters), rows.bag(6)
     for step in (-2, -1, 0, 1, 2):
         other = geometry.in_row(step)
@@ -113,7 +145,7 @@ def _field_clues(geometry: Geometry) -> Clues:
             space = binned(np.abs(geometry.top[rows.first] - geometry.top[other]) / geometry.unit, 1, 1.3, 1.7, 2.5)
             clues.add(f"row{step} space", np.where(other == NOWHERE, 9, space), edge)
     # Documents from one issuer share their top rows, and their habits.
-    top = geometry.order[np.searchsorted(geometry.document, geometry.document)]
+    top = geometry.order[np.searchsorted(scope, scope)]
     for _ in range(3):
         issuer = at(whole, top)
         clues.add("issuer", issuer, outline, head, at(plain, geometry.before), where=(top != NOWHERE) & (issuer != 0))
@@ -121,8 +153,6 @@ def _field_clues(geometry: Geometry) -> Clues:
     above = geometry.nearest(-1)
     clues.add("above", at(plain, above))
     clues.add("above phrase", at(phrases.each(phrases.letters), above))
-    _add_number_clues(clues, geometry, is_number, outline, head)
-    return clues
 
 
 def _letters_around(geometry: Geometry) -> dict[str, Array]:
@@ -140,15 +170,16 @@ def _letters_around(geometry: Geometry) -> dict[str, Array]:
     return found | {"letters after": fingerprints_of(after)}
 
 
-def _add_number_clues(clues: Clues, geometry: Geometry, is_number: Array, outline: Array, row_head: Array) -> None:
-    """How a number stands among the document's numbers with as many decimals: its rank, its repeats and sums."""
-    parsed = [number_in(value) for value in geometry.values]
+def add_number_clues(clues: Clues, geometry: Geometry, views: Views, scope: Array) -> None:
+    """How a number stands among those of its `scope` (N,) with as many decimals: its rank, its repeats and sums."""
+    is_number, outline, row_head = views.is_number, views.outline, views.row_head
+    parsed = [_number_in(value) for value in geometry.values]
     groups: dict[tuple[int, int], list[int]] = {}
     amounts = {}
     for token in geometry.order[is_number[geometry.order]].tolist():
         if (number := parsed[geometry.codes[token]]) is not None:
             amounts[token] = number[0]
-            groups.setdefault((geometry.document[token], number[1]), []).append(token)
+            groups.setdefault((scope[token], number[1]), []).append(token)
     rank, repeats, earlier, later, sums, following, previous, first, last = np.full((9, len(geometry.tokens)), NOWHERE)
     for members in groups.values():
         group_amounts = [amounts[token] for token in members]
@@ -183,6 +214,12 @@ def _add_number_clues(clues: Clues, geometry: Geometry, is_number: Array, outlin
     }
     for name, parts in kinds.items():
         clues.add(name, outline, *parts, where=rank != NOWHERE)
+
+
+def _number_in(text: str) -> tuple[int, int] | None:
+    """A number's digits as a whole number, and how many are decimals. Three digits after a mark are thousands."""
+    match = _NUMBER.fullmatch(text)
+    return match and (int(re.sub(r"\D", "", text)), len(match[3] or ""))
 
 
 def _compared(other: int, amount: int) -> int:

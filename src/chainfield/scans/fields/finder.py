@@ -1,98 +1,179 @@
 """Finding a typed value among a scan's tokens."""
 
-import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
+import regex
 
-from chainfield.document import Document
+from chainfield.data.normalize import fold_case, normalize
+from chainfield.document import WORD, Document
 from chainfield.native.jit import Array
-from chainfield.scans.geometry.clues import folded
+from chainfield.pages import ValueType
+from chainfield.scans.fields.heads.spelling import Run, loose_dash
+from chainfield.scans.geometry.tokens import lines_of
+from chainfield.scans.values.amounts import beside_digits
+from chainfield.scans.values.columns import TypedColumn, readings_of, without_conjunctions
+from chainfield.scans.values.readings import Value
+from chainfield.scans.values.text import letters_and_digits
 
 # A value may have one typo for this many letters. Digits must match exactly.
 _LETTERS_PER_TYPO = 7
 _LONGEST_WITH_TYPOS = 1000
-_LONGEST_NUMBER_TOKENS = 9
-_DATE = re.compile(r"(\d{4}|\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d?)")
-_NUMBER = re.compile(r"(\d{1,18}|\d{1,3}(?:([.,'’])\d{3})(?:\2\d{3}){0,4})(?:(?!\2)[.,](\d{1,2}|\d{4,6}))?")
-
-
-def number_in(text: str) -> tuple[int, int] | None:
-    """A number's digits as a whole number, and how many are decimals. Three digits after a mark are thousands."""
-    match = _NUMBER.fullmatch(text)
-    return match and (int(re.sub(r"\D", "", text)), len(match[3] or ""))
+_LEAST_LETTERS_ON_A_LINE = 2
+# A cell goes on within so many lines. At the end of a page, a footer and a header may come between.
+_LINES_TO_NEXT_PART, _LINES_TO_NEXT_PAGE = 3, 25
+_OUTER_MARKS = regex.compile(r"^([^\p{L}\p{M}\p{N}]*).*?([^\p{L}\p{M}\p{N}]*)$", regex.DOTALL)
 
 
 class Finder:
-    """A tokenised scan, without its case and spacing."""
+    """A tokenised scan, without its case, spacing and punctuation."""
 
     def __init__(self, document: Document) -> None:
-        self._words = list(map(folded, document.tokens))
-        self._text, self._edges = "".join(self._words), [0, *accumulate(map(len, self._words))]
-        self._token_at = {edge: token for token, edge in enumerate(self._edges)}
-        self._pages = document.require_layout().page_of
+        self.document, self._pages = document, document.require_layout().page_of
+        words = document.columns[WORD]
+        keys = list(map(letters_and_digits, words.values))
+        # Only the m tokens that have letters or digits take part.
+        self._tokens = np.flatnonzero(np.array(list(map(bool, keys)), bool)[words.codes]).tolist()
+        self._keys = [keys[code] for code in words.codes[self._tokens].tolist()]
+        self._text, self._edges = "".join(self._keys), [0, *accumulate(map(len, self._keys))]
+        self._by_value: dict[ValueType, dict[Value, list[int]]] = {}
 
-    def find(self, value: str) -> tuple[list[tuple[int, int]], bool]:
-        """The runs of tokens (first, stop) that spell the value, none overlapping; and whether they have typos."""
-        value = folded(value)
-        exact = self._apart(self._exact(value) + self._same_number(value))
-        exact = exact or self._apart(self._same_date(value))
-        return (exact, False) if exact else (self._apart(self._nearest(value)), True)
+    def find(self, cell: str, column: TypedColumn) -> tuple[list[Run], bool]:
+        """The runs of tokens that spell a cell's value, none overlapping; and whether they have typos."""
+        if values := column.possible_values(cell):
+            return self._apart(self._same_value(cell, values, column.type)), False
+        keys = {letters_and_digits(cell), letters_and_digits(without_conjunctions(cell))} - {""}
+        exact = [run for key in sorted(keys) for run in self._exact(key)]
+        runs = exact or self._nearest(letters_and_digits(cell))
+        return self._apart([self._with_marks(self._in_tokens(run), cell) for run in runs]), not exact
 
-    def _exact(self, value: str) -> list[tuple[int, int]]:
-        starts = (match.start() for match in re.finditer(f"(?={re.escape(value)})", self._text))
-        ends = ((self._token_at.get(start), self._token_at.get(start + len(value))) for start in starts)
-        return [(first, stop) for first, stop in ends if first is not None and stop is not None and first < stop]
-
-    def _same_number(self, value: str) -> list[tuple[int, int]]:
-        """A spreadsheet saves `1 234,50` as `1234.5`."""
-        sign, wanted = value[:1] == "-", number_in(value.removeprefix("-"))
-        found = []
-        for first, word in enumerate(self._words if wanted else []):
-            if not word[:1].isdecimal() or (sign and self._words[first - 1 : first] != ["-"]):
-                continue
-            for stop in range(first + 1, min(first + _LONGEST_NUMBER_TOKENS, len(self._words)) + 1):
-                last = self._words[stop - 1]
-                if stop > first + 1 and not re.fullmatch(r"\d{3}([.,]\d+)?|['’]", last):
-                    break
-                number = number_in("".join(self._words[first:stop]))
-                if (
-                    number
-                    and wanted
-                    and number[1] >= wanted[1]
-                    and number[0] == wanted[0] * 10 ** (number[1] - wanted[1])
-                ):
-                    found.append((first - sign, stop))
+    def find_wrapped(self, cell: str) -> list[list[Run]]:
+        """The ways to spell a text as runs on successive lines, with other tokens between them."""
+        key, found = letters_and_digits(cell), []
+        for start in (start for start, part in enumerate(self._keys) if key.startswith(part)):
+            if runs := list(map(self._in_tokens, self._line_by_line(key, start))):
+                first, stop = self._with_marks((runs[0][0], runs[-1][1]), cell)
+                runs[0] = (first, runs[0][1])
+                runs[-1] = (runs[-1][0], stop)
+                found.append(runs)
         return found
 
-    def _same_date(self, value: str) -> list[tuple[int, int]]:
-        """A spreadsheet saves `05.03.24` as `2024-03-05` or `3/5/2024`."""
-        wanted = _date_in(value)
-        runs = ((first, first + size) for first in range(len(self._words) if wanted else 0) for size in (1, 5))
-        fitting = ((first, stop) for first, stop in runs if stop <= len(self._words))
-        return [(first, stop) for first, stop in fitting if _date_in("".join(self._words[first:stop])) == wanted]
+    def _line_by_line(self, key: str, start: int) -> list[Run]:
+        """The runs that spell the key from `start`, taking the most that each line has; none if they fall short."""
+        runs: list[Run] = []
+        firsts: Iterable[int] = [start]
+        while key:
+            run = max(filter(None, (self._longest_run(key, first) for first in firsts)), key=self._length, default=None)
+            if run is None:
+                return []
+            runs.append(run)
+            key, firsts = key[self._length(run) :], self._on_next_lines(run[1] - 1)
+        return runs
 
-    def _nearest(self, value: str) -> list[tuple[int, int]]:
-        allowed = sum(map(str.isalpha, value)) // _LETTERS_PER_TYPO
-        if not allowed or len(value) > _LONGEST_WITH_TYPOS or not self._text:
+    def _same_value(self, cell: str, values: set[Value], kind: ValueType) -> list[Run]:
+        tokens = self._tokens_by_value(kind)
+        found = [token for value in values for token in tokens.get(value, ())]
+        if kind == "date":
+            return [(token, token + 1) for token in found]
+        for value in (value for value in values if isinstance(value, Decimal) and value < 0):
+            found += [token for token in tokens.get(-value, ()) if loose_dash(self.document, token) is not None]
+        # A typed 3.00 is not the count of 3, if the page also has it with its decimals.
+        words, digits = self.document.tokens, sum(map(str.isdecimal, cell))
+        in_full = [token for token in found if sum(map(str.isdecimal, words[token])) >= digits]
+        before, after = (fold_case(affix.strip(" -()")) for affix in beside_digits(normalize(cell)))
+        return [self._with_affix(token, before, after) for token in in_full or found]
+
+    def _tokens_by_value(self, kind: ValueType) -> dict[Value, list[int]]:
+        if kind not in self._by_value:
+            tokens = self._by_value[kind] = defaultdict(list)
+            words = self.document.columns[WORD]
+            values = [set(readings_of(word, kind).values.values()) for word in words.values]
+            for token in np.flatnonzero(np.array(list(map(bool, values)))[words.codes]).tolist():
+                for value in values[words.codes[token]]:
+                    tokens[value].append(token)
+        return self._by_value[kind]
+
+    def _with_affix(self, token: int, before: str, after: str) -> Run:
+        """An amount with the currency or unit beside it, if that was typed too."""
+        words = self.document.tokens
+        if token and fold_case(words[token - 1]) == before:
+            return token - 1, token + 1
+        return token, token + (2 if token + 1 < len(words) and fold_case(words[token + 1]) == after else 1)
+
+    def _with_marks(self, run: Run, cell: str) -> Run:
+        """A run with the punctuation around it that was typed too, such as the stop of `Inc.`"""
+        (first, stop), words = run, self.document.tokens
+        match = _OUTER_MARKS.match(normalize(cell))
+        assert match is not None
+        before, after = ("".join(marks.split()) for marks in match.groups())
+        while first and before.endswith(words[first - 1]):
+            first, before = first - 1, before.removesuffix(words[first - 1])
+        while stop < len(words) and after.startswith(words[stop]):
+            stop, after = stop + 1, after.removeprefix(words[stop])
+        return first, stop
+
+    def _exact(self, key: str) -> Iterator[Run]:
+        start = self._text.find(key)
+        while start >= 0:
+            first, stop = bisect_right(self._edges, start) - 1, bisect_right(self._edges, start + len(key)) - 1
+            if (self._edges[first], self._edges[stop]) == (start, start + len(key)):
+                yield first, stop
+            start = self._text.find(key, start + 1)
+
+    def _nearest(self, key: str) -> list[Run]:
+        """The runs with the fewest typos, by edit distance (Sellers, 1980)."""
+        allowed = sum(map(str.isalpha, key)) // _LETTERS_PER_TYPO
+        if not allowed or len(key) > _LONGEST_WITH_TYPOS or not self._text:
             return []
         edges, text = np.array(self._edges), _code_points(self._text)
         # Each cost carries the token where its match began, below its units.
         unit = len(edges)
-        costs = np.full(len(text) + 1, unit * (len(value) + 1), np.int64)
+        costs = np.full(len(text) + 1, unit * (len(key) + 1), np.int64)
         costs[edges] = np.arange(unit)
         ramp = unit * np.arange(len(costs))
         costs = np.minimum.accumulate(costs - ramp) + ramp
-        for character in _code_points(value):
+        for character in _code_points(key):
             replaced = costs[:-1] + unit * (text != character)
             costs = costs + unit
             costs[1:] = np.minimum(costs[1:], replaced)
             costs = np.minimum.accumulate(costs - ramp) + ramp
         typos, firsts = np.divmod(costs[edges], unit)
         best = np.flatnonzero(typos == typos.min()).tolist() if typos.min() <= allowed else []
-        return [(int(firsts[stop]), stop) for stop in best]
+        runs = ((int(firsts[stop]), stop) for stop in best)
+        return [run for run in runs if _digits("".join(self._keys[slice(*run)])) == _digits(key)]
 
-    def _apart(self, runs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    @cached_property
+    def _lines(self) -> list[int]:
+        return lines_of(self.document)[self._tokens].tolist()
+
+    def _longest_run(self, key: str, first: int) -> Run | None:
+        """The most of the key's beginning that stands on one line from `first`."""
+        stop = first
+        while stop < len(self._keys) and self._lines[stop] == self._lines[first]:
+            if not key.startswith(self._keys[stop], self._length((first, stop))):
+                break
+            stop += 1
+        return (first, stop) if self._length((first, stop)) >= min(_LEAST_LETTERS_ON_A_LINE, len(key)) else None
+
+    def _on_next_lines(self, last: int) -> Iterator[int]:
+        line, page = self._lines[last], self._pages[self._tokens[last]]
+        for other in range(bisect_right(self._lines, line), bisect_right(self._lines, line + _LINES_TO_NEXT_PAGE)):
+            if self._lines[other] <= line + _LINES_TO_NEXT_PART or self._pages[self._tokens[other]] > page:
+                yield other
+
+    def _length(self, run: Run) -> int:
+        return self._edges[run[1]] - self._edges[run[0]]
+
+    def _in_tokens(self, run: Run) -> Run:
+        """A run of the tokens that take part, counted among all tokens."""
+        return self._tokens[run[0]], self._tokens[run[1] - 1] + 1
+
+    def _apart(self, runs: list[Run]) -> list[Run]:
         kept = [(0, 0)]
         for first, stop in sorted(runs):
             if kept[-1][1] <= first < stop and self._pages[first] == self._pages[stop - 1]:
@@ -100,13 +181,8 @@ class Finder:
         return kept[1:]
 
 
-def _date_in(text: str) -> tuple[int, ...] | None:
-    """The year in its century, then the day and the month, smaller first: their order depends on the country."""
-    if not (match := _DATE.fullmatch(text)):
-        return None
-    parts = [int(part) for part in match.group(1, 3, 4)]
-    year = parts.pop(0 if len(match[1]) == 4 else 2)
-    return year % 100, *sorted(parts)
+def _digits(text: str) -> list[str]:
+    return list(filter(str.isdecimal, text))
 
 
 def _code_points(text: str) -> Array:

@@ -1,104 +1,93 @@
-"""Where each field's value stands in the training scans. No one has marked that, so the values are searched for."""
+"""Where each field's values stand in the training scans. No one has marked that, so the values are searched for."""
 
 import warnings
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Document
 from chainfield.errors import DataWarning, InputError
+from chainfield.pages import has_rows
 from chainfield.runtime.progress import Progress
 from chainfield.scans.fields.finder import Finder
-from chainfield.scans.fields.head import FieldHead
+from chainfield.scans.fields.lessons import Lesson, Sighting, lesson_for
 from chainfield.scans.geometry.reader import ScanReader
 
-_MOST_KNOWN_VALUES = 500
-
-# The runs of tokens (first, stop) that spell a field's value. There are none if the document lacks the field.
-# None means that it has a value which was not found.
-Places = list[tuple[int, int]] | None
+# The order of reading is chosen on a sample of about so many characters.
+_SAMPLE_CHARACTERS = 300_000
 
 
 @dataclass(frozen=True, eq=False)
 class LocatedValues:
-    """Scans as one reader tokenises them, with the places of each field in each."""
+    """Scans as one reader tokenises them, with a lesson for each field."""
 
     scans: Sequence[Document]  # as they were given
     reader: ScanReader
     documents: list[Document]  # tokenised, without the blank ones
-    places: dict[str, list[Places]]
-    typos: Counter[str]  # for each field, how many values were found only with typos
+    lessons: list[Lesson]
 
     @classmethod
     def search(cls, scans: Sequence[Document], names: Sequence[str], reader: ScanReader) -> "LocatedValues":
         """Look for the values of the fields `names`."""
         tokenised = (reader.read(scan, Tokenizer()) for scan in scans)
-        documents = [document for document in tokenised if len(document)]
-        places: dict[str, list[Places]] = {name: [] for name in names}
-        typos: Counter[str] = Counter()
-        for document in documents:
-            finder, values = Finder(document), document.fields or {}
-            for name in names:
-                if name not in values:
-                    places[name].append([])
-                    continue
-                found, has_typos = finder.find(_single(document, name))
-                places[name].append(found or None)
-                if found and has_typos:
-                    typos[name] += 1
-        return cls(scans, reader, documents, places, typos)
+        finders = [Finder(document) for document in tokenised if len(document)]
+        return cls(
+            scans, reader, [finder.document for finder in finders], [lesson_for(name, finders) for name in names]
+        )
 
-    def found_count(self, name: str) -> int:
-        """In how many documents the field's value was found."""
-        return sum(map(bool, self.places[name]))
-
-    def heads(self) -> list[FieldHead]:
-        """A head for each field."""
-        return [FieldHead(name, self._repeated_values(name)) for name in self.places]
-
-    def _repeated_values(self, name: str) -> tuple[str, ...]:
-        counts = Counter(" ".join(_single(document, name).split()) for document in self.documents)
-        repeated = [value for value, count in counts.most_common() if count > 1]
-        return tuple(value for value in repeated if sum(map(str.isalpha, value)) > len(value) / 2)[:_MOST_KNOWN_VALUES]
-
-
-def _single(document: Document, name: str) -> str:
-    value = (document.fields or {}).get(name, "")
-    if not isinstance(value, str):
-        raise document.error(f"the field {name!r} is a list. Give one value.")
-    return value
+    def sightings(self) -> Iterator[Sighting]:
+        """Every typed value, found or not."""
+        return (sighting for lesson in self.lessons for sighting in lesson.sightings)
 
 
 def locate_values(scans: Sequence[Document], reader: ScanReader, progress: Progress) -> LocatedValues:
-    """Read the scans by rows or by columns, whichever finds more values. A field with none found is left out."""
+    """Search the scans, and say how that went. A field of which no value was found is left out."""
     names = list(dict.fromkeys(name for scan in scans for name in scan.fields or ()))
     if not names:
         raise scans[0].error("no document has a value, so there is nothing to learn. Fill in the fields.")
     if blank := [scan for scan in scans if not scan.text.strip()]:
         problem = f"this has no text, and is left out ({len(blank):,} such in all). Check the scan, and --lang."
         warnings.warn(str(blank[0].error(problem)), DataWarning, stacklevel=3)
-    readings = (LocatedValues.search(scans, names, replace(reader, by_blocks=choice)) for choice in (False, True))
-    located = max(readings, key=lambda reading: sum(map(reading.found_count, names)))
+    located = _in_best_order(scans, names, reader)
     _report(located, progress)
-    return replace(located, places={name: places for name, places in located.places.items() if any(places)})
+    return replace(located, lessons=[lesson for lesson in located.lessons if _found(lesson.sightings)])
+
+
+def _in_best_order(scans: Sequence[Document], names: list[str], reader: ScanReader) -> LocatedValues:
+    """Read by rows; or by columns, if that finds more values and no field is a table."""
+    by_rows = replace(reader, by_blocks=False)
+    if any(has_rows(value) for scan in scans for value in (scan.fields or {}).values()):
+        return LocatedValues.search(scans, names, by_rows)
+    sample = scans[:: 1 + sum(len(scan.text) for scan in scans) // _SAMPLE_CHARACTERS]
+    trials = (LocatedValues.search(sample, names, choice) for choice in (by_rows, replace(reader, by_blocks=True)))
+    best = max(trials, key=lambda trial: _found(list(trial.sightings())))
+    return best if len(sample) == len(scans) else LocatedValues.search(scans, names, best.reader)
+
+
+def _found(sightings: list[Sighting]) -> int:
+    return sum(bool(sighting.runs) for sighting in sightings)
 
 
 def _report(located: LocatedValues, progress: Progress) -> None:
-    for name, places in located.places.items():
-        found = located.found_count(name)
-        line = f"{name}: found {found:,} of {found + places.count(None):,} values"
-        if located.typos[name]:
-            line += f" ({located.typos[name]:,} despite typos)"
-        if absent := places.count([]):
-            line += f"; absent from {absent:,}"
-        progress.say(line)
-    if not any(map(located.found_count, located.places)):
+    for lesson in located.lessons:
+        progress.say(_summary(lesson, located.documents))
+    if not _found(list(located.sightings())):
         raise InputError("no value was found in its scan. Check that values are spelled as on the page, and --lang.")
-    for name, places in located.places.items():
-        found = located.found_count(name)
-        if found < places.count(None):
+    for lesson in located.lessons:
+        found = _found(lesson.sightings)
+        if found < len(lesson.sightings) / 2:
             problem = "under half of its values were found" if found else "none of its values was found"
             result = "may be learnt badly" if found else "is left out"
-            message = f"the field {name!r} {result}: {problem} in the scans. Spell values as the page does."
+            message = f"the field {lesson.head.name!r} {result}: {problem} in the scans. Spell values as the page does."
             warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def _summary(lesson: Lesson, documents: list[Document]) -> str:
+    [spec] = lesson.head.fields
+    line = f"{spec.name}: found {_found(lesson.sightings):,} of {len(lesson.sightings):,} values"
+    if typos := sum(bool(sighting.runs) and sighting.has_typos for sighting in lesson.sightings):
+        line += f" ({typos:,} despite typos)"
+    if absent := sum(spec.name not in (document.fields or {}) for document in documents):
+        line += f"; absent from {absent:,}"
+    columns = ", ".join(f"{name} ({kind})" for name, kind in spec.columns.items())
+    return line + (f"; rows of {columns}" if columns else f"; read as {spec.type}")

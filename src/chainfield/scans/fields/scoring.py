@@ -1,30 +1,69 @@
 """Extracted fields against the values that someone typed."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from chainfield.document import Document
 from chainfield.errors import DataWarning
 from chainfield.metrics.field_scores import FieldEvaluation
-from chainfield.pages import cells_of
+from chainfield.pages import Cell, Finding, Shaped, cells_of, has_rows
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.scans.fields.table import ValueTable
+from chainfield.scans.values.columns import TypedColumn, readings_of, same_text
 
 
 def score_fields(
     batches: Iterable[tuple[list[Document], list[Document]]], names: list[str], ignore_case: bool
 ) -> FieldEvaluation:
-    """Score the fields `names` on batches of gold documents, each with its tagged copies."""
-    evaluation = FieldEvaluation(ignore_case)
+    """Score the fields `names` by value, on batches of gold documents, each with its tagged copies."""
+    true_rows: list[dict[str, list[dict[str, str]]]] = []
+    found_rows: list[dict[str, list[dict[str, Finding]]]] = []
     for batch in batches:
         for gold, tagged in zip(*batch, strict=True):
-            found = {name: one for name in names for one in cells_of(tagged.field_details[name].found)}
-            evaluation.add(
-                {name: " ".join(cells_of(value)) for name, value in (gold.fields or {}).items()},
-                {name: one.value for name, one in found.items()},
-                {name: one.confidence for name, one in found.items()},
-            )
+            true_rows.append({name: _as_rows(value) for name, value in (gold.fields or {}).items()})
+            found_rows.append({name: _as_rows(tagged.field_details[name].found) for name in names})
+    # How a cell is to be read may show only in the rest of its column.
+    cells = defaultdict(list)
+    for name, rows in (item for fields in true_rows for item in fields.items()):
+        for label, cell in (item for row in rows for item in row.items()):
+            cells[name, label].append(cell)
+    columns = {key: TypedColumn.of(column) for key, column in cells.items()}
+
+    def is_right(name: str, found: dict[str, Finding], true: dict[str, str]) -> bool:
+        return found.keys() == true.keys() and all(
+            is_same_value(found[label], cell, columns[name, label], ignore_case) for label, cell in true.items()
+        )
+
+    evaluation = FieldEvaluation()
+    for true_fields, found_fields in zip(true_rows, found_rows, strict=True):
+        answers = []
+        for name, given in found_fields.items():
+            unmatched = list(true_fields.get(name, []))
+            for row in given:
+                match = next((true for true in unmatched if is_right(name, row, true)), None)
+                if match is not None:
+                    unmatched.remove(match)
+                answers.append((name, min(found.confidence for found in row.values()), match is not None))
+        evaluation.add({name: len(rows) for name, rows in true_fields.items()}, answers)
     return evaluation
+
+
+def is_same_value(found: Finding, cell: str, column: TypedColumn, ignore_case: bool) -> bool:
+    """Dates and numbers compare by what they mean, and text by its letters and digits."""
+    if values := column.possible_values(cell):
+        value = readings_of(found.value, column.type).chosen() if found.parsed is None else found.parsed
+        return value in values or "".join(found.value.split()) == "".join(cell.split())
+    if not ignore_case and list(filter(str.isupper, found.value)) != list(filter(str.isupper, cell)):
+        return False
+    return same_text(found.value, cell)
+
+
+def _as_rows(value: Shaped[Cell]) -> list[dict[str, Cell]]:
+    """A single value is a row of one cell. One that was typed twice counts once."""
+    if isinstance(value, list) and has_rows(value):
+        return [row for row in value if isinstance(row, dict)]
+    return [{"": cell} for cell in dict.fromkeys(cells_of(value))]
 
 
 def fields_in_table(names: list[str], table: ValueTable, path: PathLike) -> list[str]:

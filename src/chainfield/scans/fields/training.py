@@ -1,105 +1,185 @@
-"""Learning fields from their values alone.
+"""Training a chain for each field, over features that they all share.
 
-A value may stand in several places, and no one has said which is meant. So training raises the summed probability
-of all of them, as partial labels (Tsuboi and others, 2008).
+Nearly all of a long document is plainly no value, and adds nothing to the gradient. So a chain trains on a working set
+of tokens: those that could have its type, or for text those near a value. A rough model then marks what it would
+mistake for a value in the rest, and those tokens join the set (hard negative mining; Felzenszwalb and others, 2010).
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
+from chainfield.chain import ChainBatch
 from chainfield.document import Document
 from chainfield.features.matrix import FeatureMatrix
+from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Pairs
+from chainfield.linear.fitting import fit_weights
+from chainfield.linear.weights import Weights
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model, with_common_features
 from chainfield.models.options import Options
 from chainfield.models.run import Run
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
+from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
 from chainfield.pages import Layout
-from chainfield.scans.fields.clues import FieldSource
-from chainfield.scans.fields.head import AFTER, BEFORE, FIRST, INNER, LAST, ONE_SPAN, ONLY, ROLE_LABELS, ROLES
-from chainfield.scans.fields.locating import LocatedValues, Places
+from chainfield.scans.fields.heads.base import OUTSIDE
+from chainfield.scans.fields.lessons import Lesson, Target
+from chainfield.scans.fields.locating import LocatedValues
+from chainfield.scans.fields.unit_clues import UnitSource
 
-_RECIPE = Recipe(Settings(c2=4.0, delta=1e-2, period=5))
+_RECIPE = Recipe(Settings(c2=2.0, delta=1e-3, period=10))
+_ROUGH_ITERATIONS = 25
 _MOST_ERASED = 150
-_ERASED_WEIGHT = 0.2
 _LEAST_USES = 2
 _COMMON_USES = 20
+# With fewer tokens than this in all, a chain simply trains on every one.
+_FEW_TOKENS = 30_000
+_NEAR_A_VALUE = 6
+_SAMPLE_PERIOD, _SAMPLE_TOKENS = 200, 6
+_MINING_ROUNDS = 2
+_LEAST_MISTAKE = 0.003
+_MOST_MISTAKES = 80  # tokens of one document, in one round
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])\s+(?=[^\W\d])")
-# Every set of roles, by its bits.
-_ROLE_SETS = (np.arange(2**ROLES)[:, None] >> np.arange(ROLES) & 1).astype(bool)
-_ROLE_SETS[0] = True
+_LONGEST_RUN_TOGETHER = 5000  # characters
 
 
 def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
-    """Train a chain for each field, over features that they all share."""
-    copies = LocatedValues.search(list(_run_together(located.scans)), list(located.places), located.reader)
-    source, index = FieldSource(), FingerprintIndex()
-    features = source.features(located.documents + copies.documents, index.add)
-    adjust_pairs = partial(_pairs, uses=np.bincount(features.attributes, minlength=len(index)))
-    problems = [
-        ChainProblem(
-            name,
-            ROLE_LABELS,
-            partial(_examples, features, len(index), places + copies.places[name]),
-            ONE_SPAN,
-            np.isfinite(ONE_SPAN.transitions),
-            adjust_pairs,
+    """Learn the weights of every field."""
+    names = [lesson.head.name for lesson in located.lessons]
+    copies = LocatedValues.search(list(_run_together(located.scans)), names, located.reader)
+    documents, source, index = located.documents + copies.documents, UnitSource(), FingerprintIndex()
+    features = source.features(documents, index.add)
+    is_repeated = np.bincount(features.attributes, minlength=len(index)) >= _LEAST_USES
+    recipe, problems = _RECIPE.with_options(options.linear), []
+    for lesson, of_copies in zip(located.lessons, copies.lessons, strict=True):
+        # Copies that show only some of the values may call for another kind of chain, and then teach nothing.
+        is_alike = of_copies.head.labels == lesson.head.labels
+        targets = lesson.targets + (of_copies.targets if is_alike else [None] * len(copies.documents))
+        teacher = _Teacher(replace(lesson, targets=targets), documents, features, is_repeated)
+        examples = partial(
+            teacher.examples, replace(recipe.settings, max_iterations=_ROUGH_ITERATIONS), thread_count(run.threads)
         )
-        for name, places in located.places.items()
-    ]
-    return fit_linear_model(LinearModel((source,), index), problems, _RECIPE.with_options(options.linear), run)
+        head, constraints = lesson.head, teacher.constraints
+        problems.append(
+            ChainProblem(head.name, head.labels, examples, constraints, teacher.free_transitions, teacher.pairs)
+        )
+    return fit_linear_model(LinearModel((source,), index), problems, recipe, run)
 
 
-def _examples(features: FeatureMatrix, attribute_count: int, places: list[Places]) -> Examples:
-    """The documents whose value is known, and some again with the value erased, which teach what absence is like."""
-    parts, labels, weights = [], [], []
-    stride = 1 + len(places) // _MOST_ERASED
-    for number, field_places in enumerate(places):
-        if field_places is None:
-            continue
-        part = features.sequences(number, number + 1)
-        roles = _allowed_roles(part.token_count, field_places)
-        parts.append(part)
-        labels.append(ROLES + roles)
-        weights.append(1.0)
-        kept = roles & (1 << FIRST | 1 << INNER | 1 << LAST | 1 << ONLY) == 0
-        if field_places and number % stride == 0 and kept.any():
-            sizes = np.diff(part.starts)
-            starts, attributes = np.append(0, np.cumsum(sizes[kept])), part.attributes[np.repeat(kept, sizes)]
-            parts.append(FeatureMatrix(np.array([0, kept.sum()]), starts, attributes))
-            labels.append(np.full(kept.sum(), BEFORE))
-            weights.append(_ERASED_WEIGHT)
-    joined = np.concatenate(labels).astype(np.int32)
-    return Examples(FeatureMatrix.concatenate(parts), attribute_count, ROLES, joined, _ROLE_SETS, np.array(weights))
+@dataclass(frozen=True, eq=False)
+class _Teacher:
+    """Makes the examples of one field's chain. A working set is a mask (n,) for each document that teaches."""
+
+    lesson: Lesson
+    documents: list[Document]
+    features: FeatureMatrix  # of all the documents
+    is_repeated: Array  # (A,) bool: the attributes that occur often enough to have weights
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        """The head's, but with no label that no value could have, such as the inner token of a date."""
+        allowed = np.logical_or.reduce(
+            [np.isfinite(self.lesson.head.penalties(one)).any(axis=0) for one in self.documents]
+        )
+        penalty, usual = np.where(allowed, 0.0, -np.inf), self.lesson.head.constraints
+        return Constraints(usual.start + penalty, usual.transitions + penalty, usual.end + penalty)
+
+    @property
+    def free_transitions(self) -> Array:
+        """(K, K) bool. Steps outside of values have no weight, so that leaving tokens out changes no path's score."""
+        marks_values = self.lesson.head.marks_values
+        return np.isfinite(self.constraints.transitions) & (marks_values[:, None] | marks_values)
+
+    def examples(self, rough: Settings, threads: int) -> Examples:
+        head = self.lesson.head
+        targets = {number: target for number, target in enumerate(self.lesson.targets) if target is not None}
+        possible = {
+            number: np.isfinite(head.penalties(self.documents[number])[:, head.marks_values]).any(axis=1)
+            | target.is_value
+            for number, target in targets.items()
+        }
+        if sum(map(np.count_nonzero, possible.values())) < _FEW_TOKENS:
+            return self._examples(possible)
+        working = {number: possible[number] & _first_tokens(target, number) for number, target in targets.items()}
+        constraints = self.constraints
+        for _ in range(_MINING_ROUNDS):
+            examples = self._examples(working)
+            pairs, free = self.pairs(Pairs.seen(examples), examples), self.free_transitions
+            weights = fit_weights(examples, pairs, free, rough, threads, constraints=constraints).weights
+            for number, target in targets.items():
+                working[number] |= possible[number] & self._mistakes(weights, number, target)
+        return self._examples(working)
+
+    def pairs(self, seen: Pairs, examples: Examples) -> Pairs:
+        """Only the labels inside a span have weights: what lies before or after one is a poor guide to it."""
+        marks_values = self.lesson.head.marks_values
+        seen = seen.where(marks_values[seen.labels] & self.is_repeated[seen.attributes])
+        return with_common_features(
+            seen, examples, np.bincount(seen.labels, minlength=len(marks_values)) > 0, _COMMON_USES
+        )
+
+    def _examples(self, working: dict[int, Array]) -> Examples:
+        lesson, parts, labels, weights = self.lesson, [], [], []
+        stride = 1 + len(working) // _MOST_ERASED
+        for number, is_kept in working.items():
+            target, features = lesson.targets[number], self.features.sequences(number, number + 1)
+            assert target is not None
+            is_kept = np.append(is_kept[:-1], True)  # the last token's labels say whether a value has come
+            parts.append(_of_tokens(features, is_kept))
+            labels.append(target.labels[is_kept])
+            weights.append(lesson.weight)
+            is_other = is_kept & ~target.is_value
+            if lesson.erased_weight and target.is_value.any() and is_other.any() and number % stride == 0:
+                parts.append(_of_tokens(features, is_other))
+                labels.append(np.full(is_other.sum(), OUTSIDE))
+                weights.append(lesson.erased_weight)
+        joined, label_count = np.concatenate(labels).astype(np.int32), len(lesson.head.labels)
+        matrix = FeatureMatrix.concatenate(parts)
+        return Examples(matrix, len(self.is_repeated), label_count, joined, lesson.label_sets, np.array(weights))
+
+    def _mistakes(self, weights: Weights, number: int, target: Target) -> Array:
+        """(n,) bool: the tokens that a model would most likely mark if the true values were gone."""
+        head, document = self.lesson.head, self.documents[number]
+        emissions = weights.emissions(self.features.sequences(number, number + 1)) + head.penalties(document)
+        emissions[np.ix_(target.is_value, head.marks_values)] = -np.inf
+        rules = head.constraints
+        chain = ChainBatch(
+            emissions, [0, len(document)], weights.transitions + rules.transitions, rules.start, rules.end, threads=1
+        )
+        chances = chain.marginals()[:, head.marks_values].sum(axis=1)
+        is_mistake = np.zeros(len(document), bool)
+        is_mistake[np.argsort(-chances, kind="stable")[:_MOST_MISTAKES]] = True
+        return _widened(is_mistake & (chances > _LEAST_MISTAKE), 1)
 
 
-def _allowed_roles(token_count: int, places: list[tuple[int, int]]) -> Array:
-    """(n,): bits that allow just the paths through one of `places`; or, with none, the path that marks nothing."""
-    roles = np.full(token_count, 1 << BEFORE | 1 << AFTER if places else 1 << BEFORE)
-    for first, stop in places:
-        span_roles = [ONLY] if stop == first + 1 else [FIRST, *[INNER] * (stop - first - 2), LAST]
-        roles[first:stop] |= 1 << np.array(span_roles)
-    if places:
-        roles[-1] &= ~(1 << BEFORE)
-    return roles
+def _first_tokens(target: Target, number: int) -> Array:
+    """(n,) bool: those near a value, and a few stretches of the rest."""
+    is_sampled = (np.arange(len(target.labels)) + _SAMPLE_TOKENS * number) % _SAMPLE_PERIOD < _SAMPLE_TOKENS
+    return _widened(target.is_value, _NEAR_A_VALUE) | is_sampled
 
 
-def _pairs(seen: Pairs, examples: Examples, uses: Array) -> Pairs:
-    """Only the roles inside a span have weights: what lies before or after one is a poor guide to it."""
-    seen = seen.where((seen.labels != BEFORE) & (seen.labels != AFTER) & (uses >= _LEAST_USES)[seen.attributes])
-    return with_common_features(seen, examples, np.bincount(seen.labels, minlength=ROLES) > 0, _COMMON_USES)
+def _widened(mask: Array, reach: int) -> Array:
+    return np.convolve(mask, np.ones(2 * reach + 1))[reach:-reach] > 0
+
+
+def _of_tokens(features: FeatureMatrix, is_kept: Array) -> FeatureMatrix:
+    """Some tokens of one sequence, as a sequence."""
+    sizes = np.diff(features.starts)
+    starts = np.append(0, np.cumsum(sizes[is_kept]))
+    return FeatureMatrix(np.array([0, is_kept.sum()]), starts, features.attributes[np.repeat(is_kept, sizes)])
 
 
 def _run_together(documents: Sequence[Document]) -> Iterator[Document]:
-    """Copies of scans in which every other line has lost the spaces between its words, as lines do in OCR."""
+    """Copies of short scans in which every other line has lost the spaces between its words, as lines do in OCR."""
     for number, document in enumerate(documents):
+        if len(document.text) > _LONGEST_RUN_TOGETHER:
+            continue
         pages = [
             replace(
                 page, texts=[_BETWEEN_LETTERS.sub("", t) if (n + number) % 2 else t for n, t in enumerate(page.texts)]

@@ -44,6 +44,12 @@ class Clues:
         self._rows.append(row)
         self._present.append(where)
 
+    def extend(self, other: "Clues", where: Array) -> None:
+        """Add the features of `other`, but only for some tokens."""
+        self._names += other._names
+        self._rows += other._rows
+        self._present += [present & where for present in other._present]
+
     def matrix(self, bounds: Array, number: Numbering) -> FeatureMatrix:
         """All the features that were added, for tokens in sentences with these `bounds`."""
         table = np.array(self._rows)

@@ -10,23 +10,32 @@ import regex
 from chainfield.document import WORD, Alternative, Column, Document
 from chainfield.labels import Scheme, TokenSpans
 from chainfield.native.jit import Array
-from chainfield.pages import Layout
+from chainfield.pages import Layout, Page
 from chainfield.scans.geometry.order import blocks_of, rows_of, runs_right_to_left
+from chainfield.scans.values.text import UNSPACED
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # A year that OCR has joined to a time of day, as in 201814:30, ends a number.
 _NUMBER = r"(?:\d{1,4}\.){0,2}(?:\d{4}|\d\d)(?=\d\d?:\d\d)|\d+(?:[.,]\d+)*"
 # A model stores the name of its pattern. To cut scans otherwise, add the next version.
 TOKEN_PATTERNS = {
     # Fine tokens are the same however OCR spaces `No.7` or `USD9.90`.
-    "fine.v1": rf"(?V1){_NUMBER}|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|\.{{2,}}|\S\p{{M}}*",
-    "words.v1": rf"(?:[^\s{_UNSPACED}](?<!\p{{L}}:))+(?:(?<=\p{{L}}):)?|\S\p{{M}}*",
+    "fine.v1": rf"(?V1){_NUMBER}|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+|\.{{2,}}|\S\p{{M}}*",
+    "words.v1": rf"(?:[^\s{UNSPACED}](?<!\p{{L}}:))+(?:(?<=\p{{L}}):)?|\S\p{{M}}*",
 }
+# These tokens have no single pattern: each amount and each date is one. They need to know of wide gaps.
+UNITS = "units.v1"
+# A gap between pieces is wide if it is more than so many of their characters.
+_WIDEST_SPACE = 1.5
+_WIDE_SPACE = regex.compile(r"\s{2,}|\t")
 
 
 @cache
 def cut_by(name: str) -> Callable[[Document], Document]:
-    """A function that cuts raw text into the tokens of one of `TOKEN_PATTERNS`, as one sentence."""
+    """A function that cuts raw text into `UNITS`, or the tokens of one of `TOKEN_PATTERNS`, as one sentence."""
+    if name == UNITS:
+        from chainfield.scans.geometry.units import cut_into_units  # only models of fields need Babel
+
+        return cut_into_units
     pattern = regex.compile(TOKEN_PATTERNS[name])
 
     def cut(document: Document) -> Document:
@@ -37,13 +46,22 @@ def cut_by(name: str) -> Callable[[Document], Document]:
     return cut
 
 
-def read_pages(document: Document, cut: Callable[[Document], Document], by_blocks: bool) -> Document:
-    """A scan's text in reading order, `cut` into tokens. Each token gets its share of its piece's box."""
+def read_pages(
+    document: Document, cut: Callable[[Document], Document], by_blocks: bool, marks_gaps: bool = False
+) -> Document:
+    """A scan's text in reading order, `cut` into tokens. Each token gets its share of its piece's box.
+
+    With `marks_gaps` the text has a tab for each wide gap within a line, and a form feed after each page.
+    """
     pages, texts, owners, boxes = document.require_layout().pages, [], [], []
     for number, page in enumerate(pages):
         lines = blocks_of(page) if by_blocks else rows_of(page)
-        for line in lines:
-            texts += [" ".join(page.texts[piece].split()) + " \n"[piece == line[-1]] for piece in line]
+        if marks_gaps:
+            texts += _with_gaps(page, lines)
+        else:
+            texts += [
+                " ".join(page.texts[piece].split()) + " \n"[piece == line[-1]] for line in lines for piece in line
+            ]
         pieces = [piece for line in lines for piece in line]
         owners += [(number, piece) for piece in pieces]
         boxes.append(page.boxes[pieces])
@@ -51,16 +69,52 @@ def read_pages(document: Document, cut: Callable[[Document], Document], by_block
     tokens = cut(replace(blank, sentence_bounds=np.zeros(1, np.int64)))
 
     lengths = np.array(list(map(len, texts)), np.int64)
-    starts = np.cumsum(lengths) - lengths
-    piece = np.searchsorted(starts, tokens.offsets[:, 0], "right") - 1
-    shares = np.minimum((tokens.offsets - starts[piece, None]) / np.maximum(lengths[piece, None] - 1, 1), 1.0)
-    mirrored = np.array(list(map(runs_right_to_left, texts)), bool)[piece]
-    shares[mirrored] = 1 - shares[mirrored, ::-1]
-    token_boxes = np.concatenate([np.empty((0, 4)), *boxes])[piece]
-    token_boxes[:, ::2] = token_boxes[:, :1] + shares * (token_boxes[:, 2:3] - token_boxes[:, :1])
+    starts, piece_boxes = np.cumsum(lengths) - lengths, np.concatenate([np.empty((0, 4)), *boxes])
+    is_mirrored = np.array(list(map(runs_right_to_left, texts)), bool)
+
+    def share_of(piece: Array) -> Array:
+        """(n, 4): the part of a piece's box that each token covers."""
+        shares = np.clip((tokens.offsets - starts[piece, None]) / np.maximum(lengths[piece, None] - 1, 1), 0.0, 1.0)
+        shares[is_mirrored[piece]] = 1 - shares[is_mirrored[piece], ::-1]
+        parts = piece_boxes[piece]
+        parts[:, ::2] = parts[:, :1] + shares * (parts[:, 2:3] - parts[:, :1])
+        return parts
+
+    piece, last_piece = np.searchsorted(starts, tokens.offsets - [0, 1], "right").T - 1
+    token_boxes = share_of(piece)
+    if marks_gaps:  # an amount or a date may be made of several pieces
+        ends = share_of(last_piece)
+        token_boxes = np.hstack([np.minimum(token_boxes, ends)[:, :2], np.maximum(token_boxes, ends)[:, 2:]])
     page_of, piece_of = np.array(owners, np.int64).reshape(-1, 2)[piece].T
     bounds = np.union1d(tokens.sentence_bounds, np.searchsorted(page_of, range(len(pages))))
     return replace(tokens, sentence_bounds=bounds, layout=Layout(pages, page_of, piece_of, token_boxes))
+
+
+def lines_of(document: Document) -> Array:
+    """(n,): the line of its text on which each token of a scan starts, counted through all its pages."""
+    breaks = [match.start() for match in regex.finditer(r"[\n\f]", document.text)]
+    return np.searchsorted(breaks, document.offsets[:, 0])
+
+
+def _with_gaps(page: Page, lines: list[list[int]]) -> list[str]:
+    """The text of each piece of the lines, with the white space that follows it."""
+    if not lines:
+        return []
+    pieces = np.concatenate(lines)
+    texts = [_tidied(page.texts[piece]) for piece in pieces.tolist()]
+    left, right = page.boxes[pieces, 0], page.boxes[pieces, 2]
+    widths, lengths = right - left, np.array(list(map(len, texts)))
+    character = (widths[1:] + widths[:-1]) / np.maximum(lengths[1:] + lengths[:-1], 1)
+    is_wide = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:]) > _WIDEST_SPACE * character
+    spaces = np.where(np.append(is_wide, False), "\t", " ")
+    spaces[np.cumsum(list(map(len, lines))) - 1] = "\n"
+    spaces[-1] = "\f"
+    return list(map(str.__add__, texts, spaces.tolist()))
+
+
+def _tidied(text: str) -> str:
+    """With a tab for each wide space, and a plain space for any other."""
+    return text if text.isalnum() else "\t".join(" ".join(part.split()) for part in _WIDE_SPACE.split(text.strip()))
 
 
 def in_reading_order(document: Document, scheme: Scheme | None) -> Document:

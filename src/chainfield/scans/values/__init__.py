@@ -1,0 +1,1 @@
+"""Amounts, dates and names as pages spell them, and what they mean."""

@@ -1,0 +1,73 @@
+"""How the world's languages write dates and numbers, from the Unicode CLDR data in Babel."""
+
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import regex
+from babel import Locale, localedata
+from babel.core import get_global
+
+from chainfield.data.normalize import normalize
+from chainfield.scans.values.text import letters_and_digits
+
+# These write some month names or marks otherwise than their language does.
+_VARIANTS = ("ar_DZ", "ar_MA", "ar_SY", "de_AT", "de_CH", "es_PE", "es_UY", "sr_Latn", "uz_Cyrl")
+# A month name has one meaning if so many times as many spellings have that one as have any other.
+_CLEAR_MAJORITY = 10
+
+
+class NumberMarks(NamedTuple):
+    """Each is a string of single characters."""
+
+    decimal: str
+    group: str
+
+
+@cache
+def month_numbers() -> dict[str, list[int]]:
+    """The months that a name may mean, by its `letters_and_digits`. A few have two, such as `listopad`."""
+    uses: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    for locale, context, width in product(_locales(), ("format", "stand-alone"), ("wide", "abbreviated")):
+        for number, name in locale.months[context][width].items():
+            uses[letters_and_digits(name)][number] += 1
+    return {
+        name: sorted(number for number, count in counts.items() if count * _CLEAR_MAJORITY > max(counts.values()))
+        for name, counts in uses.items()
+        if not name.isdecimal()
+    }
+
+
+@cache
+def number_marks() -> NumberMarks:
+    """The marks before decimals, and between groups of digits."""
+    systems = [symbols for locale in _locales() for symbols in locale.number_symbols.values()]
+    marks = ({normalize(symbols[kind]) for symbols in systems if kind in symbols} for kind in NumberMarks._fields)
+    return NumberMarks(*("".join(sorted(found)) for found in marks))
+
+
+@cache
+def currencies() -> frozenset[str]:
+    """Codes such as `EUR`, and symbols such as `€` and `zł`."""
+    symbols = {symbol for locale in _locales() for symbol in locale.currency_symbols.values()}
+    return frozenset(normalize(symbol).rstrip(".") for symbol in symbols | get_global("all_currencies").keys()) - {""}
+
+
+@cache
+def conjunctions() -> frozenset[str]:
+    """The words that `&` stands for."""
+    pairs = (locale.list_patterns["standard"]["2"] for locale in _locales())
+    return frozenset(letters_and_digits(regex.sub(r"\{\d\}", "", pair)) for pair in pairs) - {""}
+
+
+@cache
+def _locales() -> list[Locale]:
+    """The languages that are official in some country. Each takes time to load, so the others are left out."""
+    names = {
+        name
+        for languages in get_global("territory_languages").values()
+        for name, use in languages.items()
+        if use["official_status"] in ("official", "de_facto_official")
+    }
+    return [Locale.parse(name) for name in sorted(names | set(_VARIANTS)) if localedata.exists(name)]
