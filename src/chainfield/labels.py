@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,15 +37,13 @@ class TokenSpans:
     @classmethod
     def from_tags(cls, tags: Column, sentence_bounds: NDArray[np.int64]) -> "TokenSpans":
         """Read tags of any scheme as conlleval does: a tag that cannot go on with a span opens one."""
-        parsed = [parse_tag(value) for value in tags.values]
-        types = Column.of(span_type for _, span_type in parsed)
-        roles, type_codes = (np.array([role for role, _ in parsed], np.int8)[tags.codes], types.codes[tags.codes])
-        continues = np.zeros(len(tags) + 1, bool)
-        continues[1:-1] = _continues(roles[:-1], roles[1:]) & (type_codes[:-1] == type_codes[1:])
+        table, types = _span_table(tuple(tags.values))
+        in_span, left_open, goes_on_with, type_codes = table.take(tags.codes, axis=1)
+        continues = np.zeros(len(tags.codes) + 1, bool)
+        continues[1:-1] = left_open[:-1] == goes_on_with[1:]
         continues[sentence_bounds] = False
-        starts = np.flatnonzero((roles != OUTSIDE) & ~continues[:-1])
-        ends = np.flatnonzero((roles != OUTSIDE) & ~continues[1:]) + 1
-        return cls(starts, ends, Column(types.values, type_codes[starts]))
+        starts, lasts = (in_span > continues[:-1]).nonzero()[0], (in_span > continues[1:]).nonzero()[0]
+        return cls(starts, lasts + 1, Column(types, type_codes[starts]))
 
     def touch_previous(self, sentence_bounds: NDArray[np.int64]) -> NDArray[np.bool_]:
         """(M,): which spans begin just where one of their own type ends."""
@@ -55,6 +53,8 @@ class TokenSpans:
 
     def in_text(self, document: Document) -> list[Span]:
         """The spans as characters of the document's text."""
+        if not len(self.starts):
+            return []
         starts, ends = document.offsets[self.starts, 0].tolist(), document.offsets[self.ends - 1, 1].tolist()
         return list(map(Span, starts, ends, self.types))
 
@@ -123,11 +123,20 @@ class LabelSet:
         return tags.numbered_by(self.names)
 
     def decode(self, path: NDArray[np.integer], sentence_bounds: NDArray[np.int64]) -> Column:
-        """Label numbers (n,) as the user's tags."""
-        tags = Column(list(self.names), path.astype(np.int32))
+        """The label numbers (n,) of well-formed paths as the user's tags."""
+        if self._spelled is not None:
+            return Column(self._spelled.values, self._spelled.codes.take(path))
+        assert self.scheme is not None
+        return self.scheme.respell(Column(list(self.names), path.astype(np.int32)), sentence_bounds)
+
+    @cached_property
+    def _spelled(self) -> Column | None:
+        """The user's tag for each label. None where that depends on the neighbours, as in IOB1."""
         if self.scheme is None or self.scheme == self.inner_scheme:
-            return tags
-        return self.scheme.respell(tags, sentence_bounds)
+            return Column(list(self.names), np.arange(len(self), dtype=np.int32))
+        if self.scheme.name == "IOB1" or self.inner_scheme is None or self.inner_scheme.name != "BIOES":
+            return None
+        return Column.of(self.scheme.tag(*parse_tag(name)) for name in self.names)
 
     def spans(self, document: Document) -> list[Span]:
         """The spans that a tagged document's tags spell; none for plain tags."""
@@ -168,10 +177,10 @@ def parse_tag(tag: str) -> tuple[int, str]:
 
 def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
     """What keeps a path over these labels well-formed in a scheme."""
-    parsed = [parse_tag(name) for name in names]
-    roles, types = np.array([role for role, _ in parsed]), Column.of(name for _, name in parsed).codes
-    same_type = types[:, None] == types
-    goes_on = _continues(roles[:, None], roles) & same_type
+    names = tuple(names)
+    roles = np.array([parse_tag(name)[0] for name in names])
+    _, left_open, goes_on_with, types = _span_table(names)[0]
+    same_type, goes_on = types[:, None] == types, left_open[:, None] == goes_on_with
     may_open, may_close = np.isin(roles, [OUTSIDE, BEGIN, SINGLE]), np.ones(len(roles), bool)
     if scheme_name == "IOB1":
         may_open, goes_on = roles != BEGIN, same_type & (roles != OUTSIDE)[:, None]
@@ -181,5 +190,15 @@ def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
     return Constraints(*(np.where(mask, 0.0, -np.inf) for mask in allowed))
 
 
-def _continues(earlier: NDArray[np.integer], later: NDArray[np.integer]) -> NDArray[np.bool_]:
-    return ((earlier == BEGIN) | (earlier == INSIDE)) & ((later == INSIDE) | (later == END))
+@lru_cache(32)
+def _span_table(tags: tuple[str, ...]) -> tuple[NDArray[np.int32], list[str]]:
+    """What `from_tags` needs of each tag, and the names of the types.
+
+    The rows (4, tags) are: whether it is in a span; the type of span that it leaves open, or -1; the type that it can
+    go on with, or -2; and its type.
+    """
+    parsed = [parse_tag(tag) for tag in tags]
+    roles, types = np.array([role for role, _ in parsed]), Column.of(span_type for _, span_type in parsed)
+    left_open = np.where((roles == BEGIN) | (roles == INSIDE), types.codes, -1)
+    goes_on_with = np.where((roles == INSIDE) | (roles == END), types.codes, -2)
+    return np.array([roles != OUTSIDE, left_open, goes_on_with, types.codes], np.int32), types.values

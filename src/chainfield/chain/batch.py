@@ -19,6 +19,7 @@ from chainfield.runtime.limits import check_memory
 
 # Waking a thread costs about as much as this many multiply-adds.
 _WORK_PER_THREAD = 2_000_000
+_FIRST_RANKS = 128
 
 
 class ChainBatch:
@@ -115,15 +116,28 @@ class ChainBatch:
 
     def nbest(self, count: int) -> list[list[tuple[Array, float]]]:
         """For each sequence up to `count` pairs (path, score), best first, feasible paths only."""
+        paths, scores = self.ranked_paths(count)
+        return [
+            [(path, score) for path, score in zip(paths[:, rows], ranked, strict=True) if score > -np.inf]
+            for rows, ranked in zip(self._sequences(), scores.T.tolist(), strict=True)
+        ]
+
+    def ranked_paths(self, count: int) -> tuple[Array, Array]:
+        """`nbest`, packed: paths (R, N) and scores (R, B), where R is the most that any sequence has.
+
+        A sequence with fewer repeats its best path, with the score -inf.
+        """
         _check_count(count)
-        self.viterbi()
-        ranked = []
-        for rows in self._sequences():
-            paths = self._lattice.nbest(self._scores, rows, count)
-            scored = [(path, float(self._gains(path, rows.start, np.zeros(1, int)).sum())) for path in paths]
-            # The search adds in another order, so near ties can differ in the last digit.
-            ranked.append(sorted(scored, key=lambda pair: -pair[1]))
-        return ranked
+        # A count may be far more than there are paths, so the room grows as it is filled.
+        room = min(max(count, 1), _FIRST_RANKS)
+        while True:
+            check_memory(8 * room * (self.token_count + len(self)), f"listing {room:,} paths", "Ask for fewer.")
+            paths, scores = self._lattice.rank_paths(self._scores, self.offsets, room)
+            self._require_feasible(scores[0])
+            found = int((scores > -np.inf).any(axis=1).sum())
+            if found < room or room >= count:
+                return paths[: min(found, count)], scores[: min(found, count)]
+            room = min(8 * room, count)
 
     def sample(self, count: int, seed: int | np.random.Generator | None = None) -> Array:
         """(count, N): paths drawn in proportion to their probability."""
@@ -148,7 +162,11 @@ class ChainBatch:
 
     def score(self, paths: ArrayLike) -> Array:
         """(B,): the scores of packed paths (N,); -inf for a forbidden one."""
-        gains = self._gains(check_labels(paths, self.token_count, self.label_count), 0, self._firsts)
+        labels, rows = check_labels(paths, self.token_count, self.label_count), np.arange(self.token_count)
+        transitions = self._lattice.transitions
+        steps = transitions[rows if len(transitions) > 1 else 0, np.roll(labels, 1), labels]
+        steps[self._firsts] = 0.0
+        gains = self._scores[rows, labels] + steps
         return np.bincount(np.repeat(np.arange(len(self)), np.diff(self.offsets)), gains, len(self)).astype(float)
 
     def log_prob(self, paths: ArrayLike) -> Array:
@@ -203,14 +221,6 @@ class ChainBatch:
     def _sequences(self) -> Iterator[slice]:
         return (slice(first, stop) for first, stop in pairwise(self.offsets.tolist()))
 
-    def _gains(self, labels: Array, first_row: int, openings: Array) -> Array:
-        """What each label adds to its path's score. `openings` are the positions that begin a sequence."""
-        rows = np.arange(first_row, first_row + len(labels))
-        transitions = self._lattice.transitions
-        steps = transitions[rows if len(transitions) > 1 else 0, np.roll(labels, 1), labels]
-        steps[openings[: len(labels)]] = 0.0
-        return self._scores[rows, labels] + steps
-
     def _log_tables(self, backward: bool) -> Array:
         tables = np.empty((self.token_count, self.label_count))
         for rows in self._sequences():
@@ -239,9 +249,12 @@ class ChainBatch:
         else:
             parts = [self.offsets[first : stop + 1] for first, stop in split_evenly(self.offsets, self._threads)]
             scores = np.concatenate(run_each(run, parts))
+        self._require_feasible(scores)
+        return scores
+
+    def _require_feasible(self, scores: Array) -> None:
         if len(scores) and scores[scores.argmin()] == -np.inf:
             raise self._infeasible(int(scores.argmin()))
-        return scores
 
     def _infeasible(self, sequence: int) -> InfeasibleError:
         which = f"sequence {sequence}" if len(self) > 1 else "the chain"

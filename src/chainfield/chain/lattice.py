@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from chainfield.chain import logspace, scaled, viterbi
+from chainfield.chain import logspace, nbest, scaled, viterbi
 from chainfield.native.grid import on_grid
 from chainfield.native.jit import Array, as_kernel_array
 from chainfield.native.simd import aligned_zeros, row_layout
@@ -89,16 +89,19 @@ class Lattice:
 
     def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:
         """Each sequence's top score (B,), -inf if it has no feasible path. Writes `paths` (N,) int64."""
-        return self._decode(scores, offsets, self.padded_transitions, paths)[0]
+        table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
+        chain = offsets, scores, self.padded_transitions, self.extremes
+        viterbi.decode(self.registers, self.label_count, *chain, table, paths, top_scores)
+        return top_scores
 
-    def nbest(self, scores: Array, rows: slice, count: int) -> list[Array]:
-        """Up to `count` feasible paths of the sequence in `rows`, best first."""
-        transitions, own_scores = _rows_of(self.padded_transitions, rows), scores[rows]
-        top = np.empty(len(own_scores), np.int64)
-        top_score, table = self._decode(own_scores, np.array([0, len(top)], np.int64), transitions, top)
-        if top_score[0] == -np.inf:
-            return []
-        return viterbi.runners_up(self.label_count, transitions, table, top, count)
+    def rank_paths(self, scores: Array, offsets: Array, count: int) -> tuple[Array, Array]:
+        """The `count` best paths (count, N) and their scores (count, B): see `nbest.rank_paths`."""
+        table = np.empty((_longest(offsets), self.width), self.dtype)
+        room = np.empty((count, 2)), np.empty((count, 2), np.int64), np.empty(2 * count, np.int64)
+        paths, path_scores = np.empty((count, len(scores)), np.int64), np.empty((count, len(offsets) - 1))
+        chain = offsets, scores, self.padded_transitions, self.extremes
+        nbest.rank_paths(self.registers, self.label_count, *chain, table, *room, paths, path_scores)
+        return paths, path_scores
 
     def log_table(self, scores: Array, rows: slice, backward: bool = False) -> tuple[Array, Array]:
         """`logspace.sweep` of the sequence in `rows`: the table (n, K) and its shifts (n,)."""
@@ -110,12 +113,6 @@ class Lattice:
     def transitions_of(self, rows: slice) -> Array:
         """(1 or n, K, K) for the sequence in `rows`."""
         return _rows_of(self.transitions, rows)
-
-    def _decode(self, scores: Array, offsets: Array, transitions: Array, paths: Array) -> tuple[Array, Array]:
-        table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
-        chain = offsets, scores, transitions, self.extremes
-        viterbi.decode(self.registers, self.label_count, *chain, table, paths, top_scores)
-        return top_scores, table
 
     def _float64_posteriors(self, scores: Array, rows: slice, weight: float, marginals: Array, edges: Array) -> float:
         """What underflows in float32 seldom does in float64, which is far quicker than log space."""

@@ -1,4 +1,4 @@
-"""The best path, and the next best ones.
+"""The best path.
 
 The forward pass keeps only maxima, which vectorises well. The way back finds each choice again, at
 the cost of one row a token.
@@ -6,9 +6,6 @@ the cost of one row a token.
 Of hundreds of labels, few are in play at a token. A label is skipped if its best transition cannot beat the worst one
 of the leading label. That changes no maximum, so the paths are exact, ties included.
 """
-
-import heapq
-from itertools import count
 
 import numpy as np
 
@@ -44,7 +41,7 @@ def decode(
                 if best[length - 1, label] > best[length - 1, last]:
                     last = label
             paths[first + length - 1] = last
-            _trace_back(label_count, transitions, best, first, length - 1, paths)
+            trace_back(label_count, transitions, best, first, length - 1, paths)
 
 
 @inline
@@ -81,7 +78,7 @@ def _maxima(registers: Registers, scores: Array, transitions: Array, first: int,
 
 
 @inline
-def _trace_back(label_count: int, transitions: Array, best: Array, first: int, known: int, paths: Array) -> None:
+def trace_back(label_count: int, transitions: Array, best: Array, first: int, known: int, paths: Array) -> None:
     """Fill in the best labels before token `known`. A tie goes to the lower label."""
     label = paths[first + known]
     for token in range(known, 0, -1):
@@ -136,50 +133,10 @@ def _pruned_maxima(
 
 @inline
 def _pruned_trace_back(matrix: Array, best_step: Array, best: Array, path: Array) -> None:
-    """The same path as `_trace_back`. `path` comes with each token's leading label."""
+    """The same path as `trace_back`. `path` comes with each token's leading label."""
     for token in range(len(path) - 1, 0, -1):
         earlier, leader, later = best[token - 1], path[token - 1], path[token]
         assured, highest = earlier[leader] + matrix[leader, later], -np.inf
         for label in range(len(best_step)):
             if earlier[label] + best_step[label] >= assured and earlier[label] + matrix[label, later] > highest:
                 path[token - 1], highest = label, earlier[label] + matrix[label, later]
-
-
-@kernel
-def _complete(label_count: int, transitions: Array, best: Array, known: int, path: Array) -> None:
-    _trace_back(label_count, transitions, best, 0, known, path)
-
-
-def runners_up(label_count: int, transitions: Array, best: Array, top: Array, wanted: int) -> list[Array]:
-    """The `wanted` best feasible paths of one sequence, from the table that `decode` left and its path.
-
-    Every other path is a better one that turns off at one token, earlier than where that one turned
-    off, and then follows the table. So memory grows with the paths returned, not with `wanted`.
-    """
-    paths: list[Array] = []
-    ties = count()
-    queue = [(0.0, next(ties), top, len(top), 0)]
-    while queue and len(paths) < wanted:
-        loss, _, parent, turn, label = heapq.heappop(queue)
-        path = parent.copy()
-        if turn < len(path):
-            path[turn] = label
-            _complete(label_count, transitions, best, turn, path)
-        paths.append(path)
-
-        tokens = np.arange(turn)
-        inner = tokens[: len(path) - 1]
-        options = best[:turn, :label_count].astype(np.float64)
-        options[inner] += transitions[inner + 1 if len(transitions) > 1 else 0, :label_count, path[inner + 1]]
-        losses = options[tokens, path[:turn], None] - options
-        losses[tokens, path[:turn]] = np.inf
-        losses = losses.ravel()
-        room = wanted - len(paths)
-        cheapest = np.argpartition(losses, room)[:room] if room < len(losses) else np.arange(len(losses))
-        for option, extra in zip(cheapest.tolist(), losses[cheapest].tolist(), strict=True):
-            if extra < np.inf:
-                token, label = divmod(option, label_count)
-                heapq.heappush(queue, (loss + extra, next(ties), path, token, label))
-        if len(queue) > 4 * room:
-            queue = heapq.nsmallest(room, queue)
-    return paths

@@ -1,9 +1,13 @@
 """How sure a tagger is: of each tag, of each span, and of other ways to tag a sentence."""
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Column
+from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import BEGIN, OUTSIDE, LabelSet, TokenSpans, parse_tag
 from chainfield.native.jit import Array
 
@@ -57,12 +61,31 @@ def span_probabilities(chain: ChainBatch, labels: LabelSet, spans: TokenSpans) -
     return np.minimum(total, 1.0)
 
 
-def ranked_tags(chain: ChainBatch, labels: LabelSet, count: int) -> list[list[tuple[Column, float]]]:
-    """For each sentence, its `count` likeliest tag sequences and their probabilities."""
-    return [
-        [
-            (labels.decode(path, np.array([0, len(path)])), min(float(np.exp(score - log_z)), 1.0))
-            for path, score in best
-        ]
-        for best, log_z in zip(chain.nbest(count), chain.log_partition(), strict=True)
-    ]
+def alternatives_of(
+    chain: ChainBatch, labels: LabelSet, count: int, documents: Sequence[Document]
+) -> list[list[Alternative]]:
+    """For each of the chain's sentences, which are those of `documents`, its `count` likeliest taggings."""
+    paths, scores = chain.ranked_paths(count)
+    probabilities = np.minimum(np.exp(scores - chain.log_partition()), 1.0)
+    sentences = list(pairwise(chain.offsets.tolist()))
+    # The other paths have mostly the spans of the best, so each span is made once.
+    span_of = cache(Span)
+    text_offsets = np.empty((0, 2), np.int64)
+    if labels.scheme is not None:
+        text_offsets = np.concatenate([text_offsets, *(document.offsets for document in documents)])
+
+    rankings: list[list[Alternative]] = [[] for _ in sentences]
+    for path, rank_scores, rank_probabilities in zip(paths, scores, probabilities.tolist(), strict=True):
+        tags = labels.decode(path, chain.offsets)
+        names = np.array(tags.values, object)[tags.codes].tolist()
+        spans, span_bounds = [], [0] * len(chain.offsets)
+        if labels.scheme is not None:
+            found = TokenSpans.from_tags(tags, chain.offsets)
+            starts, ends = text_offsets[found.starts, 0].tolist(), text_offsets[found.ends - 1, 1].tolist()
+            spans = list(map(span_of, starts, ends, found.types))
+            span_bounds = np.searchsorted(found.starts, chain.offsets).tolist()
+        for number in np.flatnonzero(rank_scores > -np.inf).tolist():
+            first, stop = sentences[number]
+            sentence_spans = spans[span_bounds[number] : span_bounds[number + 1]]
+            rankings[number].append(Alternative(names[first:stop], rank_probabilities[number], sentence_spans))
+    return rankings

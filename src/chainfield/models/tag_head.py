@@ -8,14 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Alternative, Column, Document, Span, joined_bounds
+from chainfield.document import Document, joined_bounds
 from chainfield.labels import LabelSet, Scheme, TokenSpans
-from chainfield.models.confidence import ranked_tags, span_probabilities, tag_probabilities
+from chainfield.models.confidence import alternatives_of, span_probabilities, tag_probabilities
 from chainfield.models.interface import Head, Scores, Wanted
 from chainfield.runtime.limits import MAX_LABELS
 from chainfield.runtime.store import record, require
-
-_Ranking = list[tuple[Column, float]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class TagHead(Head):
             if self.has_spans:
                 all_spans = TokenSpans.from_tags(tags, chain.offsets)
                 span_confidences = iter(span_probabilities(chain, self.labels, all_spans).tolist())
-        rankings = iter(ranked_tags(chain, self.labels, wanted.nbest) if wanted.nbest else ())
+        rankings = iter(alternatives_of(chain, self.labels, wanted.nbest, documents) if wanted.nbest else ())
 
         tagged, first_row = [], 0
         for document in documents:
@@ -57,9 +55,8 @@ class TagHead(Head):
             if wanted.confidence:
                 answers["confidences"] = tag_confidences[rows]
             if wanted.nbest:
-                sentences = document.sentences if len(document) else []
-                pairs = zip(sentences, islice(rankings, len(sentences)), strict=True)
-                answers["alternatives"] = [self._alternatives(document, *pair) for pair in pairs]
+                sentence_count = len(document.sentence_bounds) - 1 if len(document) else 0
+                answers["alternatives"] = list(islice(rankings, sentence_count))
             tagged.append(replace(document, **answers))
         return tagged
 
@@ -77,13 +74,3 @@ class TagHead(Head):
         require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
         require((scheme is None) == (inner_scheme is None), "its tag scheme is invalid")
         return cls(labels, settings["name"])
-
-    def _alternatives(self, document: Document, sentence: slice, ranking: _Ranking) -> list[Alternative]:
-        def spans_of(tags: Column) -> list[Span]:
-            if not self.has_spans:
-                return []
-            found = TokenSpans.from_tags(tags, np.array([0, len(tags)]))
-            shifted = replace(found, starts=found.starts + sentence.start, ends=found.ends + sentence.start)
-            return shifted.in_text(document)
-
-        return [Alternative(list(tags), probability, spans_of(tags)) for tags, probability in ranking]

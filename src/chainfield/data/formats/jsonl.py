@@ -2,8 +2,10 @@
 
 import heapq
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,9 @@ class Part:
         # A choice is its chance beside the best, and the sentences where it differs from that.
         choices: list[tuple[float, dict[int, int]]] = [(1.0, {})]
         for number, ranking in enumerate(sentences):
+            needed = choices[-1][0] * ranking[0].probability if len(choices) == count else 0.0
+            if len(ranking) == 1 or ranking[1].probability < needed:
+                continue  # in a long text, most sentences are too sure to change any choice
             others = (
                 (ratio * other.probability / (ranking[0].probability or 1), {**ranks, number: rank})
                 for place, (ratio, ranks) in enumerate(choices, 1)
@@ -61,9 +66,11 @@ class Part:
         return [self._joined(picked) for picked in picks]
 
     def _joined(self, picked: Sequence[Alternative]) -> Alternative:
-        spans = [Span(s.start - self.start, s.end - self.start, s.label) for one in picked for s in one.spans]
-        chance = float(np.prod([one.probability for one in picked]))
-        return Alternative([tag for one in picked for tag in one.tags], chance, spans)
+        spans = list(chain.from_iterable(one.spans for one in picked))
+        if self.start:
+            spans = [Span(span.start - self.start, span.end - self.start, span.label) for span in spans]
+        chance = math.prod((one.probability for one in picked), start=1.0)
+        return Alternative(list(chain.from_iterable(one.tags for one in picked)), chance, spans)
 
 
 def parts_of(document: Document, request: WriteRequest) -> Iterator[Part]:
