@@ -59,7 +59,14 @@ def test_text_names_the_column_or_the_field(write, tmp_path, people):
 
 
 @pytest.mark.parametrize(
-    "content", ["text\nAnn Berg, of Lima\nOslo\n", "id,text\n1,我住在北京\n2,上海\n", "text\nLima\nOslo\n"]
+    "content",
+    [
+        "text\nAnn Berg, of Lima\nOslo\n",
+        "id,text\n1,我住在北京\n2,上海\n",
+        "text\nLima\nOslo\n",
+        "text,label\nAnn Berg,x\nTom Vale,y\n",
+        "tweet\nHi, Tom\nAnn lives in Lima.\n",
+    ],
 )
 def test_short_texts_are_texts(write, content):
     assert [document.is_raw for document in read(write("a.csv", content), labelled=False)] == [True, True]
@@ -90,6 +97,12 @@ def test_a_malformed_cell_of_labels_is_refused(write, cell):
 def test_texts_with_no_header_are_refused(write, name, separator):
     with pytest.raises(ChainfieldError, match="--text"):
         read(write(name, table([[1, TEXTS[0]], [2, TEXTS[0]], ["x", "Lima"]], separator)), labelled=False)
+
+
+def test_a_header_of_unknown_headings_is_no_token(write):
+    path = write("a.tsv", "id\tname\n1\tAnn Berg\n")
+    with pytest.raises(ChainfieldError, match="--text"):
+        read(path, labelled=False)
 
 
 def test_several_inputs_share_one_header(write, tmp_path, people):

@@ -19,7 +19,7 @@ _BOOKKEEPING = re.compile(r"(token|word|row)?(id|idx|index|no|num|number)|unname
 _HEADER_LINES = 20
 _LONGEST_HEADING = 20  # of those with several words
 # How surely a row is the header, by what it has.
-_NOTHING, _SHORT_CELLS, _TEXT_HEADING, _TOKEN_HEADINGS, _NAMED_HEADING = range(5)
+_NOTHING, _ONE_WORD, _SHORT_CELLS, _TEXT_HEADING, _TOKEN_HEADINGS, _NAMED_HEADING = range(6)
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ def is_table(path: PathLike, encoding: str | None) -> bool:
     if header is not None and (_heads_tokens(header) or _has_id_and_text(header)):
         return True
     rows = [row for row in table.sample if not row.cells[0].startswith("#") and row is not header]
+    has_id_heading = header is not None and len(header.cells) > 1 and heading_key(header.cells[0]) in NUMBER_HEADINGS
+    if has_id_heading and rows and all(cell.isdecimal() for cell in cells_of(rows, 0) if cell):
+        return True
     full_rows = [row for row in rows if len(row.cells) > 1]
     if 2 * len(full_rows) <= len(rows):
         return False
@@ -84,8 +87,10 @@ def token_header(row: Row, sample: list[Row], request: ReadRequest) -> Header | 
         return None if any(map(is_list, cells_of(sample[:1], word))) else header
     if holds_texts(cells_of(sample, word)) or any(is_list(cell) for first in sample[:1] for cell in first.cells):
         return None
-    # With no labels and nothing to mark sentences, even a single word under Text is a text.
     marks_sentences = header.find(SENTENCE) or not all(any(below.cells) for below in sample[:-1])
+    if not marks_sentences and 2 * sum(" " in cell.strip() for cell in cells_of(sample, word)) > len(sample):
+        return None
+    # With no labels and nothing to mark sentences, even a single word under Text is a text.
     is_like_training = [heading_key(name) for name in request.column_names[:1]] == ["text"]
     has_labels = request.labelled or header.positions_of(LABEL_HEADINGS)
     return header if marks_sentences or has_labels or is_like_training else None
@@ -137,7 +142,12 @@ def _sureness(row: Row, text: str | None) -> int:
         return _TOKEN_HEADINGS
     if _has_id_and_text(row) or (row.line == 1 and not keys.isdisjoint(TEXT_HEADINGS)):
         return _TEXT_HEADING
-    return _SHORT_CELLS if len(headings) > 1 and all(map(_may_be_heading, headings)) else _NOTHING
+    if not all(map(_may_be_heading, headings)):
+        return _NOTHING
+    if len(headings) == 1:
+        return _ONE_WORD if row.line == 1 and headings[0].isidentifier() else _NOTHING
+    # Further down, a comma with a space after it is more likely part of a text.
+    return _SHORT_CELLS if row.line == 1 or not headings[1].startswith(" ") else _NOTHING
 
 
 def _heads_tokens(row: Row) -> bool:
