@@ -82,6 +82,11 @@ def test_training_on_a_table_of_texts(write, cell):
     assert tagger.evaluate(path).headline[1] == 1
 
 
+def test_a_space_after_each_separator_is_no_part_of_the_text(write):
+    [document] = read(write("a.csv", 'id, text, spans\n1, "Ann, of Lima, left.", "[[0, 3, \'PER\']]"\n'))
+    assert (document.text, document.spans[0].end) == ("Ann, of Lima, left.", 3)
+
+
 def test_lists_of_tokens_as_numpy_writes_them(write):
     path = write("a.csv", table([["tokens", "ner_tags"], [np.array(["Ann", "it's"]), np.array(["B-PER", "O"])]]))
     assert [(document.tokens, document.tags) for document in read(path)] == [(["Ann", "it's"], ["B-PER", "O"])]

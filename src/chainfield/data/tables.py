@@ -85,8 +85,11 @@ class Table:
         samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in self._top_lines]) for mark in separators)
         self.separator, self.sample = max(samples, key=lambda sample: merit(sample[1]))
 
-    def rows(self, after_line: int = 0) -> Iterator[Row]:
-        """The rows below a line. A quoted cell may run over several lines, and keeps their ends as they are."""
+    def rows(self, after_line: int = 0, skip_spaces: bool = False) -> Iterator[Row]:
+        """The rows below a line. A quoted cell may run over several lines, and keeps their ends as they are.
+
+        `skip_spaces` takes spaces after a separator for part of it, unless that is a tab.
+        """
         lines = chain(self._top_lines[after_line:], self._later_lines)
         if self.separator == "\t":
             yield from (Row(line, _cut(text, "\t"), "\t") for line, text in _joined_where_quoted(lines))
@@ -100,7 +103,7 @@ class Table:
                 yield text
 
         try:
-            for cells in csv.reader(counted(), delimiter=self.separator, strict=True):
+            for cells in csv.reader(counted(), delimiter=self.separator, skipinitialspace=skip_spaces, strict=True):
                 yield Row(lines_of_row[0], cells, self.separator)
                 lines_of_row.clear()
         except csv.Error as error:

@@ -14,7 +14,7 @@ import numpy as np
 
 from chainfield.data.formats import records, text_table
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.headings import DOCUMENT_START, document_start, heading_key
+from chainfield.data.formats.headings import DOCUMENT_START, WORD_HEADINGS, document_start, heading_key
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.table_header import DOCUMENT, SENTENCE, Header, choose_columns, open_table, token_header
@@ -52,7 +52,11 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
         if any(cell.strip() for row in table.sample for cell in row.cells):
             raise InputError.at(source, 1, _NO_HEADER)
         return
-    later_rows = table.rows(after_line=header.line)
+    # A space after each separator would shift the offsets in a text. Tokens are stripped later, and go back unchanged.
+    is_spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
+    if skip_spaces := is_spaced and set(map(heading_key, header.cells)).isdisjoint(set(WORD_HEADINGS) - {"text"}):
+        header = header._replace(cells=[cell.lstrip(" ") for cell in header.cells])
+    later_rows = table.rows(header.line, skip_spaces)
     sample = list(islice(later_rows, _SAMPLE_ROWS))
     rows = chain(sample, later_rows)
     if (of_tokens := token_header(header, sample, request)) is not None:
