@@ -13,7 +13,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Document
+from chainfield.document import Document, in_batches
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Pairs
@@ -35,7 +35,9 @@ from chainfield.scans.fields.unit_clues import UnitSource
 
 _RECIPE = Recipe(Settings(c2=2.0, delta=1e-3, period=10))
 _ROUGH_ITERATIONS = 25
+_BATCH_TOKENS = 8192
 _MOST_ERASED = 150
+_MOST_STOOD_FOR = 3
 _LEAST_USES = 2
 _COMMON_USES = 20
 # With fewer tokens than this in all, a chain simply trains on every one.
@@ -54,14 +56,14 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
     names = [lesson.head.name for lesson in located.lessons]
     copies = LocatedValues.search(list(_run_together(located.scans)), names, located.reader)
     documents, source, index = located.documents + copies.documents, UnitSource(), FingerprintIndex()
-    features = source.features(documents, index.add)
-    is_repeated = np.bincount(features.attributes, minlength=len(index)) >= _LEAST_USES
+    features = [source.features(batch, index.add) for batch in in_batches(documents, _BATCH_TOKENS)]
+    by_document = [part.sequences(n, n + 1) for part in features for n in range(len(part.offsets) - 1)]
     recipe, problems = _RECIPE.with_options(options.linear), []
     for lesson, of_copies in zip(located.lessons, copies.lessons, strict=True):
         # Copies that show only some of the values may call for another kind of chain, and then teach nothing.
         is_alike = of_copies.head.labels == lesson.head.labels
         targets = lesson.targets + (of_copies.targets if is_alike else [None] * len(copies.documents))
-        teacher = _Teacher(replace(lesson, targets=targets), documents, features, is_repeated)
+        teacher = _Teacher(replace(lesson, targets=targets), documents, by_document, len(index))
         examples = partial(
             teacher.examples, replace(recipe.settings, max_iterations=_ROUGH_ITERATIONS), thread_count(run.threads)
         )
@@ -78,8 +80,8 @@ class _Teacher:
 
     lesson: Lesson
     documents: list[Document]
-    features: FeatureMatrix  # of all the documents
-    is_repeated: Array  # (A,) bool: the attributes that occur often enough to have weights
+    features: list[FeatureMatrix]  # of each document
+    attribute_count: int
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -119,7 +121,8 @@ class _Teacher:
     def pairs(self, seen: Pairs, examples: Examples) -> Pairs:
         """Only the labels inside a span have weights: what lies before or after one is a poor guide to it."""
         marks_values = self.lesson.head.marks_values
-        seen = seen.where(marks_values[seen.labels] & self.is_repeated[seen.attributes])
+        uses = np.bincount(examples.features.attributes, minlength=self.attribute_count)
+        seen = seen.where(marks_values[seen.labels] & (uses >= _LEAST_USES)[seen.attributes])
         return with_common_features(
             seen, examples, np.bincount(seen.labels, minlength=len(marks_values)) > 0, _COMMON_USES
         )
@@ -127,13 +130,16 @@ class _Teacher:
     def _examples(self, working: dict[int, Array]) -> Examples:
         lesson, parts, labels, weights = self.lesson, [], [], []
         stride = 1 + len(working) // _MOST_ERASED
+        # A document whose value was found also stands for those where it was not. Else absence would seem too common.
+        found = sum(target is not None and bool(target.is_value.any()) for target in lesson.targets)
+        stands_for = min(1 + sum(target is None for target in lesson.targets) / found, _MOST_STOOD_FOR)
         for number, is_kept in working.items():
-            target, features = lesson.targets[number], self.features.sequences(number, number + 1)
+            target, features = lesson.targets[number], self.features[number]
             assert target is not None
             is_kept = np.append(is_kept[:-1], True)  # the last token's labels say whether a value has come
             parts.append(_of_tokens(features, is_kept))
             labels.append(target.labels[is_kept])
-            weights.append(lesson.weight)
+            weights.append(lesson.weight * (stands_for if target.is_value.any() else 1.0))
             is_other = is_kept & ~target.is_value
             if lesson.erased_weight and target.is_value.any() and is_other.any() and number % stride == 0:
                 parts.append(_of_tokens(features, is_other))
@@ -141,12 +147,12 @@ class _Teacher:
                 weights.append(lesson.erased_weight)
         joined, label_count = np.concatenate(labels).astype(np.int32), len(lesson.head.labels)
         matrix = FeatureMatrix.concatenate(parts)
-        return Examples(matrix, len(self.is_repeated), label_count, joined, lesson.label_sets, np.array(weights))
+        return Examples(matrix, self.attribute_count, label_count, joined, lesson.label_sets, np.array(weights))
 
     def _mistakes(self, weights: Weights, number: int, target: Target) -> Array:
         """(n,) bool: the tokens that a model would most likely mark if the true values were gone."""
         head, document = self.lesson.head, self.documents[number]
-        emissions = weights.emissions(self.features.sequences(number, number + 1)) + head.penalties(document)
+        emissions = weights.emissions(self.features[number]) + head.penalties(document)
         emissions[np.ix_(target.is_value, head.marks_values)] = -np.inf
         rules = head.constraints
         chain = ChainBatch(

@@ -65,8 +65,8 @@ def _unit_clues(geometry: Geometry) -> Clues:
     clues, views = Clues(), Views(geometry)
     written = Column.concatenate([document.columns[_AS_WRITTEN] for document in geometry.documents])
     is_prose = geometry.phrases.size > _PROSE_TOKENS
-    add_word_clues(clues, geometry, views)
     on_form = Clues()
+    add_word_clues(on_form, geometry, views)
     add_place_clues(on_form, geometry)
     # The scope is the page, so that a second invoice in a file looks as it would alone.
     add_row_clues(on_form, geometry, views, geometry.page)
@@ -89,9 +89,13 @@ def _add_context_clues(clues: Clues, geometry: Geometry, views: Views, written: 
     plain, document = np.where(views.is_number, views.outline, views.word), geometry.document
     stem = np.where(views.is_number, views.outline, geometry.view(value[:5] for value in geometry.values))
     clues.add("prose", is_prose)
+    clues.add("text", plain)
+    clues.add("stem", stem)
+    clues.add("ending", geometry.view(value[-3:] for value in geometry.values), where=is_prose & ~views.is_number)
+    clues.add("kind", views.outline)
     for step in (-3, -2, -1, 1, 2, 3):
         clues.add(f"word {step}", at(plain, near[step]))
-    for steps in ((-2, -1), (1, 2), (-3, -2, -1), (1, 2, 3), (-1, 1)):
+    for steps in ((-2, -1), (-1, 0), (0, 1), (1, 2), (-3, -2, -1), (1, 2, 3), (-1, 1)):
         clues.add(f"words {steps}", *(at(plain, near[step]) for step in steps))
     for step, other in near.items():
         if abs(step) > 1:
