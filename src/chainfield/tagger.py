@@ -123,6 +123,7 @@ class Tagger:
         lang: str | None = None,
         encoding: str | None = None,
         threads: int | None = None,
+        min_confidence: float = 0.0,
     ) -> Iterator["Extraction"]:
         """Find the fields or entities of scans. A file or record that cannot be read gives a result with an `error`.
 
@@ -132,6 +133,7 @@ class Tagger:
             lang: The language for OCR, such as "eng" or "rus+eng", in place of the model's.
             encoding: That of records and OCR files, where it is not UTF-8.
             threads: How many the OCR engine may use. By default, one a core.
+            min_confidence: Leave out each value, row or entity with less confidence than this, from 0 to 1.
         """
         from chainfield.scans.documents import ocr_of
         from chainfield.scans.extraction import Extractor
@@ -140,7 +142,9 @@ class Tagger:
             tagged = self.tag(document, confidence=True)
             return tagged if self.has_spans else replace(tagged, spans=token_spans(tagged))
 
-        return Extractor(find_spans, ocr_of(self.scan_reader, ocr, lang, threads), encoding).extract(scans)
+        return Extractor(find_spans, ocr_of(self.scan_reader, ocr, lang, threads), encoding, min_confidence).extract(
+            scans
+        )
 
     def evaluate(
         self,
@@ -152,7 +156,7 @@ class Tagger:
         fields: PathLike | None = None,
         ocr: str | None = None,
         lang: str | None = None,
-        ignore_case: bool = False,
+        ignore_case: bool | None = None,
     ) -> "Evaluation | FieldEvaluation":
         """Score the tagger on labelled data. A character span must match exactly as it is given.
 
@@ -164,7 +168,7 @@ class Tagger:
             fields: For a model of fields, the table of the scans' true values.
             ocr: With `fields`, as in `extract`.
             lang: With `fields`, as in `extract`.
-            ignore_case: Count a field as right whatever its letter case.
+            ignore_case: False counts a field's text as wrong if its capitals differ. By default they may.
         """
         if not self.fields:
             for flag, value in {"--fields": fields, "--ocr": ocr, "--lang": lang, "--ignore-case": ignore_case}.items():
@@ -185,7 +189,8 @@ class Tagger:
         else:
             choice, table = ocr_of(self.scan_reader, ocr, lang, threads), with_values(data, fields, encoding, format)
             names, documents = fields_in_table(names, table, fields), read_for_scoring(table, choice)
-        return score_fields(self._tag_batches(having_values(documents), Wanted(), threads), names, ignore_case)
+        batches = self._tag_batches(having_values(documents), Wanted(), threads)
+        return score_fields(batches, names, ignore_case is not False)
 
     def tokenized(self, document: Document) -> Document:
         """The document in the tokens, and in the order, that the model reads."""

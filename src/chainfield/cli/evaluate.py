@@ -23,7 +23,7 @@ from chainfield.runtime.files import open_output
 @click.argument("file")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with scores from 0 to 1.")
 @fields_option
-@click.option("--ignore-case", is_flag=True, help="Count a field as right whatever its letter case.")
+@click.option("--ignore-case/--match-case", default=None, help="Whether a field's capitals may differ, as by default.")
 @reading_order_option
 @ocr_option
 @lang_option

@@ -23,6 +23,7 @@ from chainfield.cli.shared import (
     "--to", type=click.Choice(["jsonl", "csv", "xlsx"], case_sensitive=False), help="By default, OUT's extension."
 )
 @click.option("--report", metavar="PAGE", help="Also write an HTML page to check and correct the values.")
+@click.option("--min-confidence", type=float, default=0.0, metavar="P", help="Leave out values that are less sure.")
 @ocr_option
 @lang_option
 @reading_order_option

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from chainfield.data.corpus import listed_paths
@@ -32,6 +33,7 @@ def extract_files(
     lang: str | None = None,
     encoding: str | None = None,
     threads: int | None = None,
+    min_confidence: float = 0.0,
     on_error: Callable[[str], object] | None = None,
 ) -> int:
     """Do what `chainfield extract` does. Returns how many files or records could not be read.
@@ -48,6 +50,7 @@ def extract_files(
         lang: As in `Tagger.extract`.
         encoding: As in `Tagger.extract`.
         threads: As in `Tagger.extract`.
+        min_confidence: As in `Tagger.extract`.
         on_error: Gets the message of each file or record that cannot be read. The others are still done.
     """
     _check_outputs(output, report)
@@ -57,7 +60,8 @@ def extract_files(
     counts: Counter[str] = Counter()
 
     def results(paths: Sequence[str]) -> Iterator[Extraction]:
-        for result in tagger.extract(paths, ocr=ocr, lang=lang, encoding=encoding, threads=threads):
+        extract = partial(tagger.extract, ocr=ocr, lang=lang, encoding=encoding, threads=threads)
+        for result in extract(paths, min_confidence=min_confidence):
             counts["read" if result.error is None else "failed"] += 1
             if result.error is not None and on_error is not None:
                 on_error(result.error)
