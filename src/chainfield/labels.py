@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from chainfield.document import Column, Document, Span
 
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
+BETWEEN_COLUMNS = "\t"  # in a tag that stands for several columns
 # Each scheme's letters for the first, an inner, the last and the only token of a span.
 SCHEME_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 _ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
@@ -107,11 +108,15 @@ class Scheme:
 
 @dataclass(frozen=True)
 class LabelSet:
-    """A model's K labels. They follow `inner_scheme`, and the user's tags `scheme`; both are None for plain tags."""
+    """A model's K labels. They follow `inner_scheme`, and the user's tags `scheme`; both are None for plain tags.
+
+    A label of several columns counts as a plain tag. Those of its columns that spell spans still constrain the paths.
+    """
 
     names: tuple[str, ...]
     scheme: Scheme | None = None
     inner_scheme: Scheme | None = None
+    column_schemes: tuple[Scheme | None, ...] = ()  # where there are several columns, that of each
 
     def __len__(self) -> int:
         return len(self.names)
@@ -157,7 +162,33 @@ class LabelSet:
     @cached_property
     def constraints(self) -> Constraints | None:
         """What keeps a path well-formed; None for plain tags."""
-        return None if self.inner_scheme is None else constraints_for(self.names, self.inner_scheme.name)
+        if self.inner_scheme is not None:
+            return constraints_for(self.names, self.inner_scheme.name)
+        spanned = [
+            constraints_for([column.names[code] for code in codes], column.scheme.name)
+            for column, codes in self.by_column
+            if column.scheme is not None
+        ]
+        if not spanned:
+            return None
+        by_kind = zip(*((one.start, one.transitions, one.end) for one in spanned), strict=True)
+        return Constraints(*(np.sum(scores, axis=0) for scores in by_kind))
+
+    @cached_property
+    def by_column(self) -> list[tuple["LabelSet", NDArray[np.int32]]]:
+        """For each column its own labels, and (K,) which of them each label has there."""
+        if not self.column_schemes:
+            return [(self, np.arange(len(self), dtype=np.int32))]
+        columns = split_cells(Column.of(self.names), len(self.column_schemes))
+        pairs = zip(columns, self.column_schemes, strict=True)
+        return [(LabelSet(tuple(column.values), scheme, scheme), column.codes) for column, scheme in pairs]
+
+
+def split_cells(tags: Column, count: int) -> list[Column]:
+    """Tags that stand for so many columns, as those columns. A cell that a tag lacks is empty."""
+    rows = [[*tag.split(BETWEEN_COLUMNS), *[""] * count] for tag in tags.values]
+    columns = (Column.of(row[number] for row in rows) for number in range(count))
+    return [Column(column.values, column.codes[tags.codes]) for column in columns]
 
 
 def is_span_tag(tag: str) -> bool:

@@ -31,7 +31,8 @@ def test_words_and_one_label_are_read(write, text, label, tags):
 def test_writing_fills_one_column(write):
     request = formats.ReadRequest(labelled=False, label="xpos")
     [document] = formats.read(write("a.conllu", TEXT), None, request)
-    written = b"".join(formats.write([document.with_labels(Column.of(["1", "2", "3", "четыре"]))], "conllu", request))
+    tagged = document.with_labels(Column.of(["1", "2", "3", "четыре"]))
+    written = b"".join(formats.write([tagged], "conllu", formats.WriteRequest(labelled=False, label="xpos")))
     expected = TEXT.replace("AUX\tVB", "AUX\t1").replace("\tRB", "\t2").replace("CD", "3").replace("NFP", "четыре")
     assert written.decode() == expected
 

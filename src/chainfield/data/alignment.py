@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from chainfield.data.label_columns import as_one_cell
 from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Column, Document, Span
 from chainfield.errors import DataWarning
@@ -63,4 +64,4 @@ def with_tags(document: Document, changes: Counter[str], scheme: Scheme = RAW_SC
 def token_spans(document: Document) -> list[Span]:
     """Plain tags as spans, one for each token."""
     confidences = [None] * len(document) if document.confidences is None else document.confidences.tolist()
-    return list(map(Span, *document.offsets.T.tolist(), document.tags, confidences))
+    return list(map(Span, *document.offsets.T.tolist(), map(as_one_cell, document.tags), confidences))

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from chainfield.data import formats
+from chainfield.data.label_columns import names_of_columns
 from chainfield.data.summary import CorpusSummary
 from chainfield.data.unknown_tags import UNKNOWN_TAGS
 from chainfield.document import WORD, Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, first_few
-from chainfield.labels import OUTSIDE, is_span_tag, parse_tag
+from chainfield.labels import BETWEEN_COLUMNS, OUTSIDE, is_span_tag, parse_tag
 from chainfield.runtime.files import PathLike, display_name
 
 Data = PathLike | Document | Iterable[PathLike | Document]
@@ -36,11 +37,16 @@ class Origin:
     @property
     def has_span_tags(self) -> bool:
         """Whether all the training tags were span tags, such as O and B-PER."""
-        return bool(self.tags) and all(map(is_span_tag, self.tags))
+        return bool(self.tags) and not self.label_columns and all(map(is_span_tag, self.tags))
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        """Where each tag stands for several columns, their names."""
+        return names_of_columns(self.label, self.tags)
 
     def describing(self, first: Document, summary: CorpusSummary, tags: list[str]) -> "Origin":
         """This, with what the tagged training data shows. `first` is the first of its documents."""
-        if tags == ["_"]:
+        if len(tags) == 1 and set(tags[0].split(BETWEEN_COLUMNS)) == {"_"}:
             raise first.error("every label is _, so there is nothing to learn. Choose the column with --label.")
         return replace(
             self,

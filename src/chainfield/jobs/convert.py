@@ -6,6 +6,7 @@ from chainfield.data import formats
 from chainfield.data.alignment import as_tagged_tokens, token_spans
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.keeping import KEEP_ANY_SPANS, keep_extras, warn_of_losses
+from chainfield.data.label_columns import names_of_columns
 from chainfield.data.summary import TextSummary
 from chainfield.data.tag_summary import TagSummary, scheme_of
 from chainfield.document import Document, joined_labels
@@ -49,7 +50,7 @@ def convert(
         label=label, text=text, encoding=encoding, keeps_untouched=target in ("jsonl", "doccano")
     )
     documents, lost = keep_extras(_read(path, source, reading, target), source, reading, target)
-    has_spans = True
+    has_spans, label_columns = True, names_of_columns(label, (tag for document in documents for tag in document.tags))
     all_raw = all(document.is_raw for document in documents)
     writes_tags = target not in formats.SPAN_FORMATS or (target == "jsonl" and source != "segmented" and not all_raw)
     if scheme is not None and not writes_tags:
@@ -59,8 +60,8 @@ def convert(
     if not (all_raw and target in KEEP_ANY_SPANS):
         unit = unit or ("char" if target == "inline" and all_raw else None)
         documents = as_tagged_tokens(documents, TextSummary.of(documents).tokenizer(unit, documents[0]))
-        has_spans = all_raw or scheme_of(documents) is not None
-        if not has_spans and not writes_tags:
+        has_spans = all_raw or (not label_columns and scheme_of(documents) is not None)
+        if not (has_spans or writes_tags or label_columns):
             TagSummary.of(documents).refuse_slips()
         if scheme is not None and not has_spans:
             raise documents[0].error("these are plain tags, so --scheme cannot apply. Leave it out.")
@@ -69,7 +70,7 @@ def convert(
         lost["the labels"] = 0
     has_relations = any(Extras.of(document).relations for document in documents)
     writing = formats.WriteRequest(label=label if source == target else None, has_spans=has_spans)
-    write_output(documents, target, replace(writing, has_relations=has_relations), output)
+    write_output(documents, target, replace(writing, has_relations=has_relations, label_columns=label_columns), output)
     warn_of_losses(lost, display_name(path), target)
 
 

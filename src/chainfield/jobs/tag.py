@@ -16,7 +16,7 @@ from chainfield.data.formats.columns import has_shape
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.jobs.output import write_output
-from chainfield.labels import parse_tag
+from chainfield.labels import BETWEEN_COLUMNS, parse_tag
 from chainfield.runtime.distributed import joined, threads_for_this_rank
 from chainfield.runtime.files import STANDARD_INPUT, PathLike
 from chainfield.runtime.ledger import keeping_ledger, note_input
@@ -78,7 +78,7 @@ def tag_files(
 
         label = tagger.origin.request(target, encoding).label
         request = formats.WriteRequest(False, label, has_spans, confidence=confidence, nbest=nbest)
-        write_output(tagged(), target, request, output, ranks)
+        write_output(tagged(), target, replace(request, label_columns=tagger.origin.label_columns), output, ranks)
 
 
 def read_to_tag(
@@ -108,7 +108,8 @@ def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: s
         return "text"
     # A model that needs more than words cannot tag raw text, so a few odd lines do not make the file that.
     needs_columns = len(tagger.model.columns) > 1
-    is_columns = has_shape(path, encoding, origin.column_count, origin.tags, tagger.tokenizer, needs_columns)
+    cells = {cell for tag in origin.tags for cell in tag.split(BETWEEN_COLUMNS)}
+    is_columns = has_shape(path, encoding, origin.column_count, cells, tagger.tokenizer, needs_columns)
     return "columns" if is_columns else "text"
 
 

@@ -18,6 +18,7 @@ from chainfield.data.formats.headings import (
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.rows import Rows, as_field, keeping_apart, sentence_bounds
+from chainfield.data.label_columns import join_cells, listed_names
 from chainfield.data.lines import LINE, read_blocks
 from chainfield.data.tables import find_header
 from chainfield.data.tokenize import Tokenizer, count_unspaced
@@ -44,6 +45,7 @@ class _Block:
     comment_lines: Array
     header: int | None  # line
     word_position: int = 0  # 1 after a column of numbers
+    label_positions: tuple[int, ...] = ()
 
     @property
     def widths(self) -> Array:
@@ -65,7 +67,9 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
         if is_first_block and request.skips_numbers and _is_numbered(block, request.labelled):
             word_position = 1
         block = replace(block, word_position=word_position)
-        label = _label_position(block, request) if request.labelled else width
+        if request.labelled:
+            block = replace(block, label_positions=_label_positions(block, request))
+        inputs = range(word_position, min(block.label_positions, default=width))
         if is_first_block and request.labelled and request.label is None:
             _check_last_column(block)
         breaks = rows.field_counts == 0
@@ -73,9 +77,9 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
         if word_position and not breaks[lines[0] : lines[-1]].any():
             breaks[_renumbered_lines(block)] = True
         yield Document(
-            {column_name(place - word_position): rows.column(lines, place) for place in range(word_position, label)},
+            {column_name(place - word_position): rows.column(lines, place) for place in inputs},
             sentence_bounds(lines, breaks),
-            rows.column(lines, label) if request.labelled else None,
+            join_cells([rows.column(lines, place) for place in block.label_positions]) if request.labelled else None,
             source=rows.source,
             lines=lines + first_line,
             original=block,
@@ -92,7 +96,8 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     ):
         found.comments.setdefault(sentence, []).append(" ".join(block.rows.fields(line)))
     for position in range(block.word_position + len(document.columns) + 1, block.widths.max(initial=0)):
-        found.other_columns[f"Column {position}"] = block.rows.column(block.token_lines, position)
+        if position not in block.label_positions:
+            found.other_columns[f"Column {position}"] = block.rows.column(block.token_lines, position)
     if block.header is not None:
         found.others["the header"] = 0
     return found
@@ -120,7 +125,7 @@ def _write(document: Document, request: WriteRequest) -> bytes:
         return _new_lines(document, [*document.columns.values(), *added.values()])
     rows, tokens = block.rows, block.token_lines
     spaced = len(tokens) and block.widths[0] > 1 and rows.data[rows.ends[rows.first_fields[tokens[0]]]] == ord(" ")
-    separator = " " if spaced and not any(" " in tag for tag in added["Tag"].values) else "\t"
+    separator = " " if spaced and not any(" " in cell for column in added.values() for cell in column.values) else "\t"
     cells = added["Tag"] if len(added) == 1 else Column.of(map(separator.join, zip(*added.values(), strict=True)))
     # Marker and header lines get columns too, so that every line still has as many.
     headers = [] if block.header is None else [block.header]
@@ -290,17 +295,17 @@ def _check_last_column(block: _Block) -> None:
         raise rows.error(lines[0], f"{problem} Give labelled text, or name the column with --label. {_OTHER_FORMAT}")
 
 
-def _label_position(block: _Block, request: ReadRequest) -> int:
+def _label_positions(block: _Block, request: ReadRequest) -> tuple[int, ...]:
     width, line = int(block.widths[0]), block.token_lines[0]
     if width == 1:
         raise block.rows.error(
             line, f"there is one column, so no label. Put a space or a tab before it. {_OTHER_FORMAT}"
         )
     if request.label is None:
-        return width - 1
-    first = block.word_position + 1
-    if not (request.label.isdecimal() and first <= int(request.label) < width):
-        raise InputError.at(
-            block.rows.source, None, f"--label {request.label} is not one of its columns. Give {first} to {width - 1}."
-        )
-    return int(request.label)
+        return (width - 1,)
+    first, names = block.word_position + 1, listed_names(request.label)
+    for name in names:
+        if not (name.isdecimal() and first <= int(name) < width):
+            problem = f"--label {name} is not one of its columns. Give {first} to {width - 1}."
+            raise InputError.at(block.rows.source, None, problem)
+    return tuple(map(int, names))

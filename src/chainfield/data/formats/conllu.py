@@ -15,6 +15,7 @@ from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.predictions import predicted_columns, spell_probability
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.rows import Rows, as_field, keeping_apart, sentence_bounds
+from chainfield.data.label_columns import as_one_cell, join_cells, listed_names
 from chainfield.data.lines import read_blocks
 from chainfield.document import WORD, Alternative, Column, Document
 from chainfield.errors import InputError
@@ -24,6 +25,7 @@ from chainfield.runtime.files import PathLike, display_name
 
 _FIELDS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _USUAL_LABELS = ("upos", "xpos", "feats")
+_NAMED_LABELS = (*_USUAL_LABELS, "deprel")
 _SPAN_ATTRIBUTES = ("NE", "NER", "name")  # as treebanks spell it; the first is ours
 _WIDTH = len(_FIELDS)
 COLUMNS_LINE = re.compile(r"\s*#[ \t]*global\.columns[ \t]*=([^\r\n]*)")
@@ -34,7 +36,7 @@ _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")
 class _Block:
     rows: Rows
     token_lines: Array
-    label: str | None = None  # where its labels were read
+    labels: tuple[str, ...] = ()  # where its labels were read
     names: tuple[str, ...] = _FIELDS  # of its columns
 
     def position(self, name: str) -> int | None:
@@ -56,28 +58,28 @@ class _Block:
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """A document for each block of whole sentences."""
     names: tuple[str, ...] = _FIELDS
-    label, has_labels = None, False
+    label_names: tuple[str, ...] = ()
+    found: set[str] = set()
     for text, first_line in read_blocks(path, request.encoding):
         rows = Rows.scan(text, True, display_name(path), first_line)
         if first_line == 1 and (declared := COLUMNS_LINE.match(text)):
             names = tuple(declared[1].split())
         block, breaks = _find_words(rows, names)
         lines = block.token_lines
-        if request.labelled and label is None and len(lines):
-            label = _named_label(block, request.label) if request.label else _usual_label(block, request)
-        labels = _labels(block, label or "upos") if request.labelled else None
-        if label is not None:
-            has_labels = has_labels or block.position(label) is not None or label in _attributes(block)
+        if request.labelled and not label_names and len(lines):
+            label_names = _named_labels(block, request.label) if request.label else (_usual_label(block, request),)
+        labels = join_cells([_labels(block, name) for name in label_names or ["upos"]]) if request.labelled else None
+        found.update(name for name in label_names if block.position(name) is not None or name in _attributes(block))
         yield Document(
             {WORD: block.column("FORM")},
             sentence_bounds(lines, breaks),
             labels,
-            label_name=None if label == "upos" else label,
+            label_name=None if label_names in ((), ("upos",)) else ",".join(label_names),
             source=rows.source,
             lines=lines + first_line,
-            original=replace(block, label=label),
+            original=replace(block, labels=label_names),
         )
-    if label in _SPAN_ATTRIBUTES and not has_labels:
+    for label in sorted(set(label_names) - found):
         problem = f"no word has {label}= in MISC. Give a file that has span tags there, such as {label}=B-PER."
         raise InputError.at(display_name(path), None, problem)
 
@@ -120,8 +122,8 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     comments = int(np.count_nonzero(rows.first_bytes(lines) == ord("#")))
     found.others += Counter({"comments": comments, "ranges and empty nodes": len(lines) - comments - len(words)})
     for name in block.names:
-        values = _attributes(block) - {block.label} if name == "MISC" else block.column(name).values
-        if name.lower() not in ("id", "form", (block.label or "").lower()) and set(values) - {"_"}:
+        values = _attributes(block) - set(block.labels) if name == "MISC" else block.column(name).values
+        if name.lower() not in ("id", "form", *map(str.lower, block.labels)) and set(values) - {"_"}:
             found.others[f"the column {name}"] = 0
     return found
 
@@ -149,15 +151,15 @@ def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[
 
 
 def _write(document: Document, block: _Block, request: WriteRequest) -> bytes:
-    label, added = block.label or _label_to_write(block, request), predicted_columns(document, request)
-    tags, edits = added.pop("Tag"), []
-    noted = {name.title().replace(" ", ""): column for name, column in added.items()}  # such as SpanConfidence
-    if label in _USUAL_LABELS or block.position(label) is not None:
-        # Only FORM, LEMMA and MISC may hold a space.
-        filled = {label: Column([as_field(tag).replace(" ", "_") for tag in tags.values], tags.codes)}
-    else:
-        filled = {}
-        noted = {label: Column([as_field(tag).replace("|", "\\p") for tag in tags.values], tags.codes), **noted}
+    added, filled, noted, edits = predicted_columns(document, request), {}, {}, []
+    for label, heading in zip(block.labels or _labels_to_write(block, request), list(added), strict=False):
+        tags = added.pop(heading)
+        if label in _NAMED_LABELS or block.position(label) is not None:
+            # Only FORM, LEMMA and MISC may hold a space.
+            filled[label] = Column([as_field(tag).replace(" ", "_") for tag in tags.values], tags.codes)
+        else:
+            noted[label] = Column([as_field(tag).replace("|", "\\p") for tag in tags.values], tags.codes)
+    noted |= {name.title().replace(" ", ""): column for name, column in added.items()}  # such as SpanConfidence
     if noted:
         filled["MISC"] = block.column("MISC")
         for name, values in noted.items():
@@ -235,7 +237,10 @@ def _opening_line(rows: Rows, line: int) -> int:
 
 
 def _comments(ranked: list[Alternative]) -> str:
-    spelled = (" ".join([spell_probability(one.probability), *map(as_field, one.tags)]) for one in ranked)
+    spelled = (
+        " ".join([spell_probability(one.probability), *(as_field(as_one_cell(tag)) for tag in one.tags)])
+        for one in ranked
+    )
     return "".join(f"# nbest_{rank} = {text}\n" for rank, text in enumerate(spelled, 1))
 
 
@@ -266,12 +271,13 @@ def _sentence_text(document: Document, rows: slice) -> str:
     return document.text[document.offsets[rows.start, 0] : document.offsets[rows.stop - 1, 1]]
 
 
-def _named_label(block: _Block, label: str) -> str:
-    usual = [name for name in _USUAL_LABELS if block.position(name) is not None]
+def _named_labels(block: _Block, label: str) -> tuple[str, ...]:
+    usual = [name for name in _NAMED_LABELS if block.position(name) is not None]
     names = {name.lower(): name for name in (*usual, *_SPAN_ATTRIBUTES, *block.added_names)}
-    if label.lower() not in names:
-        raise InputError(f"--label {label} is not a CoNLL-U label. Choose from {', '.join(names.values())}.")
-    return names[label.lower()]
+    for name in listed_names(label):
+        if name.lower() not in names:
+            raise InputError(f"--label {name} is not a CoNLL-U label. Choose from {', '.join(names.values())}.")
+    return tuple(names[name.lower()] for name in listed_names(label))
 
 
 def _usual_label(block: _Block, request: ReadRequest) -> str:
@@ -293,8 +299,16 @@ def _span_columns(block: _Block) -> list[str]:
     return [name for name, tags in values.items() if all(map(is_span_tag, tags)) and any(map(is_typed_span_tag, tags))]
 
 
-def _label_to_write(block: _Block, request: WriteRequest) -> str:
+def _labels_to_write(block: _Block, request: WriteRequest) -> list[str]:
+    names = {name.lower(): name for name in (*_NAMED_LABELS, *_SPAN_ATTRIBUTES, *block.added_names)}
+    if request.label_columns:
+        # Columns from another format go in MISC unless CoNLL-U has them, and never over the words or the tree.
+        return [names.get(name.lower()) or _attribute_for(name) for name in request.label_columns]
     if request.label is None:
-        return _SPAN_ATTRIBUTES[0] if request.has_spans else "upos"
-    names = {name.lower(): name for name in (*_USUAL_LABELS, *_SPAN_ATTRIBUTES, *block.added_names)}
-    return names.get(request.label.lower(), request.label)
+        return [_SPAN_ATTRIBUTES[0] if request.has_spans else "upos"]
+    return [names.get(request.label.lower(), request.label)]
+
+
+def _attribute_for(heading: str) -> str:
+    name = re.sub(r"\W", "", heading)
+    return f"Column{name}" if name.upper() in _FIELDS or not name[:1].isalpha() else name

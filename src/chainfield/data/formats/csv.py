@@ -18,6 +18,7 @@ from chainfield.data.formats.headings import DOCUMENT_START, WORD_HEADINGS, docu
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.table_header import DOCUMENT, SENTENCE, Header, choose_columns, open_table, token_header
+from chainfield.data.label_columns import join_cells
 from chainfield.data.tables import Row, as_text, encode_rows, from_text
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import InputError
@@ -37,7 +38,7 @@ _NO_HEADER = (
 class _Block:
     header: Header
     inputs: list[int]  # the positions of the word and its features,
-    label: int | None  # and of the label
+    labels: list[int]  # and of the labels
     rows: list[list[str]] = field(default_factory=list)  # blank ones too
     lines: list[int] = field(default_factory=list)  # of the tokens
     bounds: list[int] = field(default_factory=list)
@@ -68,10 +69,10 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
 
 
 def _read_tokens(
-    header: Header, rows: Iterable[Row], inputs: list[int], label: int | None, source: str
+    header: Header, rows: Iterable[Row], inputs: list[int], labels: list[int], source: str
 ) -> Iterator[Document]:
     keys, width = header.find(DOCUMENT) + header.find(SENTENCE), len(header.cells)
-    block, current, after_blank = _Block(header, inputs, label), [""] * len(keys), True
+    block, current, after_blank = _Block(header, inputs, labels), [""] * len(keys), True
     for line, cells, _ in rows:
         if not any(cell.strip(" \t") for cell in cells):
             # Where rows are numbered by sentence, a blank one means nothing.
@@ -87,13 +88,14 @@ def _read_tokens(
             raise InputError.at(source, line, problem)
         if any("\n" in cells[position] or "\r" in cells[position] for position in inputs):
             raise InputError.at(source, line, 'a token runs over two lines. Write a " that is text as """".')
-        if label is not None and not cells[label].strip():
-            raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
+        for label in labels:
+            if not cells[label].strip():
+                raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
         key = [_number(cells[position]) or earlier for position, earlier in zip(keys, current, strict=True)]
         if after_blank or key != current:
             if len(block.rows) >= _BLOCK_ROWS:
                 yield _document(block, source)
-                block = _Block(header, inputs, label)
+                block = _Block(header, inputs, labels)
             block.bounds.append(len(block.lines))
         current, after_blank = key, False
         block.rows.append(cells[:width])
@@ -112,7 +114,7 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     found.document_starts = set(np.searchsorted(document.sentence_bounds, tokens_before[starts]).tolist())
     unnamed = [position for position, heading in enumerate(header.cells) if not heading_key(heading)]
     for position, heading in enumerate(header.cells):
-        if position not in (*block.inputs, block.label, *header.find(SENTENCE)):
+        if position not in (*block.inputs, *block.labels, *header.find(SENTENCE)):
             name = f"Column {position}" if position in unnamed or heading in found.other_columns else heading
             found.other_columns[name] = _column(block, position)
     return found
@@ -134,7 +136,7 @@ def write_all(documents: Iterable[Document], request: WriteRequest, separator: s
                 header, rows = _new_rows(document, added, sentences + 1)
                 sentences += len(document.sentences)
             elif request.labelled:
-                header, rows = _converted_rows(original, added["Tag"])
+                header, rows = _converted_rows(original, added)
             else:
                 (header, rows), given_separator = _tagged_rows(original, added), original.header.separator
         if first_header is None:
@@ -175,13 +177,14 @@ def _new_rows(document: Document, added: dict[str, Column], first_number: int) -
     return list(map(as_text, header)), rows
 
 
-def _converted_rows(block: _Block, tags: Column) -> _Cells:
+def _converted_rows(block: _Block, added: dict[str, Column]) -> _Cells:
     def guarded(cells: list[str]) -> list[str]:
         return [as_text(from_text(cell)) for cell in cells]
 
     rows = [guarded(block.markers.get(place, row)) for place, row in enumerate(block.rows)]
-    for row, tag in zip(compress(rows, block.rows), tags, strict=True):
-        row[block.label or 0] = as_text(tag)
+    for position, tags in zip(block.labels, added.values(), strict=True):
+        for row, tag in zip(compress(rows, block.rows), tags, strict=True):
+            row[position] = as_text(tag)
     return guarded(block.header.cells), rows
 
 
@@ -195,7 +198,7 @@ def _tagged_rows(block: _Block, added: dict[str, Column]) -> _Cells:
 
 
 def _free_names(names: Iterable[str], headings: list[str]) -> list[str]:
-    return [f"Predicted {name}" if name.lower() in map(heading_key, headings) else name for name in names]
+    return [f"Predicted {name}" if heading_key(name) in map(heading_key, headings) else name for name in names]
 
 
 @lru_cache(1024)
@@ -215,7 +218,7 @@ def _document(block: _Block, source: str) -> Document:
     return Document(
         {column_name(number): _column(block, position) for number, position in enumerate(block.inputs)},
         np.array([*block.bounds, len(block.lines)], np.int64),
-        None if block.label is None else _column(block, block.label),
+        join_cells([_column(block, position) for position in block.labels]) if block.labels else None,
         column_names=tuple(block.header.cells[position].strip() for position in block.inputs),
         source=source,
         lines=np.array(block.lines, np.int64),

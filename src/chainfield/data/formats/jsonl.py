@@ -16,7 +16,9 @@ from chainfield.data.formats.records import Record, extras, read, token_field
 from chainfield.data.formats.request import WriteRequest
 from chainfield.data.formats.scan_records import predictions
 from chainfield.data.formats.text import split_lines
-from chainfield.document import Alternative, Document, Span
+from chainfield.data.label_columns import as_one_cell
+from chainfield.document import Alternative, Column, Document, Span
+from chainfield.labels import split_cells
 
 __all__ = ["Part", "extras", "parts_of", "read", "write"]
 
@@ -130,7 +132,7 @@ def confidence_fields(part: Part, request: WriteRequest) -> dict[str, Any]:
         fields["confidences"] = document.confidences[part.rows].tolist()
     if document.alternatives is not None:
         fields["nbest"] = [
-            {"probability": one.probability, "tags": one.tags}
+            {"probability": one.probability, "tags": list(map(as_one_cell, one.tags))}
             | ({"spans": list(map(span_object, one.spans))} if request.has_spans and not part.has_other_text else {})
             for one in part.ranked(request.nbest)
         ]
@@ -147,14 +149,21 @@ def _with_given_fields(spans: list[dict[str, Any]], document: Document, request:
     ]
 
 
+def _tag_columns(part: Part, request: WriteRequest) -> Iterator[tuple[str, Column]]:
+    tags, names = Column.of(part.document.tags[part.rows]), request.label_columns
+    return zip(names, split_cells(tags, len(names)), strict=True)
+
+
 def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
     document, record, extra = part.document, part.fields, confidence_fields(part, request)
-    tokens, tags = document.tokens[part.rows], document.tags[part.rows]
+    tokens, tags = document.tokens[part.rows], {"tags": document.tags[part.rows]}
+    if request.label_columns:
+        tags = {name: list(column) for name, column in _tag_columns(part, request)}
     is_tokenised, kept = has_own_tokens(document), Extras.of(document)
     if document.fields is not None or (document.layout is not None and not is_tokenised):
         return record if request.labelled else record | predictions(document, request.confidence)
     if is_tokenised or document.raw_text is None:
-        record |= {token_field(record): tokens, "tags": tags}
+        record |= {token_field(record): tokens, **tags}
         if len(document.columns) > 1 and not is_tokenised:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
         if kept.other_columns:
@@ -172,6 +181,6 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
         record["spans"] = [{"id": number, **span} for number, span in enumerate(record["spans"], 1)]
         record["relations"] = relation_objects(kept)
     # A record's own "tags" may be keywords, which are not ours to replace.
-    if (extra or not request.has_spans) and not {"tokens", "tags"} & record.keys():
-        record |= {"tokens": tokens, "tags": tags}
+    if (extra or not request.has_spans) and not {"tokens", *tags} & record.keys():
+        record |= {"tokens": tokens, **tags}
     return record | extra

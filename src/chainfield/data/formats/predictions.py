@@ -3,14 +3,22 @@
 import numpy as np
 
 from chainfield.data.formats.request import WriteRequest
+from chainfield.data.label_columns import as_one_cell
 from chainfield.document import Column, Document
+from chainfield.labels import split_cells
 
 _NOTHING = "_"
 
 
+def tag_columns(document: Document, request: WriteRequest) -> dict[str, Column]:
+    """The tags under the heading Tag; or, where they stand for several columns, each of those under its name."""
+    tags, names = document.labels or Column.of([]), request.label_columns
+    return dict(zip(names, split_cells(tags, len(names)), strict=True)) if names else {"Tag": tags}
+
+
 def predicted_columns(document: Document, request: WriteRequest) -> dict[str, Column]:
     """The tags and, if they were asked for, the probability of each tag and of the span that it is in."""
-    columns = {"Tag": document.labels or Column.of([])}
+    columns = tag_columns(document, request)
     if document.confidences is not None:
         columns["Confidence"] = Column.of(map(spell_probability, document.confidences.tolist()))
     if document.confidences is not None and request.has_spans:
@@ -30,7 +38,7 @@ def alternative_columns(document: Document, request: WriteRequest) -> dict[str, 
         chances: list[str] = []
         for ranked in document.alternatives or []:
             length, exists = len(ranked[0].tags), rank < len(ranked)
-            tags += ranked[rank].tags if exists else [_NOTHING] * length
+            tags += map(as_one_cell, ranked[rank].tags) if exists else [_NOTHING] * length
             chances += [spell_probability(ranked[rank].probability) if exists else _NOTHING] * length
         columns |= {f"Rank {rank + 1}": Column.of(tags), f"Rank {rank + 1} probability": Column.of(chances)}
     return columns

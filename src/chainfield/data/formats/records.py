@@ -23,6 +23,7 @@ from chainfield.data.formats.record_spans import (
 )
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import is_lines_record, lines_document, with_boxes
+from chainfield.data.label_columns import join_cells, listed_names
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import DataWarning, InputError
 from chainfield.runtime.files import PathLike, display_name, read_pieces
@@ -88,7 +89,7 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     fields, found = document.original_as(Record).fields, Extras()
     used = {"text", request.text, *([] if "text" in fields else ["data"])}
     if not document.is_raw:
-        used |= {token_field(fields), "columns", _tag_field(fields, request.label) or "tags"}
+        used |= {token_field(fields), "columns", *_listed_fields(fields, _tag_field(fields, request.label) or "tags")}
     elif is_task(fields):
         results = task_results(fields) or []
         regions, links = ([one for one in results if one.get("type") == kind] for kind in ("labels", "relation"))
@@ -109,6 +110,8 @@ def extras(document: Document, request: ReadRequest) -> Extras:
 def replaced_field(document: Document, label: str) -> str | None:
     """The field of other labels that a record loses when those of the field `label` are written."""
     fields = document.original_as(Record).fields
+    if len(_listed_fields(fields, label)) > 1:
+        return None  # each is written under its own name
     name = span_field(fields) if document.is_raw else "tags"
     return name if name is not None and name != label and fields.get(name) else None
 
@@ -146,9 +149,10 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
     label = request.label if request.labelled else None
     if label is not None and is_task(fields):
         raise InputError("--label does not apply to Label Studio's tasks. Leave it out.")
-    if label is not None and not isinstance(fields.get(label), list):
-        lists = ", ".join(name for name, value in fields.items() if isinstance(value, list))
-        raise InputError(f"--label {label} is none of the record's lists ({lists[:80]}). Name one, or leave it out.")
+    for name in _listed_fields(fields, label):
+        if not isinstance(fields.get(name), list):
+            lists = ", ".join(name for name, value in fields.items() if isinstance(value, list))
+            raise InputError(f"--label {name} is none of the record's lists ({lists[:80]}). Name one, or leave it out.")
     tag_field, spans_name = _tag_field(fields, label), span_field(fields, label)
     has_tokens = isinstance(tokens, list) and (text is None or all(isinstance(token, str) for token in tokens))
     if has_tokens and text is not None:
@@ -164,6 +168,8 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
         _refuse_link(fields, text, request.labelled)
     if not request.labelled:
         return Document.from_text(text)
+    if len(_listed_fields(fields, label)) > 1:
+        raise InputError(f'--label {label} names lists of tags, but there are no "tokens". Put all spans in one list.')
     spans = task_spans(fields, text) if is_task(fields) else record_spans(fields, text, spans_name, request)
     _check_strings([span.label for span in spans or [] if isinstance(span.label, str)], "label")
     return None if spans is None else Document.from_text(text, spans)
@@ -184,6 +190,13 @@ def _tag_field(fields: dict[str, Any], named: str | None) -> str | None:
     """The first that has a list, or else any of the first three, so that an error can say what is wrong with it."""
     lists = (name for name in TAG_FIELDS if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
     return named or next(lists, None) or next((name for name in TAG_FIELDS[:3] if name in fields), None)
+
+
+def _listed_fields(fields: dict[str, Any], label: str | None) -> list[str]:
+    """The fields that `--label` names. A field's own name may have a comma in it."""
+    if label is None:
+        return []
+    return [label] if label in fields else listed_names(label)
 
 
 def _lists_spans(fields: dict[str, Any], name: str) -> bool:
@@ -213,8 +226,9 @@ def _token_document(fields: dict[str, Any], text: str | None, tag_field: str | N
         raise InputError(
             'the record has "tokens" but no "tags". Give a tag for each token, or name their field with --label.'
         )
-    tags = [_check_strings(fields[tag_field], tag_field, len(tokens))] if request.labelled and tag_field else None
-    document = replace(Document.from_sentences([tokens], tags), is_one_text=True)
+    names = _listed_fields(fields, tag_field) if request.labelled else []
+    tags = [Column.of(_check_strings(fields[name], name, len(tokens))) for name in names]
+    document = replace(Document.from_sentences([tokens]), labels=join_cells(tags) if tags else None, is_one_text=True)
     extras = fields.get("columns")
     for position, values in enumerate(extras if isinstance(extras, list) else [], 1):
         document.columns[column_name(position)] = Column.of(_check_strings(values, "columns", len(tokens)))

@@ -8,7 +8,7 @@ class ReadRequest:
     """How to read a file, given the user's options and what the model expects."""
 
     labelled: bool = True  # False when tagging: gold tags may be there, but need not be
-    label: str | None = None  # the column that holds the tags
+    label: str | None = None  # the column that holds the tags, or several with commas between them
     text: str | None = None  # the column or field that holds whole texts
     text_is_optional: bool = False  # `text` is only what the training data called it
     encoding: str | None = None
@@ -34,3 +34,4 @@ class WriteRequest:
     has_relations: bool = False  # some document's Extras have them
     confidence: bool = False  # probabilities were asked for
     nbest: int = 0  # how many alternatives were asked for
+    label_columns: tuple[str, ...] = ()  # where each tag stands for several columns, their names

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from chainfield.data.formats.headings import LABEL_HEADINGS, NUMBER_HEADINGS, TEXT_HEADINGS, WORD_HEADINGS, heading_key
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.text_table import cells_of, holds_texts, is_list
+from chainfield.data.label_columns import listed_names
 from chainfield.data.tables import SEPARATORS, Row, Table, find_header
 from chainfield.data.whole_texts import is_whole_text
 from chainfield.errors import InputError
@@ -96,10 +97,8 @@ def token_header(row: Row, sample: list[Row], request: ReadRequest) -> Header | 
     return header if marks_sentences or has_labels or is_like_training else None
 
 
-def choose_columns(
-    header: Header, sample: list[Row], request: ReadRequest, source: str
-) -> tuple[list[int], int | None]:
-    """The positions of the word and its features, and of the label."""
+def choose_columns(header: Header, sample: list[Row], request: ReadRequest, source: str) -> tuple[list[int], list[int]]:
+    """The positions of the word and its features, and of the labels."""
 
     def named(name: str, remedy: str) -> int:
         if not (positions := header.positions_of([heading_key(name)])):
@@ -109,17 +108,19 @@ def choose_columns(
     *numbers, word = _word_columns(header, sample)
     spare = [word, *numbers, *header.find(SENTENCE), *header.find(DOCUMENT), *header.find(_BOOKKEEPING)]
     others = [position for position in range(len(header.cells)) if position not in spare]
-    label = None
+    labels = []
     if request.labelled and request.label is not None:
-        label = named(request.label, f"Give --label one of {', '.join(header.cells)}.")
+        # A heading may itself have a comma in it.
+        names = [request.label] if request.label in map(str.strip, header.cells) else listed_names(request.label)
+        labels = [named(name, f"Give --label one of {', '.join(header.cells)}.") for name in names]
     elif request.labelled:
         if not (likely := header.positions_of(LABEL_HEADINGS) + others[-1:]):
             raise InputError.at(source, header.line, "there is no column of labels. Add one headed Tag.")
-        label = likely[0]
+        labels = likely[:1]
     if request.column_names:
-        return [word, *(named(name, "The model needs it: add it.") for name in request.column_names[1:])], label
+        return [word, *(named(name, "The model needs it: add it.") for name in request.column_names[1:])], labels
     # Columns after the label may be other answers, which new text will not have.
-    return [word, *(position for position in others if label is None or position < label)], label
+    return [word, *(position for position in others if position < min(labels, default=len(header.cells)))], labels
 
 
 def _word_columns(header: Header, sample: list[Row]) -> list[int]:

@@ -16,6 +16,7 @@ from chainfield.data.formats.jsonl import confidence_fields, parts_of, span_obje
 from chainfield.data.formats.record_spans import SPAN_FIELDS
 from chainfield.data.formats.records import TAG_FIELDS, TOKEN_FIELDS, Record, documents_from
 from chainfield.data.formats.request import ReadRequest, WriteRequest
+from chainfield.data.label_columns import listed_names
 from chainfield.data.tables import Row
 from chainfield.data.whole_texts import are_whole_texts
 from chainfield.document import Document
@@ -66,6 +67,11 @@ def read_rows(header: Row, rows: Iterable[Row], column: int, source: str, reques
     # In a single column, a blank row is an empty text.
     rows = (row for row in rows if (len(names) == 1 or any(row.cells)) and row.cells != header.cells)
     records = ((dict(zip(names, _cells(row, header, source), strict=True)), row.line) for row in rows)
+    if request.labelled and request.label not in names and len(wanted := listed_names(request.label or "")) > 1:
+        labels = ",".join(_label_column(names, names[column], name, header, source) or name for name in wanted)
+        labelled = _labelled(records, names[column], None, True, source)
+        yield from documents_from(labelled, source, replace(request, label=labels, text=None))
+        return
     if request.labelled:
         label = _label_column(names, names[column], request.label, header, source)
         labelled = _labelled(records, names[column], label, request.label is not None, source)
