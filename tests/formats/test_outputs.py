@@ -1,14 +1,17 @@
 """No output replaces an input, loses a label unannounced, or shows a text to those who could not read it."""
 
+import io
 import json
 import os
 import stat
+import sys
 
 import pytest
 
 from chainfield import ChainfieldError, convert, load, tag_files, train
 from chainfield.cli import app
 from chainfield.errors import DataWarning
+from chainfield.runtime.files import open_output
 
 COLUMNS = "Ann B-PER\nleft O\n"
 
@@ -87,3 +90,13 @@ def test_a_span_that_inline_splits_is_announced(write, tmp_path):
     path = write("a.jsonl", json.dumps({"text": "Ann\nBerg", "spans": [[0, 8, "PER"]]}))
     with pytest.warns(DataWarning, match="splits 1 span"):
         convert(path, tmp_path / "out", to="inline")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pipe that does not block")
+def test_a_short_write_is_a_failure(monkeypatch):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)  # a write then takes only what fits in the pipe
+    with open(reading, "rb"), io.TextIOWrapper(io.FileIO(writing, "w")) as unbuffered:
+        monkeypatch.setattr(sys, "stdout", unbuffered)
+        with pytest.raises(OSError), open_output(None) as stream:
+            stream.write(bytes(1 << 22))

@@ -172,6 +172,6 @@ def _first_stray(documents: Sequence[Document], strays: list[str]) -> str | None
         for token in np.flatnonzero(tags.numbered_by(strays) >= 0)[:1].tolist():
             problem = f"the tag {tags[token]!r} is no span tag, but the others are. Write O, B-TYPE or I-TYPE."
             if tags[token] in UNKNOWN_TAGS:
-                problem += " Only training a CRF can take it for an unknown tag."
+                problem += " Only a CRF or a MEMM on text can take it for an unknown tag."
             return str(document.error(problem, token))
     return None

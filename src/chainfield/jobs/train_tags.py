@@ -8,7 +8,8 @@ from chainfield.data.alignment import RAW_SCHEME, as_tagged_tokens
 from chainfield.data.corpus import Origin, read_labelled
 from chainfield.data.summary import CorpusSummary, TextSummary
 from chainfield.data.tag_summary import TagSummary
-from chainfield.document import Document
+from chainfield.data.unknown_tags import has_unknown_tags, unknown_tokens, with_unknown_outside
+from chainfield.document import Document, joined_labels
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.labels import OUTSIDE, parse_tag
 from chainfield.models.interface import Model
@@ -38,6 +39,12 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     documents = [document for document in as_tagged_tokens(given, tokenizer) if len(document)]
 
     summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
+    unknown = None
+    # The kinds that take templates train through `Examples`, which has partial labels. The others refuse such tags.
+    if has_unknown_tags(tag_summary.tags) and "template" in kind.options:
+        unknown, outside = unknown_tokens(joined_labels(documents)), "o" if "o" in tag_summary.counts else "O"
+        documents = [with_unknown_outside(document, outside) for document in documents]
+        tag_summary = ranks.merged(TagSummary.of(documents))
     origin = replace(origin, raw_text=text_summary.is_all_raw).describing(documents[0], summary, tag_summary.tags)
     dev: list[Document] = []
     if job.dev is not None and ranks.leads:
@@ -60,7 +67,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
         tags = f"{labels.scheme.name} span tags" if labels.scheme else "tags"
         sizes = f"{summary.token_count:,} tokens (unit: {tokenizer.unit}), {summary.sentence_count:,} sentences"
         run.progress.say(f"{sizes}, {len(origin.tags)} {tags}" + (f", on {ranks.size} ranks" if ranks.size > 1 else ""))
-        return tagger_with(resolve_name(kind.fit)(TrainingSet(documents, labels, summary), options, run))
+        return tagger_with(resolve_name(kind.fit)(TrainingSet(documents, labels, summary, unknown), options, run))
 
 
 def _kind_for(documents: Sequence[Document], options: Options) -> ModelKind:

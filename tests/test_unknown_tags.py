@@ -1,0 +1,36 @@
+"""spaCy's - among span tags is a partial label: neither O, nor a tag of its own."""
+
+import numpy as np
+import pytest
+
+from chainfield import ChainfieldError, Document, train
+from chainfield.data.unknown_tags import partial_labels
+from chainfield.labels import LabelSet, Scheme
+
+WORDS = ["Ann", "Berg", "left"]
+# Were - read as O, or the span as ending before it, most of the data would speak against the whole name.
+TAGS = [["B-PER", "I-PER", "O"]] * 3 + [["-", "-", "O"]] * 20 + [["B-PER", "-", "O"]] * 20
+
+
+@pytest.mark.parametrize("model", ["crf", "memm"])
+def test_unknown_tags_do_not_speak_against_a_span(model):
+    tagger = train(Document.from_sentences([WORDS] * len(TAGS), TAGS), model=model, threads=1)
+    assert tagger.tag(WORDS).tags == ["B-PER", "I-PER", "O"]
+    assert "-" not in tagger.origin.tags
+
+
+def test_a_model_that_needs_whole_tags_refuses_them():
+    with pytest.raises(ChainfieldError, match="the tag '-'"):
+        train(Document.from_sentences([WORDS] * len(TAGS), TAGS), model="hmm")
+
+
+def test_among_plain_tags_it_is_a_tag():
+    assert train(Document.from_sentences([["a", "-"]] * 3, [["DET", "-"]] * 3)).tag(["a", "-"]).tags == ["DET", "-"]
+
+
+def test_a_neighbour_keeps_only_its_type():
+    labels = LabelSet(("B-A", "E-A", "O", "S-A", "S-B"), Scheme("IOB2"), Scheme("BIOES"))
+    gold, unknown = np.array([2, 3, 2, 4], np.int32), np.array([False, False, True, False])
+    partial, candidates = partial_labels(gold, unknown, np.array([0, 3, 4]), labels)
+    allowed = np.concatenate([np.eye(5, dtype=bool), candidates])[partial]
+    assert [np.flatnonzero(row).tolist() for row in allowed] == [[2], [0, 1, 3], [0, 1, 2, 3, 4], [4]]
