@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "Training and tagging": ["train", "load", "Tagger", "Document", "Span"],
+    "Training and tagging": ["train", "distill", "load", "Tagger", "Document", "Span"],
     "Whole files": ["tag_files", "extract_files", "convert", "compare"],
     "Results": [
         "metrics.Evaluation",

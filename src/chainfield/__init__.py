@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from chainfield.estimators.hmm import HMM as HMM
     from chainfield.estimators.memm import MEMM as MEMM
     from chainfield.jobs.convert import convert as convert
+    from chainfield.jobs.distill import distill as distill
     from chainfield.jobs.extract import extract_files as extract_files
     from chainfield.jobs.tag import tag_files as tag_files
     from chainfield.jobs.train import train as train
@@ -36,6 +37,7 @@ _HOMES = {
     "Tagger": "tagger",
     "load": "tagger",
     "train": "jobs.train",
+    "distill": "jobs.distill",
     "tag_files": "jobs.tag",
     "extract_files": "jobs.extract",
     "convert": "jobs.convert",

@@ -96,10 +96,13 @@ def test_freezing_leaves_the_encoder_as_it_was(tagger, encoder, travel):
             torch.equal(weight, original[name]) for name, weight in tagger.model.scorer.encoder.named_parameters()
         )
 
-    frozen = train(travel(64), encoder=encoder, freeze=True, **QUICK | {"epochs": 20})
-    assert frozen.evaluate(travel(20, seed=1)).accuracy > 0.9
-    assert is_unchanged(frozen)
     assert not is_unchanged(tagger)
+    with pytest.warns(UserWarning, match="no effect: epochs"):
+        frozen = train(travel(64), encoder=encoder, freeze=True, **QUICK)
+    assert frozen.kind == "crf" and frozen.evaluate(travel(20, seed=1)).accuracy > 0.9
+    [dense] = frozen.model.dense
+    for name, weight in dense.source.weights.items():
+        assert np.array_equal(weight, original[name.removeprefix("encoder.")].half())
 
 
 def test_an_encoder_that_brings_code_never_runs_it(encoder, travel, tmp_path):

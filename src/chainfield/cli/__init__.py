@@ -8,7 +8,7 @@ import warnings
 
 import click
 
-from chainfield.cli import compare, convert, evaluate, explain, extract, tag, train
+from chainfield.cli import compare, convert, distill, evaluate, explain, extract, tag, train
 from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
 from chainfield.runtime.files import discard_drafts
@@ -19,6 +19,7 @@ from chainfield.runtime.version import __version__
 @click.group(
     commands=[
         train.command,
+        distill.command,
         tag.command,
         evaluate.command,
         convert.command,

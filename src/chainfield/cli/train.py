@@ -34,13 +34,15 @@ from chainfield.cli.shared import (
 @click.option("--c1", type=float, metavar="X", help="The L1 penalty. More gives a smaller model.")
 @click.option("--c2", type=float, metavar="X", help="The L2 penalty.")
 @click.option("--max-iterations", type=int, metavar="N", help="Stop after this many iterations.")
+@click.option("--vectors", metavar="ENCODER", help="Add an encoder's sub-word table, or a file of word vectors. Fast.")
+@click.option("--encoder", metavar="ENCODER", help="Add a Hugging Face encoder's states; or fine-tune it. Slow.")
+@click.option("--layers", type=int, metavar="N", help="How many of the encoder's layers to use.")
 @fields_option
 @reading_order_option
 @ocr_option
 @lang_option
 @click.option("--window", type=int, metavar="N", help="The window model's width in tokens: 5 by default.")
-@click.option("--encoder", metavar="NAME_OR_FOLDER", help="The transformer model's Hugging Face encoder.")
-@click.option("--freeze", is_flag=True, help="Leave the encoder's weights as they are.")
+@click.option("--freeze", is_flag=True, help="With --model transformer, the same as --encoder alone.")
 @click.option("--crf/--no-crf", default=True, help="Put a CRF on a network (the default), or a plain softmax.")
 @click.option("--epochs", type=int, metavar="N", help="A network's most passes over the data.")
 @click.option("--batch-size", type=int, metavar="N", help="Sentences in each step of a network's training.")

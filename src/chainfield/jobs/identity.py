@@ -36,12 +36,13 @@ def run_identity(
     if len(ranks.union([digest.hexdigest()])) > 1:
         raise ChainfieldError("the ranks differ in their release, options, template or word lists. Give each the same.")
     for part in (documents, dev):
-        digests = np.frombuffer(b"".join(map(_digest_of, part)), np.uint8)
+        digests = np.frombuffer(b"".join(map(digest_of, part)), np.uint8)
         _add(digest, ranks.concatenate(digests))
     return digest.hexdigest()
 
 
-def _digest_of(document: Document) -> bytes:
+def digest_of(document: Document) -> bytes:
+    """Of all in a document that a model reads or learns from."""
     digest = hashlib.sha256()
     parts = document.columns, document.labels, document.sentence_bounds, document.attributes, document.layout
     _add(digest, [*parts, document.raw_text, repr(document.spans), document.fields])

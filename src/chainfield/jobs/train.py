@@ -1,7 +1,7 @@
 """From labelled files to a Tagger, or to a model file."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from chainfield.runtime.files import PathLike, check_writable, is_stream, write_
 from chainfield.runtime.ledger import Barrier, input_barriers, keeping_ledger, note_input
 from chainfield.tagger import Tagger
 
+Trainer = Callable[[Sequence[PathLike], TrainingJob], Tagger | None]
+
 
 @keeping_ledger()
 def train(
@@ -42,12 +44,14 @@ def train(
     c1: float | None = None,
     c2: float | None = None,
     max_iterations: int | None = None,
+    vectors: PathLike | None = None,
+    encoder: PathLike | None = None,
+    layers: int | None = None,
     fields: PathLike | None = None,
     reading_order: bool = False,
     ocr: str | None = None,
     lang: str | None = None,
     window: int | None = None,
-    encoder: str | None = None,
     freeze: bool = False,
     crf: bool = True,
     epochs: int | None = None,
@@ -78,13 +82,17 @@ def train(
         c1: The L1 penalty. More gives a smaller model. Its default depends on the features.
         c2: The L2 penalty. Its default depends on the features.
         max_iterations: Stop after so many iterations, even if training has not converged.
+        vectors: Add pretrained vectors as features: an encoder's sub-word table, by its Hugging Face name or its
+            folder, or a text file of word2vec or fastText.
+        encoder: The Hugging Face name, or the folder, of an encoder. A CRF or MEMM adds its frozen states as features,
+            and the transformer model fine-tunes it.
+        layers: How many of the encoder's layers to use. By default, two thirds for features and all for fine-tuning.
         fields: A table with a row of values for each scan.
         reading_order: Put the tokens of each scan record in the order of their boxes, now and in tagging.
         ocr: "rapidocr" or "tesseract". By default the script of the data decides.
         lang: The language for OCR, such as "eng" or "rus+eng".
         window: The width of a window network, in tokens.
-        encoder: The Hugging Face name, or the folder, of a transformer's encoder.
-        freeze: Leave the encoder's weights as they are.
+        freeze: With the transformer model, the same as a CRF with `encoder`.
         crf: False puts a plain softmax on a network, in place of a CRF.
         epochs: A network's most passes over the data.
         batch_size: The sentences in each step of a network's training.
@@ -107,10 +115,12 @@ def train(
 
 
 @keeping_ledger()
-def train_to_file(paths: Sequence[PathLike], output: PathLike, job: TrainingJob) -> bool:
+def train_to_file(
+    paths: Sequence[PathLike], output: PathLike, job: TrainingJob, trainer: Trainer | None = None
+) -> bool:
     """Train on all the ranks that were launched, with a checkpoint beside the model.
 
-    Returns whether this process saved the model, as rank 0 does.
+    Returns whether this process saved the model, as rank 0 does. A `trainer` takes the place of `train_shard`.
     """
     if output == "-":
         raise OutputError("a model is not written to standard output. Name a file with -o.")
@@ -122,7 +132,7 @@ def train_to_file(paths: Sequence[PathLike], output: PathLike, job: TrainingJob)
             _refuse_data_as_output(output, paths)
         checkpoint_path = None if is_stream(output) else f"{output}.checkpoint"
         job = replace(job, ranks=everyone, threads=threads_for_this_rank(job.threads), checkpoint_path=checkpoint_path)
-        tagger = train_shard(paths, job)
+        tagger = (trainer or train_shard)(paths, job)
         saved = b"" if tagger is None else store.to_bytes(tagger.contents())
         # Rank 0 does not lead the training when its own shard is empty.
         if not everyone.gather(bool(saved))[0]:
@@ -141,7 +151,11 @@ def train_shard(items: Sequence[PathLike | Document], job: TrainingJob) -> Tagge
     check_choice(job.options)
     if job.options.scans.fields is not None:
         return _train_fields(items, Origin(), job)
-    documents, origin = _read(job.ranks.share(items), job)
+    return train_documents(*_read(job.ranks.share(items), job), job)
+
+
+def train_documents(documents: list[Document], origin: Origin, job: TrainingJob) -> Tagger | None:
+    """As `train_shard`, for this rank's labelled documents."""
     if not any(job.ranks.gather(bool(documents))):
         raise InputError("there is no training data. Give at least one labelled sentence.")
     if (with_data := job.ranks.where(bool(documents))) is None:

@@ -64,7 +64,10 @@ class Objective:
         self.design, self.edge_design = Design(pairs, self._uses[0], labels, self._grid), None
         if features.dense is not None:
             squares = np.einsum("nd,nd->d", features.dense, features.dense, dtype=float)
-            self._uses[:, : features.dense_count] += ranks.sum(np.stack([np.count_nonzero(features.dense, 0), squares]))
+            # In parts, because the vectors may lie on disk and a mask of them all not fit in memory.
+            parts = np.array_split(features.dense, 1 + features.dense.nbytes // _BLOCK_BYTES)
+            uses = sum(np.count_nonzero(part, 0) for part in parts)
+            self._uses[:, : features.dense_count] += ranks.sum(np.stack([uses, squares]))
         self.bytes_per_token = _BYTES_PER_CELL * self.design.width
         if edge_pairs is not None and examples.edge_features is not None:
             self._edge_uses = ranks.sum(count_uses(examples.edge_features, examples.edge_attribute_count))

@@ -3,11 +3,20 @@
 import numpy as np
 
 from chainfield.native import simd
-from chainfield.native.jit import Array, kernel
-from chainfield.native.simd import Registers
+from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.simd import Registers, aligned_zeros, row_layout
 
 # Terms are summed in registers this many at a time, so that their rows stay in cache and float32 stays precise.
 _RUN = 128
+
+
+def product(left: Array, right: Array) -> Array:
+    """left (m, D) @ right (D, L), in float32. A row's result does not depend on the other rows."""
+    registers, width = row_layout(right.shape[1], np.float32)
+    padded, total = aligned_zeros((len(right), width), np.float32), np.zeros((len(left), width), np.float32)
+    padded[:, : right.shape[1]] = right
+    add_product(registers, as_kernel_array(left, np.float32), padded, total)
+    return total[:, : right.shape[1]]
 
 
 def add_product(registers: Registers, left: Array, right: Array, total: Array, transposed: bool = False) -> None:

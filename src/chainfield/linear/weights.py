@@ -82,6 +82,13 @@ class Weights:
         used[: self.dense_count] = True
         return used
 
+    def split_off_dense(self) -> tuple[Array, "Weights"]:
+        """The weights (D, K) of the vectors' numbers; and those of the other attributes, numbered from 0."""
+        starts = self.pairs.starts[self.dense_count :]
+        others = Pairs(starts - starts[0], self.pairs.labels[starts[0] :])
+        matrix = self.states[: starts[0]].reshape(self.dense_count, len(self.transitions))
+        return matrix, replace(self, pairs=others, states=self.states[starts[0] :], dense_count=0)
+
     def used_edge_attributes(self) -> Array:
         """As `used_attributes`, for the edge attributes."""
         return np.empty(0, bool) if self.edges is None else self.edges.used_attributes()

@@ -6,7 +6,7 @@ A tagger has one or more chains over the same tokens. The model scores them all,
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from chainfield.chain import ChainBatch
 from chainfield.chain.transitions import Transitions
@@ -17,6 +17,9 @@ from chainfield.labels import Constraints, LabelSet
 from chainfield.native.jit import Array
 from chainfield.pages import FieldSpec
 from chainfield.runtime.store import Contents
+
+if TYPE_CHECKING:
+    from chainfield.features.vectors.table import VectorTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +98,10 @@ class Model(ABC):
     def with_threads(self, threads: int) -> Self:
         """The model with a limit on the threads that it starts itself. Most models start none."""
         return self
+
+    def vector_table(self) -> "VectorTable | None":
+        """Its pretrained table of sub-words, which a student can take over. None if it has none."""
+        return None
 
     def overview(self) -> Overview | None:
         """None for a model that has no feature weights."""

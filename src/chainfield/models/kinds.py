@@ -54,7 +54,8 @@ class ModelKind:
 _TAGGED = {DataKind.TOKENS, DataKind.BOXES}
 _READING = {"format", "label", "text", "encoding", "unit", "reading_order", "ocr", "lang"}
 _OPTIMISER = {"c1", "c2", "max_iterations"}
-_LINEAR = _READING | _OPTIMISER | {"lexicon", "features", "template", "all_possible_states"}
+_PRETRAINED = {"vectors", "encoder", "layers"}
+_LINEAR = _READING | _OPTIMISER | _PRETRAINED | {"lexicon", "features", "template", "all_possible_states"}
 _NETWORK = _READING | {"crf", "epochs", "batch_size", "learning_rate", "device", "seed"}
 _RESTORE_LINEAR = "chainfield.models.linear.model:restore"
 
@@ -83,7 +84,7 @@ KINDS = {
             "layout",
             chosen_as="crf",
             accepts={DataKind.BOXES},
-            options=_READING | _OPTIMISER,
+            options=_READING | _OPTIMISER | _PRETRAINED,
             fit="chainfield.scans.geometry.training:fit",
             restore=_RESTORE_LINEAR,
             scan_tokens="words.v1",
@@ -130,7 +131,7 @@ KINDS = {
             for name, further_options in (
                 ("window", {"window"}),
                 ("bilstm", set()),
-                ("transformer", {"encoder", "freeze"}),
+                ("transformer", {"encoder", "layers", "freeze"}),
             )
         ),
     )
@@ -154,6 +155,10 @@ FEATURE_SOURCES = {
     "fields.v1": "chainfield.scans.fields.clues:FieldSource",
     "fields.v2": "chainfield.scans.fields.unit_clues:UnitSource",
 }
+DENSE_SOURCES = {
+    "vectors.v1": "chainfield.models.linear.vectors:VectorSource",
+    "encoder.v1": "chainfield.models.neural.encoder:EncoderSource",
+}
 
 
 def check_choice(options: Options) -> None:
@@ -164,6 +169,11 @@ def check_choice(options: Options) -> None:
         raise ChainfieldError(f"{options.model!r} is not a kind of model. Choose from {names}.")
     _refuse_other_options(options, {"fields"}.union(*(kind.options for kind in candidates)))
     resolve_name(candidates[0].fit)  # raises if its extra is not installed
+    pretrained = options.pretrained
+    if pretrained.encoder is not None:
+        resolve_name(DENSE_SOURCES["encoder.v1"])
+    elif pretrained.layers is not None:
+        raise ChainfieldError("--layers counts the layers of an encoder. Name one with --encoder, or leave it out.")
 
 
 def kind_for(model: str, data: DataKind) -> ModelKind | None:
@@ -172,7 +182,7 @@ def kind_for(model: str, data: DataKind) -> ModelKind | None:
 
 
 def stored_class(table: Mapping[str, str], name: str) -> Any:
-    """The class that a model file names, from `HEADS` or `FEATURE_SOURCES`."""
+    """The class that a model file names, from `HEADS`, `FEATURE_SOURCES` or `DENSE_SOURCES`."""
     require(name in table, f"it needs {name!r:.40}, which only a newer release could have")
     return resolve_name(table[name])
 

@@ -4,12 +4,16 @@ None leaves the choice to the model.
 """
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from chainfield.features.sources import FeatureFunction
 from chainfield.runtime.files import PathLike
+
+if TYPE_CHECKING:
+    from chainfield.features.vectors.table import VectorTable
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,15 @@ class LinearOptions:
 
 
 @dataclass(frozen=True)
+class PretrainedOptions:
+    """What a model starts from, beside its training data."""
+
+    vectors: "PathLike | VectorTable | None" = None  # a teacher hands its student the table itself
+    encoder: PathLike | None = None
+    layers: int | None = None
+
+
+@dataclass(frozen=True)
 class ScanOptions:
     """How to read scans, and where their values are."""
 
@@ -56,7 +69,6 @@ class NetworkOptions:
     """The shape and the training of a neural network."""
 
     window: int | None = None
-    encoder: str | None = None
     freeze: bool = False
     crf: bool = True
     epochs: int | None = None
@@ -66,7 +78,13 @@ class NetworkOptions:
     seed: int | None = None
 
 
-_GROUPS = {"input": InputOptions, "linear": LinearOptions, "scans": ScanOptions, "network": NetworkOptions}
+_GROUPS = {
+    "input": InputOptions,
+    "linear": LinearOptions,
+    "pretrained": PretrainedOptions,
+    "scans": ScanOptions,
+    "network": NetworkOptions,
+}
 
 
 @dataclass(frozen=True)
@@ -76,12 +94,15 @@ class Options:
     model: str = "crf"
     input: InputOptions = InputOptions()
     linear: LinearOptions = LinearOptions()
+    pretrained: PretrainedOptions = PretrainedOptions()
     scans: ScanOptions = ScanOptions()
     network: NetworkOptions = NetworkOptions()
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         """Sort the keywords of `train` into their groups. Those that are no options are passed over."""
+        if keywords.get("freeze") and keywords.get("model") == "transformer" and keywords.get("encoder"):
+            keywords = _for_frozen_encoder(keywords)
         groups = {
             name: group(**{field.name: keywords[field.name] for field in fields(group) if field.name in keywords})
             for name, group in _GROUPS.items()
@@ -98,3 +119,12 @@ class Options:
         """The options, other than `model`, that differ from their defaults."""
         defaults = Options(self.model).as_keywords()
         return {name: value for name, value in self.as_keywords().items() if value not in (defaults[name], [])}
+
+
+def _for_frozen_encoder(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """`--model transformer --freeze` is another spelling of the CRF with `--encoder`, which trains no network."""
+    defaults = {name: value for name, value in vars(NetworkOptions()).items() if name != "window"}
+    if unused := [name for name, value in defaults.items() if name != "freeze" and keywords.get(name, value) != value]:
+        problem = "a frozen encoder's states are features of the linear CRF, so these options have no effect"
+        warnings.warn(f"{problem}: {', '.join(unused)}.", stacklevel=5)
+    return {**keywords, **defaults, "model": "crf"}

@@ -2,10 +2,12 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _STEPS_BETWEEN_REPORTS = 10
+_SECONDS_BETWEEN_REPORTS = 10
 
 # Scores a model on the dev data: (the measure's name, its value from 0 to 1).
 DevScore = Callable[[Any], tuple[str, float]]
@@ -25,12 +27,12 @@ class Progress:
         if self.verbose:
             print(message, file=sys.stderr)
 
-    def step(self, number: int, objective: float, model: Callable[[], Any]) -> None:
-        """Show an iteration. `model` builds the present model, and is called only to score it on dev data."""
+    def step(self, number: int, objective: float, model: Callable[[], Any] | None) -> None:
+        """Show an iteration. `model` builds the present model, to score it on dev data; None if that is too slow."""
         if not self.verbose:
             return
         due = number % _STEPS_BETWEEN_REPORTS == 0
-        if due:
+        if due and model is not None:
             self._score(model)
         if not sys.stderr.isatty():
             if due:
@@ -42,6 +44,30 @@ class Progress:
             self._bar = tqdm(bar_format="{desc}", leave=False)
         self._bar.set_description_str(self._describe(number, objective), refresh=False)
         self._bar.update()
+
+    @contextmanager
+    def counting(self, task: str, total: int) -> Iterator[Callable[[int], object]]:
+        """Show how far a long task on so many tokens has come, and the time left. Call the result with each step's."""
+        if not self.verbose:
+            yield lambda _: None
+            return
+        from tqdm import tqdm
+
+        self.close()
+        layout = "{desc}: {n:,} of {total:,} tokens, {remaining} left"
+        with tqdm(desc=task, total=total, bar_format=layout, leave=False, disable=None, delay=1) as bar:
+            started = reported = time.monotonic()
+            done = 0
+
+            def advance(count: int) -> None:
+                nonlocal done, reported
+                done += count
+                bar.update(count)
+                if bar.disable and (now := time.monotonic()) - reported >= _SECONDS_BETWEEN_REPORTS:
+                    self.say(tqdm.format_meter(done, total, now - started, prefix=task, bar_format=layout))
+                    reported = now
+
+            yield advance
 
     def finish(self, number: int, objective: float, model: Any, reason: str) -> None:
         """Show the last iteration, and why training stopped."""

@@ -17,6 +17,7 @@ from chainfield.features.sources.templates import TemplateSource
 from chainfield.features.templates import Templates
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
+from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import EdgeFeatures, LinearModel
 from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
 from chainfield.models.options import Options
@@ -91,7 +92,8 @@ def training_examples(
     other_sources: list[FeatureSource] = []
     if options.linear.features is not None:
         other_sources.append(FunctionSource(options.linear.features))
-    index = FingerprintIndex()
+    dense = DenseFeatures.learn(documents, options.pretrained, run)
+    index = dense.new_index()
     bundles = source.by_word.bundles(columns, bounds, index.add)
     if bundles is not None:
         # All ranks number these before any others, as a single process does.
@@ -100,7 +102,7 @@ def training_examples(
     parts = [replace(source.by_word.of_tokens.features(columns, bounds, index.add), bundles=bundles)]
     parts += [other.features(documents, index.add) for other in other_sources]
     features, index = shared(FeatureMatrix.side_by_side(parts), index)
-    examples, edges = Examples(features, len(index), len(labels), gold.codes), None
+    examples, edges = Examples(dense.added_to(features), len(index), len(labels), gold.codes), None
     if training.unknown is not None:
         partial, candidates = partial_labels(gold.codes, training.unknown, bounds, labels)
         examples = replace(examples, labels=partial, candidates=candidates)
@@ -109,4 +111,4 @@ def training_examples(
         edge_features, edge_index = shared(edge_source.features(documents, edge_index.add), edge_index)
         examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edge_index))
         edges = EdgeFeatures(edge_source, edge_index)
-    return LinearModel((source, *other_sources), index, edges=edges), examples
+    return LinearModel((source, *other_sources), index, edges=edges, dense=dense.untrained()), examples

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate, chain, pairwise
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,10 +19,14 @@ from chainfield.features.sources import FeatureFunction, FeatureSource, NamedVal
 from chainfield.linear.weights import PairWeights, Weights
 from chainfield.models.interface import Head, Model, Overview, Scores
 from chainfield.models.kinds import FEATURE_SOURCES, stored_class
+from chainfield.models.linear.dense import DenseWeights
 from chainfield.models.linear.word_scores import WordScorer
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
+
+if TYPE_CHECKING:
+    from chainfield.features.vectors.table import VectorTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,7 @@ class LinearModel(Model):
     index: FingerprintIndex  # numbers the features of all sources
     weights: tuple[Weights, ...] = ()  # of each chain
     edges: EdgeFeatures | None = None
+    dense: tuple[DenseWeights, ...] = ()  # pretrained vectors, and an encoder's states
 
     @cached_property
     def columns(self) -> list[str]:
@@ -64,6 +69,8 @@ class LinearModel(Model):
             return {"type": source.stored_as, **source.stored(arrays)}
 
         settings: dict[str, Any] = {"sources": list(map(stored, self.sources)), "edge_source": None}
+        if self.dense:
+            settings["dense_sources"] = [part.stored(arrays) for part in self.dense]
         if self.edges is not None:
             settings["edge_source"], arrays["edge_attributes"] = (
                 stored(self.edges.source),
@@ -83,31 +90,55 @@ class LinearModel(Model):
             raise InputError.at(file_name, None, f"{problem} In Python, call load(path, features=that_function).")
         return replace(self, sources=tuple(source.with_function(function) for source in self.sources))
 
+    def with_threads(self, threads: int) -> Self:
+        dense = tuple(replace(part, source=part.source.with_threads(threads)) for part in self.dense)
+        # A copy would lose the scores that this model has kept for its words.
+        is_same = all(new.source is old.source for new, old in zip(dense, self.dense, strict=True))
+        return self if is_same else replace(self, dense=dense)
+
+    def vector_table(self) -> "VectorTable | None":
+        return self.dense[-1].source.table() if self.dense else None
+
     def overview(self) -> Overview:
         templates, first = [name for source in self.sources for name in source.template_names()], self.weights[0]
+        templates += [f"{name}[{offset}]=…" for part in self.dense for name, offset, _ in part.source.parts]
         return Overview(len(self.index), len(first.states), templates, first.transitions, first.edges is not None)
 
     def contributions(self, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]] | None:
         by_source = (source.named_features(document, tokens) for source in self.sources)
         named = [features for features in by_source if features is not None]
-        return map(self._weigh, zip(*named, strict=True)) if named else None
+        if not named:
+            return None
+        dense = [part.contributions(document, tokens) for part in self.dense]
+        return map(self._joined, map(self._weigh, zip(*named, strict=True)), *dense)
 
-    def without_zeros(self) -> Self:
-        """The same model with only the features that have a weight in some chain."""
+    def with_weights(self, chains: Sequence[Weights]) -> Self:
+        """The untrained model with each chain's weights as the engine has them: the dense sources' come first."""
+        if not self.dense:
+            return replace(self, weights=tuple(chains))
+        matrices, sparse = zip(*(weights.split_off_dense() for weights in chains), strict=True)
+        firsts = list(accumulate(part.source.width for part in self.dense))
+        by_source = zip(self.dense, np.split(np.hstack(matrices), firsts[:-1]), strict=True)
+        dense = tuple(replace(part, matrix=matrix) for part, matrix in by_source)
+        return replace(self, index=FingerprintIndex(self.index.fingerprints[firsts[-1] :]), weights=sparse, dense=dense)
+
+    def compacted(self) -> Self:
+        """The same model with only the features that have a weight in some chain, and its dense sources folded."""
         kept = np.flatnonzero(np.logical_or.reduce([weights.used_attributes() for weights in self.weights]))
         chains, edges = [weights.restricted_to(kept) for weights in self.weights], self.edges
         if edges is not None:
             kept_edges = np.flatnonzero(np.logical_or.reduce([weights.used_edge_attributes() for weights in chains]))
             chains = [weights.with_edges_restricted_to(kept_edges) for weights in chains]
             edges = replace(edges, index=FingerprintIndex(edges.index.fingerprints[kept_edges]))
-        return replace(self, index=FingerprintIndex(self.index.fingerprints[kept]), weights=tuple(chains), edges=edges)
+        index, dense = FingerprintIndex(self.index.fingerprints[kept]), tuple(part.folded() for part in self.dense)
+        return replace(self, index=index, weights=tuple(chains), edges=edges, dense=dense)
 
     def _emissions(self, documents: Sequence[Document]) -> list[Array]:
         """(N, K) for each chain."""
-        by_source = []
-        for scorer in self._word_scorers:
-            scores = scorer.scores(documents)
-            by_source.append([scores[:, labels] for labels in self._labels_of_chains])
+        kept_by_word = [part for scorer in self._word_scorers for part in scorer.dense]
+        scores = [scorer.scores(documents) for scorer in self._word_scorers]
+        scores += [part.scores(documents) for part in self.dense if part not in kept_by_word]
+        by_source = [[of_source[:, labels] for labels in self._labels_of_chains] for of_source in scores]
         parts = [source.features(documents, self.index.find) for source in self.sources if source.by_word is None]
         if parts:
             features = FeatureMatrix.side_by_side(parts)
@@ -121,7 +152,8 @@ class LinearModel(Model):
         if not templates:
             return []
         weights = PairWeights.side_by_side([weights.state_weights for weights in self.weights])
-        return [WordScorer(of_source, self.index, weights) for of_source in templates]
+        first = WordScorer(templates[0], self.index, weights, self.dense)
+        return [first, *(WordScorer(of_source, self.index, weights, ()) for of_source in templates[1:])]
 
     @cached_property
     def _labels_of_chains(self) -> list[slice]:
@@ -146,6 +178,11 @@ class LinearModel(Model):
                 row[weights.pairs.labels[pairs]] = value * weights.states[pairs]
         return names, table
 
+    def _joined(self, *parts: tuple[list[str], Array]) -> tuple[list[str], Array]:
+        """Several sources' contributions to one token, for the first chain."""
+        table = np.concatenate([scores[:, self._labels_of_chains[0]] for _, scores in parts])
+        return [name for names, _ in parts for name in names], table
+
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
     """The reverse of `LinearModel.contents`."""
@@ -161,7 +198,10 @@ def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
     label_counts = [len(head.labels) for head in heads]
     weights = restored_weights(contents, label_counts, len(index), len(edges.index) if edges else 0)
     require(not any(part.dense_count for part in weights), "it has weights for vectors that no source gives")
-    return LinearModel(sources, index, tuple(weights), edges)
+    stored_dense = contents.settings.get("dense_sources", [])
+    require(len(stored_dense) == len({settings["type"] for settings in stored_dense}), "a source is repeated")
+    dense = tuple(DenseWeights.restore(settings, contents, sum(label_counts)) for settings in stored_dense)
+    return LinearModel(sources, index, tuple(weights), edges, dense)
 
 
 def restored_index(contents: Contents, name: str = "attributes") -> FingerprintIndex:

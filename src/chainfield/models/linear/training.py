@@ -62,23 +62,26 @@ def fit_linear_model(untrained: LinearModel, problems: Sequence[ChainProblem], r
 
 
 def with_common_features(pairs: Pairs, examples: Examples, labels: Array, least_uses: int) -> Pairs:
-    """`pairs`, and a pair of each common feature with each of `labels` (K,) bool, so that it can speak against one."""
+    """`pairs`, and a pair of each common feature with each of `labels` (K,) bool, so that it can speak against one.
+
+    A vector's numbers have all labels, as the engine requires.
+    """
     common = count_uses(examples.features, len(pairs.sizes))[0] >= least_uses
     chosen = np.flatnonzero(labels).astype(np.uint16)
     added = Pairs(np.append(0, np.cumsum(common)) * len(chosen), np.tile(chosen, common.sum()))
-    return pairs.joined(added, len(labels))
+    return pairs.joined(added, len(labels)).joined(Pairs.every(examples.features.dense_count, len(labels)), len(labels))
 
 
 def _fit_only_chain(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
     """With one chain there is a whole model at every iteration, which progress can score on the dev data."""
+    is_slow = any(part.source.is_slow for part in untrained.dense)
 
     def observe(step: Iteration, weights: Callable[[], Weights]) -> None:
-        run.progress.step(
-            step.number, step.objective, lambda: replace(untrained, weights=(_cooled(weights(), recipe),))
-        )
+        model = None if is_slow else lambda: untrained.with_weights([_cooled(weights(), recipe)])
+        run.progress.step(step.number, step.objective, model)
 
     result = _fit_chain(problems[0], recipe, run, observe)
-    model, last = replace(untrained, weights=(result.weights,)).without_zeros(), result.minimum.iterations[-1]
+    model, last = untrained.with_weights([result.weights]).compacted(), result.minimum.iterations[-1]
     run.progress.finish(last.number, last.objective, model, result.minimum.reason)
     return model
 
@@ -93,7 +96,7 @@ def _fit_chains(untrained: LinearModel, problems: Sequence[ChainProblem], recipe
         finished.append(result.weights)
         last, reason = result.minimum.iterations[-1], result.minimum.reason
         run.progress.say(f"{problem.name}: {last.number} iterations, objective {last.objective:,.2f} ({reason})")
-    model = replace(untrained, weights=tuple(finished)).without_zeros()
+    model = untrained.with_weights(finished).compacted()
     run.progress.report_dev_score(model)
     return model
 

@@ -11,6 +11,7 @@ from chainfield.features.templates import Templates, expand
 from chainfield.features.views import Words
 from chainfield.features.word_templates import WordTemplates
 from chainfield.linear.weights import PairWeights, add_rows, score_entries
+from chainfield.models.linear.dense import DenseWeights
 from chainfield.native.fingerprints import FingerprintIndex, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
@@ -44,8 +45,12 @@ class _WordTable:
 class WordScorer:
     """Threads may share it. A token's scores are the same to the last bit, whichever words it has kept."""
 
-    def __init__(self, templates: WordTemplates, index: FingerprintIndex, weights: PairWeights) -> None:
-        self._templates = templates
+    def __init__(
+        self, templates: WordTemplates, index: FingerprintIndex, weights: PairWeights, dense: Sequence[DenseWeights]
+    ) -> None:
+        """It takes on those `dense` sources whose scores fit into its bundles, and lists them in `self.dense`."""
+        self._templates, offsets = templates, set(templates.offsets.tolist())
+        self.dense = [part for part in dense if part.source.word_offsets and offsets >= set(part.source.word_offsets)]
         self._registers, self._width = row_layout(weights.label_count, np.float64)
         self._model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
         self._table = self._new_table(0)
@@ -79,9 +84,17 @@ class WordScorer:
             table, new_words = self._new_table(_room_for(words)), words
         first = table.size
         self._append(table, *self._templates.views_of(new_words))
+        for part in self.dense:
+            self._add_dense(part, new_words, table, first)
         table.room -= _room_for(new_words)
         table.rows.update(zip(new_words, range(first, table.size), strict=True))
         return table
+
+    def _add_dense(self, part: DenseWeights, words: list[str], table: _WordTable, first_row: int) -> None:
+        offsets, scores = self._templates.offsets.tolist(), part.source.word_scores(words, part.matrix)
+        bundles = table.bundle_scores.reshape(-1, len(offsets), self._width)[first_row : table.size]
+        for place, offset in enumerate(part.source.word_offsets):
+            bundles[:, offsets.index(offset), : scores.shape[2]] += scores[:, place]
 
     def _new_table(self, least_room: int) -> _WordTable:
         padding = self._templates.padding_views()

@@ -65,7 +65,7 @@ def train_network(
     with seeded(int(options.seed or 0), device), limited_threads(run.threads), torch.enable_grad():
         scorer = build(corpus)
         if len(set(run.ranks.gather(scorer.pretrained_checksum))) > 1:
-            raise ChainfieldError(f"the machines' copies of {options.encoder} differ. Give each the same files.")
+            raise ChainfieldError("the machines' copies of the encoder differ. Give each the same files.")
         # Starting from each label's share saves the steps that would only learn that most tokens are outside spans.
         scorer.output.bias.data = torch.tensor(np.log((counts + 1) / counts.sum())).float()
         tokens = scorer.encode(corpus)
@@ -131,7 +131,7 @@ def _optimise(
     trained = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
     count, device = sum(weight.numel() for weight in trained.values()), network.scorer.output.weight.device
     # A weight, its gradient, Adam's two moments, and the best epoch's copy.
-    check_memory(20 * count, "training this network", "Choose a smaller one, or --freeze its encoder.")
+    check_memory(20 * count, "training this network", "Choose a smaller one, or give --encoder to the CRF.")
     progress.say(f"{count:,} weights to train on {device}; at most {schedule.epochs} epochs of {steps:,} steps")
     state = TrainingState(trained, _optimiser(trained, schedule, device), network.scorer.pretrained_checksum)
     state.resume(run.checkpoint, ranks)

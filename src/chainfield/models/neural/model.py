@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from chainfield.document import Document
+from chainfield.features.vectors.table import VectorTable
 from chainfield.models.interface import Head, Model, Scores
 from chainfield.models.neural.embedding import FeatureEmbedding
 from chainfield.models.neural.runtime import choose_device, is_forked, limited_threads
@@ -34,6 +35,10 @@ class Scorer(nn.Module):
     def sizes(self, tokens: Tokens) -> Array:
         """(N,): how many positions each token takes in the network."""
         return np.ones(len(tokens.words), np.int64)
+
+    def vector_table(self) -> VectorTable | None:
+        """As `Model.vector_table`."""
+        return None
 
     def arrays(self) -> dict[str, Array]:
         """Its weights, for the model file."""
@@ -64,6 +69,9 @@ class NeuralModel(Model):
 
     def with_threads(self, threads: int) -> Self:
         return replace(self, threads=threads)
+
+    def vector_table(self) -> VectorTable | None:
+        return self.scorer.vector_table()
 
     def placed(self, device: torch.device) -> "NeuralModel":
         """The model for tagging on a device. The scorer itself goes to the CPU, where forked workers can reach it."""

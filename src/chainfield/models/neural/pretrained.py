@@ -12,7 +12,10 @@ import numpy as np
 import torch
 
 from chainfield.errors import ChainfieldError, MissingExtraError, ModelFileError
+from chainfield.features.vectors.reading import pieces_of_tokenizer
+from chainfield.features.vectors.table import VectorTable
 from chainfield.models.neural.subwords import EncoderInput
+from chainfield.runtime import hub
 from chainfield.runtime.store import Contents, require
 
 try:
@@ -21,7 +24,7 @@ try:
     from transformers.models.auto import modeling_auto
 except ImportError as error:
     raise MissingExtraError(
-        f"the transformer model needs the transformers extra ({error}). "
+        f"a transformer needs the transformers extra ({error}). "
         'In a clone of Chainfield, run: pip install ".[transformers]"'
     ) from None
 
@@ -43,13 +46,39 @@ _REFUSED_TYPES = frozenset({"mra", "yoso"})
 _LOADING = threading.Lock()
 
 
-def fetch(name: str, spaced: bool, verbose: bool) -> tuple[Any, dict[str, Any], Any, EncoderInput]:
-    """The encoder of that name or folder, its config, its tokeniser, and how its input is laid out."""
-    try:
+def read_config(name: str) -> Any:
+    """The config of that name or folder, as `transformers` parses it. This fetches no weights."""
+    hub.model_file(name, "config.json")  # says plainly if the hub is out of reach
+    with _as_unusable(name), _quietly():
+        stored, _ = transformers.PretrainedConfig.get_config_dict(name)
+        parsed = _architecture(_harmless(stored))[1]
+        parsed.architectures = stored.get("architectures") or []
+        parsed.id2label = {int(number): str(label) for number, label in stored.get("id2label", {}).items()}
+    return parsed
+
+
+def check_layers(name: str, layers: int) -> None:
+    """Refuse a number of layers that the encoder does not have."""
+    depth = read_config(name).num_hidden_layers
+    if type(layers) is not int or not 1 <= layers <= depth:
+        raise ChainfieldError(f"--layers is {layers!r}, and {name} has {depth}. Give a number from 1 to {depth}.")
+
+
+def fetch(
+    name: str, spaced: bool, verbose: bool, layers: int | None = None, label_count: int | None = None
+) -> tuple[Any, dict[str, Any], Any, EncoderInput]:
+    """The encoder of that name or folder, its config, its tokeniser, and how its input is laid out.
+
+    `layers` keeps only the first so many. With a `label_count`, it comes with its layer that classifies tokens.
+    """
+    with _as_unusable(name):
         with _quietly(keep_bars=verbose):
             stored, _ = transformers.PretrainedConfig.get_config_dict(name)
-            config = _harmless(stored)
+            config = _harmless(stored) if layers is None else _truncated(_harmless(stored), layers)
             kind, parsed, choices = _architecture(config)
+            if label_count is not None:
+                parsed.num_labels = label_count
+                kind, choices = transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(parsed)], {}
             wrapper = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             encoder, report = kind.from_pretrained(
                 name, config=parsed, weights_only=True, output_loading_info=True, **choices
@@ -62,12 +91,21 @@ def fetch(name: str, spaced: bool, verbose: bool) -> tuple[Any, dict[str, Any], 
         layout = _layout(encoder, wrapper, tokenizer, spaced)
         check_fit(encoder.float(), tokenizer, layout)
         vector_size(encoder, layout)
-    except Exception as error:  # the three libraries raise many kinds, and Exception itself
-        raise ChainfieldError(
-            f"cannot use the encoder {name!r}: {_first_line(error)}. "
-            "Give the name of a Hugging Face text encoder, or a folder with its config, tokeniser and weights."
-        ) from None
     return encoder, config, tokenizer, layout
+
+
+def restore(contents: Contents) -> tuple[Any, Any, EncoderInput]:
+    """The encoder in a model file, its tokeniser, and how its input is laid out. Nothing is downloaded."""
+    tokenizer = read_tokenizer(contents.array("tokenizer", np.uint8, None).tobytes().decode())
+    encoder, layout = rebuild(contents), EncoderInput(**contents.settings["layout"])
+    check_fit(encoder, tokenizer, layout)
+    return encoder, tokenizer, layout
+
+
+def subword_table(name: str, encoder: Any, tokenizer: Any) -> VectorTable:
+    """The vectors that the encoder's first layer is given."""
+    rows = encoder.get_input_embeddings().weight.numpy(force=True)
+    return VectorTable.of(name, pieces_of_tokenizer(json.loads(tokenizer.to_str())), rows)
 
 
 def rebuild(contents: Contents) -> Any:
@@ -146,6 +184,16 @@ def _harmless(config: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
+def _truncated(config: dict[str, Any], layers: int) -> dict[str, Any]:
+    """The config of an encoder's first layers."""
+    parsed = _architecture(config)[1]
+    depth_key = parsed.attribute_map.get("num_hidden_layers", "num_hidden_layers")
+    # Some configs also list a setting for each layer.
+    lists = {key: value for key, value in config.items() if isinstance(value, list)}
+    by_layer = {key: value[:layers] for key, value in lists.items() if len(value) == parsed.num_hidden_layers}
+    return config | by_layer | {depth_key: layers}
+
+
 def _architecture(config: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
     """The installed class for a config, the parsed config, and the arguments that leave out unused layers."""
     model_type, encoders = config.get("model_type", ""), modeling_auto.MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES
@@ -202,7 +250,7 @@ def _most_positions(encoder: Any) -> int:
     if positions < 0:
         return _LONGEST_WINDOW
     # RoBERTa and its kin number positions from after the padding id.
-    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    table = getattr(getattr(encoder.base_model, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     return min(positions - (0 if padding is None else padding + 1), _LONGEST_WINDOW)
 
@@ -227,6 +275,17 @@ def _quietly(keep_bars: bool = False) -> Iterator[None]:
             logging.set_verbosity(verbosity)
             if hides_bars:
                 logging.enable_progress_bar()
+
+
+@contextmanager
+def _as_unusable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the three libraries raise many kinds, and Exception itself
+        raise ChainfieldError(
+            f"cannot use the encoder {name!r}: {_first_line(error)}. "
+            "Give the name of a Hugging Face text encoder, or a folder with its config, tokeniser and weights."
+        ) from None
 
 
 @contextmanager

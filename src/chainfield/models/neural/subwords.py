@@ -10,7 +10,7 @@ import numpy as np
 from chainfield.models.neural.tokens import both_ends
 from chainfield.native.jit import Array
 
-_WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"  # SentencePiece's mark for a space
+WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"  # SentencePiece's mark for a space
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def split_words(tokenizer: Any, words: Sequence[str], layout: EncoderInput) -> l
     texts = [(" " * layout.spaced + word).encode(errors="replace").decode() for word in words]
     pieces = [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
     if not layout.spaced:
-        word_start = tokenizer.token_to_id(_WORD_START)
+        word_start = tokenizer.token_to_id(WORD_START)
         pieces = [[piece for piece in word if piece != word_start] for word in pieces]
     return [both_ends(word) or [layout.unknown] for word in pieces]
 

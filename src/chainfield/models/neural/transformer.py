@@ -1,6 +1,5 @@
 """A pretrained Hugging Face encoder as a tagger. A word's vector is the mean of its sub-words' vectors."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import chain
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 
 from chainfield.document import WORD, Document
 from chainfield.errors import ChainfieldError
+from chainfield.features.vectors.table import VectorTable
 from chainfield.models.interface import Head
 from chainfield.models.neural import pretrained
 from chainfield.models.neural.embedding import Feature, FeatureEmbedding, learn_features
@@ -22,12 +22,10 @@ from chainfield.models.neural.tokens import PASS_SIZE, Tokens
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 from chainfield.native.jit import Array
+from chainfield.runtime.hub import located
 from chainfield.runtime.store import Contents, require
 
-_FINE_TUNED = Schedule(epochs=3, batch_size=16, learning_rate=5e-5, pretrained=pretrained.PREFIX, fresh_rate=1e-3)
-_FROZEN = Schedule(epochs=5, batch_size=16, learning_rate=3e-3)
-# A frozen encoder cannot learn the task, so it gets a hidden layer that can.
-_FROZEN_HIDDEN_SIZE = 256
+_SCHEDULE = Schedule(epochs=3, batch_size=16, learning_rate=5e-5, pretrained=pretrained.PREFIX, fresh_rate=1e-3)
 
 
 class TransformerScorer(Scorer):
@@ -42,7 +40,7 @@ class TransformerScorer(Scorer):
         layout: dict[str, Any],
         features: Sequence[Feature],
         vector_size: int,
-        hidden_size: int,
+        hidden_size: int = 0,  # only models that 0.2.0 trained on a frozen encoder have a hidden layer
         feature_size: int = 32,
     ) -> None:
         super().__init__()
@@ -80,11 +78,9 @@ class TransformerScorer(Scorer):
         words = nn.functional.embedding_bag(torch.arange(len(pieces), device=device), vectors, firsts, mode="mean")
         return self.output(self.dropout(self.hidden(torch.cat([words, self.embedding(batch.features)], 1))))
 
-    def train(self, mode: bool = True) -> "TransformerScorer":
-        """Set training mode. A frozen encoder stays out of it, and so has no dropout."""
-        super().train(mode)
-        self.encoder.train(mode and any(weight.requires_grad for weight in self.encoder.parameters()))
-        return self
+    def vector_table(self) -> VectorTable:
+        """The encoder's table of sub-words."""
+        return pretrained.subword_table("the teacher's encoder", self.encoder, self.tokenizer)
 
     def arrays(self) -> dict[str, Array]:
         """Its weights and its tokeniser, for the model file."""
@@ -93,38 +89,36 @@ class TransformerScorer(Scorer):
     @classmethod
     def restore(cls, contents: Contents, label_count: int) -> Scorer:
         """Build the encoder and its tokeniser again, with no download."""
-        tokenizer = pretrained.read_tokenizer(contents.array("tokenizer", np.uint8, None).tobytes().decode())
-        encoder = pretrained.rebuild(contents)
-        layout = EncoderInput(**contents.settings["layout"])
-        pretrained.check_fit(encoder, tokenizer, layout)
+        encoder, tokenizer, layout = pretrained.restore(contents)
         require(pretrained.vector_size(encoder, layout) == contents.settings["vector_size"], "its sizes disagree")
         return with_weights(lambda: cls(label_count, encoder, tokenizer, **contents.settings), contents)
 
 
 def fit(training: TrainingSet, options: Options, run: Run) -> NeuralModel:
     """Train the network, with a CRF on top unless the options say otherwise."""
-    if not options.network.encoder:
+    if not options.pretrained.encoder:
         raise ChainfieldError(
             "the transformer model needs --encoder. Give a folder, or a Hugging Face name such as "
             "FacebookAI/roberta-base for English or FacebookAI/xlm-roberta-base for many languages."
         )
-    name = os.path.expanduser(options.network.encoder)
+    name, layers = located(options.pretrained.encoder), options.pretrained.layers
+    if layers is not None:
+        pretrained.check_layers(name, layers)
 
     def build(corpus: Document) -> Scorer:
         run.progress.say(f"loading {name}")
-        encoder, config, tokenizer, layout = pretrained.fetch(name, corpus.unit != "char", run.progress.verbose)
-        encoder.requires_grad_(not options.network.freeze)
+        encoder, config, tokenizer, layout = pretrained.fetch(name, corpus.unit != "char", run.progress.verbose, layers)
         # Training would reach few rows of this table, and move those away from the rest, at great cost.
         encoder.get_input_embeddings().requires_grad_(False)
-        sizes = pretrained.vector_size(encoder, layout), _FROZEN_HIDDEN_SIZE if options.network.freeze else 0
+        size = pretrained.vector_size(encoder, layout)
         features = learn_features(corpus, run.ranks, with_words=False)
-        scorer = TransformerScorer(len(training.labels), encoder, tokenizer, config, asdict(layout), features, *sizes)
+        scorer = TransformerScorer(len(training.labels), encoder, tokenizer, config, asdict(layout), features, size)
         weights = {name: weight.numpy(force=True) for name, weight in encoder.state_dict().items()}
         fetched = {"config": config, "layout": asdict(layout), "tokenizer": tokenizer.to_str()}
         scorer.pretrained_checksum = Contents(fetched, weights).checksum()
         return scorer
 
-    return train_network(build, _FROZEN if options.network.freeze else _FINE_TUNED, training, options.network, run)
+    return train_network(build, _SCHEDULE, training, options.network, run)
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> NeuralModel:

@@ -1,0 +1,1 @@
+"""Pretrained vectors of words or sub-words, as features."""
