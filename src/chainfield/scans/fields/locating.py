@@ -8,9 +8,11 @@ from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Document
 from chainfield.errors import DataWarning, InputError
 from chainfield.pages import has_rows
+from chainfield.runtime.files import PathLike
 from chainfield.runtime.progress import Progress
 from chainfield.scans.fields.finder import Finder
 from chainfield.scans.fields.lessons import Lesson, Sighting, lesson_for
+from chainfield.scans.fields.not_found import write_not_found
 from chainfield.scans.geometry.reader import ScanReader
 
 # The order of reading is chosen on a sample of about so many characters.
@@ -40,8 +42,13 @@ class LocatedValues:
         return (sighting for lesson in self.lessons for sighting in lesson.sightings)
 
 
-def locate_values(scans: Sequence[Document], reader: ScanReader, progress: Progress) -> LocatedValues:
-    """Search the scans, and say how that went. A field of which no value was found is left out."""
+def locate_values(
+    scans: Sequence[Document], reader: ScanReader, progress: Progress, not_found: PathLike | None = None
+) -> LocatedValues:
+    """Search the scans, and say how that went. A field of which no value was found is left out.
+
+    The values that were not found are listed in the file `not_found`, if there is one.
+    """
     names = list(dict.fromkeys(name for scan in scans for name in scan.fields or ()))
     if not names:
         raise scans[0].error("no document has a value, so there is nothing to learn. Fill in the fields.")
@@ -49,6 +56,8 @@ def locate_values(scans: Sequence[Document], reader: ScanReader, progress: Progr
         problem = f"this has no text, and is left out ({len(blank):,} such in all). Check the scan, and --lang."
         warnings.warn(str(blank[0].error(problem)), DataWarning, stacklevel=3)
     located = _in_best_order(scans, names, reader)
+    if not_found is not None:
+        write_not_found(located.sightings(), not_found)
     _report(located, progress)
     return replace(located, lessons=[lesson for lesson in located.lessons if _found(lesson.sightings)])
 
