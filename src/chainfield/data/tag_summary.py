@@ -109,7 +109,6 @@ class TagSummary:
         """The labels of a model. With `mark_ends` its spans are BIOES inside, which is more accurate."""
         scheme = inner = scheme or self.scheme()
         if scheme is None:
-            self._refuse_mixed_files()
             self.refuse_slips()
             names = set(self.counts)
         else:
@@ -147,6 +146,8 @@ class TagSummary:
         are_rare = sum(map(self.counts.__getitem__, strays)) <= max(1, _SLIP_SHARE * sum(self.counts.values()))
         # A plain tag set may have a tag such as S-ADV by chance, but hardly B-PER among so few others.
         are_few = len(strays) <= len(typed) and any(parse_tag(tag)[0] == BEGIN for tag in typed)
+        if not (strays and are_rare):
+            self._refuse_mixed_files()  # then this is the likelier cause
         if typed and strays and (are_rare or are_few):
             raise InputError(self.first_stray)
 
