@@ -54,6 +54,13 @@ def test_probabilities_sum_the_taggings_that_agree(name, marks_ends, seed):
     assert document.spans
     for span in document.spans:
         assert span.confidence == pytest.approx(spans[span.start, span.end, span.label], abs=1e-9)
+    for least in (0.02, 0.1, 0.4):
+        expected = []
+        for (start, end, label), chance in spans.most_common():
+            if chance >= least and all(end < first or last < start for first, last, _ in expected):
+                expected.append((start, end, label))
+        likely = tagger.tag("a b c d", min_confidence=least).spans
+        assert [(span.start, span.end, span.label) for span in likely] == sorted(expected)
     [ranked] = document.alternatives
     assert {tuple(one.tags): one.probability for one in ranked} == pytest.approx(dict(taggings.most_common(3)))
 

@@ -59,7 +59,7 @@ def test_views_say_what_saved_models_expect():
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("ABC")), min_size=1, max_size=19), st.integers(0, 19))
 def test_usual_tags_come_only_from_the_other_folds(tokens, cut):
     keys, tags = np.array([key for key, _ in tokens], np.uint64), Column.of(tag for _, tag in tokens)
-    table, unseen = learn_usual_tags(keys, tags, Folds(np.array([0, min(cut, len(tokens)), len(tokens)])))
+    table, unseen = learn_usual_tags(keys, tags, Folds((np.arange(len(tokens)) >= cut).astype(int)))
 
     def describe(key, evidence):
         counts = Counter(tag for own, tag in evidence if own == key)
@@ -96,7 +96,9 @@ def test_a_bad_word_list_is_named(write, text, message):
 def test_a_training_span_is_known_only_to_the_other_folds():
     text, tags = letters([*"abc"], [*"abd"], [*"cd"]), Column.of(["B-X", "I-X", "S-Y", "B-X", "I-X", "O", "O", "O"])
     bounds = np.array([0, 3, 6, 8])
-    phrases, unseen = learn_phrases(text, TokenSpans.from_tags(tags, bounds), Folds(bounds))
+    phrases, unseen = learn_phrases(
+        text, TokenSpans.from_tags(tags, bounds), Folds(np.repeat(range(len(bounds) - 1), np.diff(bounds)))
+    )
     assert list(unseen["starts"]) == ["2 once X", "-", "-", "2 once X", "-", "-", "1 once Y", "-"]
     assert list(phrases.columns(letters([*"cab"]))["place"]) == ["only often Y", "first always X", "last always X"]
 

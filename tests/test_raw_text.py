@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chainfield import ChainfieldError, Document, Span, train
+from chainfield import ChainfieldError, Document, train
 from chainfield.data.alignment import as_tagged_tokens
 from chainfield.data.summary import TextSummary
 from chainfield.data.tokenize import Tokenizer
@@ -91,11 +91,47 @@ def test_spans_that_do_not_fit_follow_the_rule_and_are_counted():
     ]
 
 
-def test_no_sentence_ends_inside_a_span():
+PIECES = ["Ann", "oslo", "28", "Mr", "北京", ". ", "? ", "! ", "。", "…", " ", "\n", "\n\n", "\r\n", '"', "\u00ad", "é"]
+
+
+@given(
+    st.lists(st.sampled_from(PIECES), min_size=1, max_size=12), st.integers(0, 200), st.sampled_from(["word", "char"])
+)
+def test_whatever_span_training_accepts_lies_in_one_chain(pieces, plain_texts, unit):
+    span = f"Ab{''.join(pieces)}Cd"
+    documents = [Document.from_text(f"See. {span} End. More", [(5, 5 + len(span), "X")])]
+    documents += [Document.from_text("To Oslo. Now", [(3, 7, "X")])] * plain_texts
+    tokenizer = TextSummary.of(documents).tokenizer(unit, documents[0])
     with warnings.catch_warnings(action="error"):
-        [document] = as_tagged_tokens([Document.from_text("Stop! Go\nNow. End", [(0, 12, "TITLE")])], Tokenizer())
-    assert TokenSpans.from_tags(document.labels, document.sentence_bounds).in_text(document) == [Span(0, 12, "TITLE")]
-    assert len(document.sentences) == 2
+        [tagged] = as_tagged_tokens(documents[:1], tokenizer)
+    assert np.array_equal(tagged.sentence_bounds, tokenizer(documents[0]).sentence_bounds)
+    assert TokenSpans.from_tags(tagged.labels, tagged.sentence_bounds).in_text(tagged) == documents[0].spans
+
+
+@pytest.mark.parametrize("span", ["28. August 2021", "Why do cats purr? A review", "Elm Street 4\nOslo", "Ann\n\nBerg"])
+def test_a_span_with_a_stop_or_a_break_is_found_again(span):
+    document = Document.from_text(f"See {span} now. Bye.", [(4, 4 + len(span), "X")])
+    assert train([document] * 5).tag(document.text).spans == document.spans
+
+
+def test_a_stop_inside_ready_tokens_of_a_span_ends_no_sentence():
+    document = Document.from_sentences([["am", "28.", "August"]] * 3, [["O", "B-DATE", "I-DATE"]] * 3)
+    assert len(train(document).tag("am 28. August").sentences) == 1
+
+
+@pytest.mark.parametrize(("sentences", "count"), [("auto", 3), ("lines", 2), ("none", 1)])
+def test_the_user_may_choose_the_chains(sentences, count):
+    document = Document.from_text("To Oslo. Now\nBye", [(3, 7, "X")])
+    assert len(train(document, sentences=sentences).tag(document.text).sentences) == count
+
+
+def test_a_span_that_the_chosen_chains_cut_is_counted():
+    with pytest.warns(DataWarning, match="1 of 1 spans run over the end of a line"):
+        train(Document.from_text("Elm Street\nOslo", [(0, 15, "X")]), sentences="lines")
+
+
+def test_one_space_does_not_stop_the_cutting_of_a_line():
+    assert cut(TREEBANK, "我参加面试 我参加") == "我 参加 面试 我 参加"
 
 
 def test_scoring_takes_character_spans_as_they_are_given():

@@ -64,6 +64,16 @@ class Attributes:
     sequence_weights: NDArray[np.float64]  # (S,)
 
 
+@dataclass(frozen=True, eq=False)
+class Spacing:
+    """How the n words of a treebank stood in its raw text."""
+
+    has_space_after: NDArray[np.bool_]  # (n,)
+    multiwords: dict[
+        int, tuple[int, str]
+    ]  # by its first word: how many words a token such as `don't` has, and its text
+
+
 class Column(Sequence[str]):
     """A string for each token, held as the distinct strings and an index into them."""
 
@@ -143,6 +153,7 @@ class Document:
     fields: dict[str, FieldValue] | None = None  # of a scan: each field's value, gold or predicted
     field_details: dict[str, FieldDetail] = field(default_factory=dict)  # of each predicted field, absent ones too
     attributes: Attributes | None = None  # ready features, where the format has them in place of words
+    spacing: Spacing | None = None  # of a treebank's words, for learning to cut raw text as it does
     original: object = None  # what the reader kept, so that its writer can leave all else unchanged
 
     @classmethod

@@ -52,6 +52,12 @@ class TokenSpans:
         touching[1:] = (self.starts[1:] == self.ends[:-1]) & (self.types.codes[1:] == self.types.codes[:-1])
         return touching & ~np.isin(self.starts, sentence_bounds)
 
+    def select(self, numbers: NDArray[np.int64]) -> "TokenSpans":
+        """The spans with these numbers."""
+        return TokenSpans(
+            self.starts[numbers], self.ends[numbers], Column(self.types.values, self.types.codes[numbers])
+        )
+
     def in_text(self, document: Document) -> list[Span]:
         """The spans as characters of the document's text."""
         if not len(self.starts):

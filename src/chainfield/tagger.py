@@ -19,10 +19,11 @@ from chainfield.document import Document, as_document, in_batches
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import LabelSet
-from chainfield.metrics import Evaluation
+from chainfield.metrics.evaluation import THRESHOLDS, Evaluation
 from chainfield.models.interface import Head, Model, Wanted
 from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
+from chainfield.models.segmenter.model import Segmenter
 from chainfield.models.tag_scoring import score_tags
 from chainfield.native.threads import map_ahead, thread_count
 from chainfield.pages import FieldSpec
@@ -52,6 +53,7 @@ class Tagger:
     tokenizer: Tokenizer
     origin: Origin
     scan_reader: ScanReader = field(default_factory=ScanReader)
+    segmenter: Segmenter | None = None  # learnt from a treebank; it cuts raw text in place of the tokeniser's rules
     # These two are about this copy, and are not saved.
     path: str | None = None  # the file that it was loaded from
     barriers: frozenset[Barrier] = frozenset()  # all that keeps users from that file, or from the training files
@@ -81,16 +83,26 @@ class Tagger:
         """For each of `fields`, its type, and whether it holds one value, several, or rows."""
         return [spec for head in self.heads for spec in head.fields]
 
-    def tag(self, text: str | Sequence[str] | Document, *, confidence: bool = False, nbest: int = 0) -> Document:
+    def tag(
+        self,
+        text: str | Sequence[str] | Document,
+        *,
+        confidence: bool = False,
+        min_confidence: float | None = None,
+        nbest: int = 0,
+    ) -> Document:
         """Tag raw text, one sentence given as a list of tokens, or a Document.
 
         Args:
             text: What to tag. It is not changed.
             confidence: Also give the probability of each tag, in `confidences`, and of each span.
+            min_confidence: Give every span that has at least this probability, in place of those of the best
+                tagging. A low value finds more spans, and a high one makes fewer mistakes.
             nbest: Also give so many of each sentence's likeliest taggings, in `alternatives`.
         """
         refuse_many_texts(text)
-        return self._tag_batch([as_document(text)], Wanted(True, confidence, nbest))[0]
+        wanted = self._checked(Wanted(True, confidence, nbest, min_confidence))
+        return self._tag_batch([as_document(text)], [wanted])[0][0]
 
     def tag_all(
         self,
@@ -98,6 +110,7 @@ class Tagger:
         *,
         spans: bool = True,
         confidence: bool = False,
+        min_confidence: float | None = None,
         nbest: int = 0,
         threads: int | None = None,
     ) -> Iterator[Document]:
@@ -107,12 +120,13 @@ class Tagger:
             texts: Each is what `tag` takes. They are read a batch at a time, so there may be any number.
             spans: False skips making Span objects, which saves time where only tags are needed.
             confidence: As in `tag`.
+            min_confidence: As in `tag`.
             nbest: As in `tag`.
             threads: By default, one a core.
         """
         refuse_data_frame(texts)
         documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
-        for _, tagged in self._tag_batches(documents, Wanted(spans, confidence, nbest), threads):
+        for _, [tagged] in self._tag_batches(documents, [Wanted(spans, confidence, nbest, min_confidence)], threads):
             yield from tagged
 
     def extract(
@@ -157,6 +171,8 @@ class Tagger:
         ocr: str | None = None,
         lang: str | None = None,
         ignore_case: bool | None = None,
+        min_confidence: float | None = None,
+        trade_off: bool = True,
     ) -> "Evaluation | FieldEvaluation":
         """Score the tagger on labelled data. A character span must match exactly as it is given.
 
@@ -169,13 +185,18 @@ class Tagger:
             ocr: With `fields`, as in `extract`.
             lang: With `fields`, as in `extract`.
             ignore_case: False counts a field's text as wrong if its capitals differ. By default they may.
+            min_confidence: As in `tag`.
+            trade_off: Also score spans at several values of `min_confidence`. False saves time.
         """
         if not self.fields:
             for flag, value in {"--fields": fields, "--ocr": ocr, "--lang": lang, "--ignore-case": ignore_case}.items():
                 if value:
                     raise ChainfieldError(f"{flag} applies only to a model of fields. Leave it out.")
             documents = read_labelled(data, format, encoding, self.origin)
-            return score_tags(self._tag_batches(documents, Wanted(), threads), self.labels)
+            ways = [Wanted(min_confidence=min_confidence)]
+            if trade_off and self.has_spans:
+                ways.append(Wanted(confidence=True, min_confidence=min(THRESHOLDS)))
+            return score_tags(self._tag_batches(documents, ways, threads), self.labels)
 
         from chainfield.scans.documents import ocr_of, read_for_scoring, refuse_scans, with_values
         from chainfield.scans.fields.scoring import fields_in_table, having_values, score_fields
@@ -189,19 +210,16 @@ class Tagger:
         else:
             choice, table = ocr_of(self.scan_reader, ocr, lang, threads), with_values(data, fields, encoding, format)
             names, documents = fields_in_table(names, table, fields), read_for_scoring(table, choice)
-        batches = self._tag_batches(having_values(documents), Wanted(), threads)
-        return score_fields(batches, names, ignore_case is not False)
+        batches = self._tag_batches(having_values(documents), [Wanted(min_confidence=min_confidence)], threads)
+        return score_fields(((gold, tagged) for gold, [tagged] in batches), names, ignore_case is not False)
 
     def tokenized(self, document: Document) -> Document:
         """The document in the tokens, and in the order, that the model reads."""
-        document = self.scan_reader.read(document, self.tokenizer)
-        if document.is_raw:
-            return self.tokenizer(document)
-        return document if document.unit == self.tokenizer.unit else replace(document, unit=self.tokenizer.unit)
+        return self._tokenized([document])[0]
 
     def chains(self, documents: Sequence[Document]) -> dict[str, ChainBatch]:
         """The scores of the documents' sentences on each chain, by its name, with ill-formed paths forbidden."""
-        chains = self._chains(list(map(self.tokenized, documents)))
+        chains = self._chains(self._tokenized(documents))
         return {head.name: chain for head, chain in zip(self.heads, chains, strict=True)}
 
     def chain(self, documents: Sequence[Document]) -> ChainBatch:
@@ -233,7 +251,8 @@ class Tagger:
             "scans": asdict(self.scan_reader),
             "model": model.settings,
         }
-        return store.Contents(settings, model.arrays)
+        contents = store.Contents(settings, model.arrays)
+        return contents if self.segmenter is None else contents.with_part("segmenter", self.segmenter.contents())
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle holds what the model file does. So it names no inner class, and later releases can open it.
@@ -247,22 +266,44 @@ class Tagger:
         vars(self).update(vars(tagger), model=tagger.model.with_feature_function(state["features"], "the pickle"))
 
     def _tag_batches(
-        self, documents: Iterable[Document], wanted: Wanted, threads: int | None
-    ) -> Iterator[tuple[list[Document], list[Document]]]:
-        """Batches of the documents, each with its tagged copies. Several batches are in work at once."""
+        self, documents: Iterable[Document], ways: Sequence[Wanted], threads: int | None
+    ) -> Iterator[tuple[list[Document], list[list[Document]]]]:
+        """Batches of the documents, each with what `_tag_batch` gives. Several batches are in work at once."""
         count = thread_count(threads)
         tagger = self if threads is None else replace(self, model=self.model.with_threads(count))
-        tag = partial(tagger._tag_batch, wanted=wanted)
+        tag = partial(tagger._tag_batch, ways=list(map(self._checked, ways)))
         return map_ahead(lambda batch: (batch, tag(batch)), in_batches(documents, _BATCH_TOKENS), count)
 
-    def _tag_batch(self, given: list[Document], wanted: Wanted) -> list[Document]:
+    def _tag_batch(self, given: list[Document], ways: Sequence[Wanted]) -> list[list[Document]]:
+        """For each of the ways, the tagged copies of the documents. The model scores them only once."""
+        blank = [document.without_annotation() for document in self._tokenized(given)]
+        chains, answers = self._chains(blank), []
+        in_given_order = partial(self.scan_reader.in_given_order, scheme=self.labels.scheme)
+        for wanted in ways:
+            documents = blank
+            for head, chain in zip(self.heads, chains, strict=True):
+                documents = head.annotate(documents, chain, wanted)
+            answers.append(list(map(in_given_order, documents, given)))
+        return answers
+
+    def _checked(self, wanted: Wanted) -> Wanted:
         if not 0 <= wanted.nbest <= MAX_NBEST:
             raise ChainfieldError(f"--nbest is {wanted.nbest}. Ask for 1 to {MAX_NBEST:,} alternatives.")
-        documents = [self.tokenized(document).without_annotation() for document in given]
-        for head, chain in zip(self.heads, self._chains(documents), strict=True):
-            documents = head.annotate(documents, chain, wanted)
-        in_given_order = partial(self.scan_reader.in_given_order, scheme=self.labels.scheme)
-        return list(map(in_given_order, documents, given))
+        if wanted.min_confidence is not None:
+            if not 0 <= wanted.min_confidence <= 1:
+                raise ChainfieldError(f"--min-confidence is {wanted.min_confidence}. Give a number from 0 to 1.")
+            if self.fields:
+                raise ChainfieldError("this is a model of fields. Pass --min-confidence to `chainfield extract`.")
+            if not self.has_spans:
+                raise ChainfieldError("--min-confidence chooses spans, but this model tags every token. Leave it out.")
+        return wanted
+
+    def _tokenized(self, given: Sequence[Document]) -> list[Document]:
+        documents, unit = [self.scan_reader.read(document, self.tokenizer) for document in given], self.tokenizer.unit
+        raw = [document for document in documents if document.is_raw]
+        cut = iter(self.segmenter.cut(raw, self.tokenizer) if self.segmenter and raw else map(self.tokenizer, raw))
+        documents = [next(cut) if document.is_raw else document for document in documents]
+        return [document if document.unit == unit else replace(document, unit=unit) for document in documents]
 
     def _chains(self, tokenised: list[Document]) -> list[ChainBatch]:
         documents = [document for document in tokenised if len(document)]
@@ -272,7 +313,7 @@ class Tagger:
         for document in documents:
             KINDS[self.kind].check_input(document)
             self.origin.check_columns(document, columns)
-        pairs = zip(self.heads, self.model.scores(documents), strict=True)
+        pairs = zip(self.heads, self.model.scores(list(map(self.tokenizer.for_model, documents))), strict=True)
         return [head.chain(scores, documents) for head, scores in pairs]
 
 
@@ -302,4 +343,6 @@ def _restore(stored: store.Contents) -> Tagger:
     store.require(0 < len(heads) == len({head.name for head in heads}), "it has no chains, or two of one name")
     model = resolve_name(KINDS[settings["kind"]].restore)(store.Contents(settings["model"], contents.arrays), heads)
     tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
-    return Tagger(settings["kind"], model, heads, tokenizer, origin, store.record(ScanReader, settings["scans"]))
+    segmenter = Segmenter.restore(contents.part("segmenter")) if "segmenter" in settings else None
+    scan_reader = store.record(ScanReader, settings["scans"])
+    return Tagger(settings["kind"], model, heads, tokenizer, origin, scan_reader, segmenter)

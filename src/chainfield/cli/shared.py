@@ -20,6 +20,12 @@ unit_option = click.option(
     "--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says."
 )
 encoding_option = click.option("--encoding", metavar="E", help="The input's encoding, if it is not UTF-8.")
+span_confidence_option = click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Give every span that is at least this likely. A low P finds more, and a high one errs less.",
+)
 threads_option = click.option("--threads", type=int, metavar="N", help="How many threads. By default, one a core.")
 ocr_option = click.option("--ocr", metavar="ENGINE", help="rapidocr or tesseract. By default the script decides.")
 lang_option = click.option("--lang", metavar="LANGUAGE", help="The scans' language for OCR, such as eng or rus+eng.")

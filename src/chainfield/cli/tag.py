@@ -9,6 +9,7 @@ from chainfield.cli.shared import (
     format_option,
     load_tagger,
     reading_order_option,
+    span_confidence_option,
     text_option,
     threads_option,
 )
@@ -23,6 +24,7 @@ from chainfield.runtime.files import STANDARD_INPUT
 @text_option
 @click.option("--to", metavar="F", help="The output's format. By default, the input's.")
 @click.option("--confidence", is_flag=True, help="Add the probability of each tag and each span.")
+@span_confidence_option
 @click.option("--nbest", type=click.IntRange(1), metavar="N", help="Add the N likeliest taggings of each sentence.")
 @reading_order_option
 @threads_option

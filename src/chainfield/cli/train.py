@@ -27,6 +27,12 @@ from chainfield.cli.shared import (
 @label_option
 @text_option
 @unit_option
+@click.option(
+    "--sentences",
+    type=click.Choice(["auto", "lines", "none"]),
+    default="auto",
+    help="Where to cut raw text into chains. By default, at the ends of sentences that no span runs over.",
+)
 @click.option("--model", default="crf", metavar="KIND", help="crf, memm, hmm, window, bilstm or transformer.")
 @click.option("--lexicon", multiple=True, metavar="FILE", help="A list of words or phrases. May be repeated.")
 @click.option("--template", metavar="FILE", help="A CRF++ template, in place of the default features.")

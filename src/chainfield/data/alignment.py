@@ -18,6 +18,7 @@ _CHANGES = {
     "moved": "did not fall on token bounds, and now cover the tokens that they touch",
     "overlap": "overlap or lie inside a longer span, and are left out",
     "empty": "cover no token, and are left out",
+    "cut": "run over the end of a line, and are cut there. To keep them whole, leave out --sentences",
 }
 
 
@@ -36,7 +37,7 @@ def as_tagged_tokens(documents: Sequence[Document], tokenizer: Tokenizer) -> lis
 
 
 def with_tags(document: Document, changes: Counter[str], scheme: Scheme = RAW_SCHEME) -> Document:
-    """A tokenised document with tags for its spans. No sentence ends inside a span.
+    """A tokenised document with tags for its spans. A span that runs over the end of a sentence becomes two.
 
     A span covers every token that it touches. Of spans that share a token, the longest is kept.
     """
@@ -57,8 +58,12 @@ def with_tags(document: Document, changes: Counter[str], scheme: Scheme = RAW_SC
     kept.sort(key=starts.__getitem__)
     aligned = TokenSpans(starts[kept], ends[kept], Column.of(spans[number].label for number in kept))
     bounds = document.sentence_bounds
-    bounds = bounds[np.searchsorted(aligned.starts, bounds) == np.searchsorted(aligned.ends, bounds, "right")]
-    return replace(document, sentence_bounds=bounds, labels=scheme.tags_for(aligned, bounds))
+    tags = scheme.tags_for(aligned, bounds)
+    is_cut = np.searchsorted(bounds, aligned.starts, "right") != np.searchsorted(bounds, aligned.ends)
+    if is_cut.any():
+        changes["cut"] += int(is_cut.sum())
+        tags = scheme.respell(tags, bounds)
+    return replace(document, labels=tags)
 
 
 def token_spans(document: Document) -> list[Span]:

@@ -33,6 +33,7 @@ class Origin:
     last_column_has_tags: bool = False
     raw_text: bool = False  # it was text with spans, not ready tokens
     whole_texts: bool = False  # its sentences belonged to longer texts
+    text_ends: str = "line"  # as in `ReadRequest`
 
     @property
     def has_span_tags(self) -> bool:
@@ -74,6 +75,7 @@ class Origin:
             column_names=self.column_names,
             prefers_text=self.raw_text,
             by_line=self.whole_texts,
+            text_ends=self.text_ends,
             has_spans=self.has_span_tags,
         )
 

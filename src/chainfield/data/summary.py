@@ -9,14 +9,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from chainfield.data.tokenize import Tokenizer, abbreviations_in, count_unspaced
-from chainfield.document import WORD, Column, Document
+from chainfield.data.crossings import crossings_in
+from chainfield.data.normalize import normalize, normalize_words
+from chainfield.data.tokenize import Tokenizer, count_unspaced
+from chainfield.document import WORD, Column, Document, joined_labels
 from chainfield.errors import InputError
+from chainfield.labels import OUTSIDE, parse_tag
 
 # So much of each text is enough to tell its script.
 _SAMPLE_CHARACTERS = 1000
 # Where more of the spans than this cut through a word, words are the wrong unit.
 _CUT_WORD_SHARE = 0.1
+# Where more of the spans than this run across a stop, stops are no sign of an end.
+_CROSSED_STOP_SHARE = 0.01
 
 
 @dataclass
@@ -24,28 +29,33 @@ class TextSummary:
     """Labelled documents before they are tokenised: all that is needed to choose a tokeniser."""
 
     token_counts: dict[str, int]  # of the documents that came as tokens
-    abbreviations: list[str]  # that stand inside spans
     letters: int  # in a sample of the raw text
     unspaced_letters: int  # those in scripts with no spaces between words
     spans: int
     spans_that_cut_words: int
     is_all_raw: bool
+    texts: int  # raw ones
+    texts_of_several_lines: int
+    crossed_stops: list[str]  # see `crossings_in`
+    crossed_breaks: list[str]
 
     @classmethod
     def of(cls, documents: Sequence[Document]) -> Self:
         """Summarise documents of raw text with spans, of tagged tokens, or of both."""
         raw = [document for document in documents if document.is_raw]
         words = Column.concatenate([document.columns[WORD] for document in documents if not document.is_raw])
-        sample = "".join(document.text[:_SAMPLE_CHARACTERS] for document in raw)
+        sample = normalize("".join(document.text[:_SAMPLE_CHARACTERS] for document in raw))
         spans = [(document.text, span) for document in raw for span in document.spans]
         return cls(
-            words.counts(),
-            sorted(abbreviations_in(text[span.start : span.end] for text, span in spans)),
+            normalize_words(words).counts(),
             sum(map(str.isalpha, sample)),
             count_unspaced(sample),
             len(spans),
             sum(_is_inside_word(text, span.start) or _is_inside_word(text, span.end) for text, span in spans),
             len(raw) == len(documents),
+            len(raw),
+            sum(len(document.text.strip().splitlines()) > 1 for document in raw),
+            *crossings_in(documents),
         )
 
     @classmethod
@@ -56,21 +66,46 @@ class TextSummary:
             token_counts.update(shard.token_counts)
         return cls(
             token_counts,
-            sorted({word for shard in shards for word in shard.abbreviations}),
             sum(shard.letters for shard in shards),
             sum(shard.unspaced_letters for shard in shards),
             sum(shard.spans for shard in shards),
             sum(shard.spans_that_cut_words for shard in shards),
             all(shard.is_all_raw for shard in shards),
+            sum(shard.texts for shard in shards),
+            sum(shard.texts_of_several_lines for shard in shards),
+            [stop for shard in shards for stop in shard.crossed_stops],
+            sorted({kind for shard in shards for kind in shard.crossed_breaks}),
         )
 
-    def tokenizer(self, unit: str | None, first: Document) -> Tokenizer:
+    def tokenizer(self, unit: str | None, first: Document, sentences: str = "auto") -> Tokenizer:
         """The tokeniser for this data and for text that comes later. Errors name the `first` document."""
         if unit not in (None, "word", "char"):
             raise InputError(f"{unit!r} is not a unit. Choose word or char.")
         if self.token_counts:
-            return Tokenizer.imitating(Counter(self.token_counts), self._unit_of_tokens(unit, first))
-        return Tokenizer(unit or self._unit_of_text(), abbreviations=tuple(self.abbreviations))
+            tokenizer = Tokenizer.imitating(Counter(self.token_counts), self._unit_of_tokens(unit, first))
+        else:
+            tokenizer = Tokenizer(unit or self._unit_of_text())
+        if sentences == "auto":
+            return self._cutting_no_span(tokenizer)
+        if sentences == "lines":
+            return replace(tokenizer, cuts_at_stops=False)
+        if sentences == "none":
+            return replace(tokenizer, cuts_at_stops=False, breaks="none", unwraps=True)
+        raise InputError(f"{sentences!r} is not a way to cut sentences. Choose auto, lines or none.")
+
+    def text_ends(self, tokenizer: Tokenizer) -> str:
+        """Where one text ends and the next begins in a plain text file, as `ReadRequest.text_ends` says it."""
+        if tokenizer.breaks == "line" or not self.texts_of_several_lines:
+            return "unwrapped line" if tokenizer.unwraps else "line"
+        return "blank line" if 2 * self.texts_of_several_lines > self.texts else "blank line, if any"
+
+    def _cutting_no_span(self, tokenizer: Tokenizer) -> Tokenizer:
+        """The tokeniser with the shortest sentences that leave every training span whole."""
+        breaks = next(kind for kind in ("line", "paragraph", "none") if kind not in self.crossed_breaks)
+        tokenizer = replace(tokenizer, breaks=breaks, unwraps=True)
+        if self.spans and len(self.crossed_stops) > _CROSSED_STOP_SHARE * self.spans:
+            return replace(tokenizer, cuts_at_stops=False)
+        return replace(tokenizer, false_stops=tuple(sorted(set(self.crossed_stops))))
 
     def _unit_of_tokens(self, wanted: str | None, first: Document) -> str:
         has_words = any(len(word) != 1 for word in self.token_counts)
@@ -92,6 +127,7 @@ class CorpusSummary:
 
     shard_sizes: list[int]  # in tokens
     sentence_count: int
+    outside_tokens: int  # those that are tagged O
     has_texts: bool  # some document is one text, and not sentences that merely stand side by side
     has_long_texts: bool  # and has several sentences
     last_column_values: list[str]  # none where the words are the only column
@@ -107,6 +143,7 @@ class CorpusSummary:
         return cls(
             [sum(map(len, documents))],
             sum(len(document.sentence_bounds) - 1 for document in documents),
+            sum(count for tag, count in joined_labels(documents).counts().items() if parse_tag(tag)[0] == OUTSIDE),
             bool(texts),
             any(len(document.sentence_bounds) > 2 for document in texts),
             sorted({value for column in last_columns for value in column.values}),
@@ -121,6 +158,7 @@ class CorpusSummary:
         return cls(
             [size for shard in shards for size in shard.shard_sizes],
             sum(shard.sentence_count for shard in shards),
+            sum(shard.outside_tokens for shard in shards),
             any(shard.has_texts for shard in shards),
             any(shard.has_long_texts for shard in shards),
             sorted({value for shard in shards for value in shard.last_column_values}),
@@ -133,6 +171,11 @@ class CorpusSummary:
     def token_count(self) -> int:
         """Over all shards."""
         return sum(self.shard_sizes)
+
+    @property
+    def is_mostly_outside(self) -> bool:
+        """Whether most tokens are in no span, as with names in prose, and unlike the parts of a reference."""
+        return 2 * self.outside_tokens > self.token_count
 
     def without_fillers(self, document: Document) -> Document:
         """The document without the columns that are the same for all tokens. New text then need not have them."""
@@ -161,7 +204,8 @@ class CorpusSummary:
 
 
 def _is_inside_word(text: str, position: int) -> bool:
-    return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
+    before, after = normalize(text[max(position - 4, 0) : position]), normalize(text[position : position + 4])
+    return before[-1:].isalnum() and after[:1].isalnum()
 
 
 def _two_values_each(parts: Iterable[dict[str, list[str]]]) -> dict[str, list[str]]:

@@ -5,7 +5,6 @@ the latest, and old ones keep theirs.
 """
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,13 +12,15 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from chainfield.data.normalize import EditedText, normalize, normalize_with_offsets, normalize_words
+from chainfield.data.wrapping import UNSPACED, unwrapping_edits
 from chainfield.document import WORD, Column, Document
 
-# Scripts that put no spaces between words.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ーｰ]"
-_LETTER = rf"[\w--{_UNSPACED}]"
+_LETTER = rf"[\w--{UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
 _LONGEST_WORD = 16
+# A line with a space for every so many letters of an unspaced script has been cut into words already.
+_LETTERS_PER_SPACE = 4
 
 
 def _compile(pattern: str) -> "regex.Pattern[str]":
@@ -34,20 +35,75 @@ class _Rules:
     mark: str  # one token that is no word or number
     sentence_stop: "regex.Pattern[str]"
     abbreviation: "regex.Pattern[str]"  # an initial, or a short word that is seldom anything but an abbreviation
+    cuts_plain_spelling: bool = False
+    counts_spaces: bool = False  # if not, one space shows that a line of an unspaced script is already cut
 
 
+_ADDRESS = (
+    r"""(?:https?://|www\.)[!-~]{0,2000}[!-~--[.,;:!?'")\]>]]"""
+    r"|[\w.+-]{1,64}@[a-zA-Z0-9-]++(?:\.[a-zA-Z0-9-]+)+"
+)
+# Flags come first because \X counts back through a whole run of them.
+_MARK = r"\.{2,}|[\U0001F1E6-\U0001F1FF]{1,2}\p{M}*|(?![\s\p{Cc}\p{Cf}])\X"
+_ABBREVIATION = regex.compile(r"\p{L}|[A-Z][b-df-hj-np-tv-xz]{1,2}|vs")
 _RULES = {
     1: _Rules(
-        address=r"""(?:https?://|www\.)[!-~]{0,2000}[!-~--[.,;:!?'")\]>]]"""
-        r"|[\w.+-]{1,64}@[a-zA-Z0-9-]++(?:\.[a-zA-Z0-9-]+)+",
-        # Flags come first because \X counts back through a whole run of them.
-        mark=r"\.{2,}|[\U0001F1E6-\U0001F1FF]{1,2}\p{M}*|(?![\s\p{Cc}\p{Cf}])\X",
-        sentence_stop=_compile(
+        _ADDRESS,
+        _MARK,
+        _compile(
             r"""[.!?…।॥؟۔։።]["'»”’)\]]*+(?=[^\S\n\r]+["'«“‘(\[—–-]*+ ?[\p{Lu}\p{Lt}\p{Lo}])|[。！？]++[」』”’）]*+"""
         ),
-        abbreviation=regex.compile(r"\p{L}|[A-Z][b-df-hj-np-tv-xz]{1,2}|vs"),
-    )
+        _ABBREVIATION,
+    ),
+    2: _Rules(
+        _ADDRESS,
+        _MARK,
+        _compile(
+            r"""[.!?।॥؟۔։።]["'»)\]]*+(?=\s++["'«(\[—–-]*+ ?[\p{Lu}\p{Lt}\p{Lo}])"""
+            rf"""|(?:。|[!?](?<={UNSPACED}.))[。!?]*+[」』"')]*+"""
+        ),
+        _ABBREVIATION,
+        cuts_plain_spelling=True,
+        counts_spaces=True,
+    ),
 }
+# What ends a sentence wherever it stands, for each value of `Tokenizer.breaks`.
+_BREAKS = {
+    "line": _compile(f"{_BREAK}+"),
+    "paragraph": _compile(r"(?>\r\n|[\n\r])[^\S\n\r]*+[\n\r]|\u2029"),
+    "none": _compile("(?!)"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedText:
+    """A document's text as it is cut: unwrapped, and in its plain spelling."""
+
+    document: Document
+    steps: tuple[EditedText, ...]
+
+    @property
+    def text(self) -> str:
+        """The text after all steps."""
+        return self.steps[-1].text
+
+    def tokenized(self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int]) -> Document:
+        """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there."""
+        original = self.document.text
+        bounds = np.array(sorted({0, *sentence_starts, len(tokens)}), np.int64)
+        if self.text != original:
+            is_copy = [
+                self.text[start:end] == token for (start, end), token in zip(offsets.tolist(), tokens, strict=True)
+            ]
+            had_text = offsets[:, 0] < offsets[:, 1]
+            for step in reversed(self.steps):
+                offsets = step.original_offsets(offsets)
+            # One character, such as a ligature, may have given several tokens. The first of them stands for it.
+            kept = np.flatnonzero((offsets[:, 0] < offsets[:, 1]) | ~had_text)
+            offsets, bounds = offsets[kept], np.unique(np.searchsorted(kept, bounds))
+            places = zip(kept.tolist(), offsets.tolist(), strict=True)
+            tokens = [original[start:end] if is_copy[token] else tokens[token] for token, (start, end) in places]
+        return replace(self.document, columns={WORD: Column.of(tokens)}, sentence_bounds=bounds, raw_offsets=offsets)
 
 
 @dataclass(frozen=True)
@@ -61,11 +117,18 @@ class Tokenizer:
     abbreviations: tuple[str, ...] = ()  # a full stop after these ends no sentence; with whole_words it is theirs
     clitics: tuple[str, ...] = ()  # such as n't and l', cut from their words
     vocabulary: tuple[str, ...] = ()  # words of unspaced scripts, found by longest match
+    cuts_at_stops: bool = True  # a full stop or the like can end a sentence
+    false_stops: tuple[str, ...] = ()  # those that stood inside a span in training, as `stop_before` gives them
+    breaks: str = "line"  # what else ends one: each "line" break, a blank line after a "paragraph", or "none"
+    unwraps: bool = False  # the line breaks of hard-wrapped prose read as spaces
+    normalizes: bool = False  # the model reads each word in its plain spelling
     version: int = max(_RULES)
 
     def __post_init__(self) -> None:
         if self.version not in _RULES:
             raise ValueError(f"its tokeniser has version {self.version}, which only a newer release could have")
+        if self.breaks not in _BREAKS:
+            raise ValueError("its tokeniser is invalid")
 
     @classmethod
     def imitating(cls, counts: Counter[str], unit: str = "word") -> "Tokenizer":
@@ -84,25 +147,54 @@ class Tokenizer:
             whole_hyphenated=2 * hyphenated >= counts["-"],
             abbreviations=tuple(stem for stem in stems if counts[stem] < counts[f"{stem}."]),
             clitics=matching(r"n['’]t|['’]\p{Ll}{1,2}|\p{Ll}{1,2}['’]", 2),
-            vocabulary=matching(rf"{_UNSPACED}{{2,{_LONGEST_WORD}}}", 1),
+            vocabulary=matching(rf"{UNSPACED}{{2,{_LONGEST_WORD}}}", 1),
         )
 
     def __call__(self, document: Document) -> Document:
         """A raw document with its tokens and sentences."""
-        text = document.text
-        parts = self._token_pattern.split(text)  # gap, token, gap, …
+        prepared = self.prepare(document)
+        text = prepared.text
+        parts = self._token_pattern.split(text)
         if self.whole_words and not text.isascii():
             parts = self._cut_unspaced(parts, text)
-        ends = np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)))
-        offsets, tokens = ends[:-1].reshape(-1, 2), parts[1::2]
-        bounds = sorted({0, *self._sentence_starts(text, tokens, offsets), len(tokens)})
-        return replace(
-            document,
-            columns={WORD: Column.of(tokens)},
-            sentence_bounds=np.array(bounds, np.int64),
-            raw_offsets=offsets,
-            unit=self.unit,
+        tokens, offsets = parts[1::2], offsets_of(parts)
+        starts = self.starts_after_breaks(prepared, offsets)
+        if self.unit == "word" and self.cuts_at_stops:
+            starts += self._starts_after_stops(text, tokens, offsets)
+        return prepared.tokenized(tokens, offsets, starts)
+
+    def prepare(self, document: Document) -> PreparedText:
+        """The text of a raw document, ready to be cut."""
+        # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
+        edits = unwrapping_edits(document.text) if self.unwraps and document.is_one_text else ()
+        steps = [EditedText.of(document.text, edits)]
+        if _RULES[self.version].cuts_plain_spelling:
+            steps.append(normalize_with_offsets(steps[0].text))
+        return PreparedText(document if document.unit == self.unit else replace(document, unit=self.unit), tuple(steps))
+
+    def starts_after_breaks(self, prepared: PreparedText, offsets: NDArray[np.int64]) -> list[int]:
+        """Which tokens, with these offsets (n, 2) in the prepared text, follow a break that ends a sentence."""
+        gaps = _BREAKS[self.breaks if prepared.document.is_one_text else "line"]
+        if self.unit == "char" and self.spaces == "boundary":
+            gaps = _SPACE
+        ends = [match.end() for match in gaps.finditer(prepared.text)]
+        return np.searchsorted(offsets[:, 0], ends).tolist() if ends else []
+
+    def for_model(self, document: Document) -> Document:
+        """A tokenised document with its words as the model reads them."""
+        if not self.normalizes or WORD not in document.columns:
+            return document
+        words = normalize_words(document.columns[WORD])
+        return (
+            document if words is document.columns[WORD] else replace(document, columns=document.columns | {WORD: words})
         )
+
+    @cached_property
+    def atom_pattern(self) -> "regex.Pattern[str]":
+        """It finds the smallest pieces of text that a learnt tokeniser may join into a token."""
+        rules = _RULES[self.version]
+        letters = rf"[\p{{L}}--{UNSPACED}][\p{{L}}\p{{M}}--{UNSPACED}]*+"
+        return _compile(rf"([a-zA-Zа-яА-Я]++(?=[ \n,])|{rules.address}|\d+(?:[.,:]\d+)*|{letters}|{rules.mark})")
 
     @cached_property
     def _token_pattern(self) -> "regex.Pattern[str]":
@@ -122,7 +214,7 @@ class Tokenizer:
             *([rf"(?:{'|'.join(map(regex.escape, self.abbreviations))})\.(?!\w)"] if self.abbreviations else []),
             *([rf"(?i:{before})(?=\p{{L}})"] if before else []),
             *([rf"(?<=\w)(?i:{after})\b|{_LETTER}+?(?=(?i:{after})\b)"] if after else []),
-            rf"\d+(?:[.,:]\d+)+|(?:(?<!\w)[#@])?{word}|{_UNSPACED}+|[!?]{{2,}}|-{{2,}}|{rules.mark}",
+            rf"\d+(?:[.,:]\d+)+|(?:(?<!\w)[#@])?{word}|{UNSPACED}+|[!?]{{2,}}|-{{2,}}|{rules.mark}",
         ]
         return _compile(f"({'|'.join(choices)})")
 
@@ -133,8 +225,8 @@ class Tokenizer:
         cut, position, line_end, spaced = parts[:1], len(parts[0]), -1, False
         for token, gap in zip(parts[1::2], parts[2::2], strict=True):
             if position > line_end:
-                line_end = found.start() if (found := _LINE_BREAK.search(text, position)) else len(text)
-                spaced = bool(_SPACED_WORDS.search(text, position, line_end))
+                line_end = found.start() if (found := _BREAKS["line"].search(text, position)) else len(text)
+                spaced = self._is_spaced(text[position:line_end])
             start = 0 if not spaced and _UNSPACED_RUN.match(token) else len(token)
             cut += [token, gap] if start else []
             while start < len(token):
@@ -149,24 +241,40 @@ class Tokenizer:
     def _known_words(self) -> frozenset[str]:
         return frozenset(self.vocabulary)
 
-    def _sentence_starts(self, text: str, tokens: list[str], offsets: NDArray[np.int64]) -> list[int]:
-        gaps = _SPACE if self.unit == "char" and self.spaces == "boundary" else _LINE_BREAK
-        ends = [match.end() for match in gaps.finditer(text)]
-        if self.unit == "word":
-            rules = _RULES[self.version]
-            stops = [match.span() for match in rules.sentence_stop.finditer(text)]
-            owners = np.searchsorted(offsets[:, 0], [start for start, _ in stops], "right") - 1
-            for token, (_, end) in zip(owners.tolist(), stops, strict=True):
-                before = tokens[token - 1] if token and tokens[token] == "." else ""
-                is_short = rules.abbreviation.fullmatch(before) or before in self.abbreviations
-                if not (is_short or tokens[token][0].isalnum()):
-                    ends.append(end)
+    @cached_property
+    def _false_stops(self) -> frozenset[str]:
+        return frozenset(self.false_stops)
+
+    def _is_spaced(self, line: str) -> bool:
+        spaces = len(_SPACE_BETWEEN_UNSPACED.findall(line))
+        if _RULES[self.version].counts_spaces:
+            return _LETTERS_PER_SPACE * spaces >= count_unspaced(line)
+        return spaces > 0
+
+    def _starts_after_stops(self, text: str, tokens: list[str], offsets: NDArray[np.int64]) -> list[int]:
+        rules, ends = _RULES[self.version], []
+        stops = [match.span() for match in rules.sentence_stop.finditer(text)]
+        if not stops:
+            return []
+        owners = np.searchsorted(offsets[:, 0], [start for start, _ in stops], "right") - 1
+        for token, (_, end) in zip(owners.tolist(), stops, strict=True):
+            before = tokens[token - 1] if token and tokens[token] == "." else ""
+            is_short = rules.abbreviation.fullmatch(before) or before in self.abbreviations
+            is_false = self.false_stops and stop_before(text, end) in self._false_stops
+            if not (is_short or is_false or tokens[token][0].isalnum()):
+                ends.append(end)
         return np.searchsorted(offsets[:, 0], ends).tolist()
 
 
-def abbreviations_in(texts: Iterable[str]) -> set[str]:
-    """The short words that have a full stop after them, and more text after that."""
-    return {word for text in texts for word in _SHORT_WORD_WITH_STOP.findall(text)}
+def offsets_of(parts: list[str]) -> NDArray[np.int64]:
+    """(n, 2): where the tokens stand in a text that was split into a gap, a token, a gap, and so on."""
+    return np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)))[:-1].reshape(-1, 2)
+
+
+def stop_before(text: str, position: int) -> str:
+    """The stop that ends at `position`, with the word before it: `purr?`, or `0.` for any number."""
+    stop = _WORD_AND_STOP.match(normalize(text[max(position - 100, 0) : position]))
+    return _DIGITS.sub("0", "".join(stop[0].split())).lower() if stop else ""
 
 
 def count_unspaced(text: str) -> int:
@@ -174,8 +282,8 @@ def count_unspaced(text: str) -> int:
     return sum(map(len, _UNSPACED_RUN.findall(text)))
 
 
-_SHORT_WORD_WITH_STOP = _compile(r"\b(\p{L}{2,4})\. ")
-_UNSPACED_RUN = _compile(f"{_UNSPACED}+")
-_SPACED_WORDS = _compile(f"{_UNSPACED} +{_UNSPACED}")
-_LINE_BREAK = _compile(f"{_BREAK}+")
+_WORD_AND_STOP = _compile(r"(?r)\w{0,20}(?:\s*+[^\w\s]){1,6}")
+_DIGITS = _compile(r"\d+")
+_UNSPACED_RUN = _compile(f"{UNSPACED}+")
+_SPACE_BETWEEN_UNSPACED = _compile(f"{UNSPACED} +(?={UNSPACED})")
 _SPACE = _compile(r"\s+")

@@ -43,6 +43,11 @@ _WORDS_IN_A_TEXT = [
     "elsewhere.before[0]",
     "elsewhere.after[0]",
 ]
+# Where spans follow each other with nothing between, the words and marks around a boundary are the evidence.
+_WORDS_IN_A_RECORD = [
+    *("lower[-2] lower[-1]", "lower[1] lower[2]", "lower[-1] shape[0]", "shape[0] lower[1]"),
+    *("shape[-2] shape[-1]", "shape[1] shape[2]"),
+]
 _CHARACTERS = [
     *windows("text", 2, 1, 2),
     "text[-1] text[1]",
@@ -65,6 +70,14 @@ _CHARACTERS_IN_A_LIST = [
     *("LIST.ends[-1] LIST.starts[0]", "LIST.ends[0] LIST.starts[1]", "LIST.ends[-1] LIST.starts[1]"),
     "LIST.starts[0] LIST.through[0] LIST.ends[0]",
 ]
+# For the learnt tokeniser. GAP stands for the column that says whether a space comes before an atom.
+_ATOMS = [
+    *("lower[0] GAP[0] GAP[1]", "lower[-1] GAP[0]", "lower[1] GAP[1]"),
+    *("lower[-1] GAP[0] lower[0]", "lower[0] GAP[1] lower[1]"),
+    *("shape[-1] GAP[0] shape[0] GAP[1] shape[1]", "shape[0] GAP[1] shape[1] GAP[2] shape[2]"),
+    *("pattern[-2] GAP[-1] pattern[-1] GAP[0] shape[0]", "pattern[0] GAP[1] shape[1]"),
+    *("category[-1] GAP[0] category[0]", "category[0] GAP[1] category[1]", "shape[-1] GAP[0]"),
+]
 _CELL = re.compile(r"(\S+)\[(-?\d+)\]")
 
 
@@ -83,6 +96,10 @@ def default_templates(first: Document, summary: CorpusSummary, has_spans: bool) 
             templates += map(named, _USUAL_TAGS_OF_WORDS)
         if has_spans and summary.has_texts:
             templates += map(named, _WORDS_IN_A_TEXT)
+            if not summary.is_mostly_outside:
+                templates += map(named, _WORDS_IN_A_RECORD)
+            elif has_folds:
+                templates += list_templates("span", "word")
         # A run of letters is the same feature wherever in the word it stands.
         places = [(size, start) for size in (1, 3) for start in range(GRAM_PLACES)]
         templates += [("letters[0]=", Cell(WORD, f"gram{size}@{start}", 0)) for size, start in places]
@@ -91,6 +108,20 @@ def default_templates(first: Document, summary: CorpusSummary, has_spans: bool) 
             pairs = ["lower[0] IT[-1]", "lower[0] IT[0]", "lower[0] IT[1]", "lower[-1] IT[0]", "lower[1] IT[0]"]
             templates += [named(spec, {"IT": column}) for spec in [*windows("IT", 2, 1, 2, 3), *pairs]]
     return [("bias",), *templates]
+
+
+def caseless_templates(first: Document, summary: CorpusSummary) -> list[Template]:
+    """Those for spans in words that have been put in lower case. The templates that then say nothing are left out."""
+    useless = set(map(named, ["text[0]", *_WORDS_IN_A_TEXT]))
+    return [template for template in default_templates(first, summary, True) if template not in useless]
+
+
+def atom_templates(gap_column: str, is_unspaced: bool) -> list[Template]:
+    """The templates of the learnt tokeniser. Where spaces part most words, a few are enough."""
+    templates = [("bias",), *(named(spec, {"GAP": gap_column}) for spec in _ATOMS)]
+    if is_unspaced:
+        templates += [*map(named, _CHARACTERS + _USUAL_TAGS_OF_CHARACTERS), *list_templates("span", "char")]
+    return templates
 
 
 def list_templates(name: str, unit: str) -> list[Template]:

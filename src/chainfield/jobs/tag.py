@@ -36,6 +36,7 @@ def tag_files(
     to: str | None = None,
     encoding: str | None = None,
     confidence: bool = False,
+    min_confidence: float | None = None,
     nbest: int = 0,
     threads: int | None = None,
 ) -> None:
@@ -50,6 +51,7 @@ def tag_files(
         to: The format to write. By default, that of the first input.
         encoding: That of the input, where it is not UTF-8.
         confidence: Add the probability of each tag and each span.
+        min_confidence: Give every span that has at least this probability, in place of those of the best tagging.
         nbest: Add so many of each sentence's likeliest taggings.
         threads: By default, one a core.
     """
@@ -72,7 +74,12 @@ def tag_files(
                 needs_spans = target in formats.SPAN_FORMATS or has_rows_of_text
                 for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
                     for done in tagger.tag_all(
-                        burst, spans=needs_spans, confidence=confidence, nbest=nbest, threads=threads
+                        burst,
+                        spans=needs_spans,
+                        confidence=confidence,
+                        min_confidence=min_confidence,
+                        nbest=nbest,
+                        threads=threads,
                     ):
                         yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
 

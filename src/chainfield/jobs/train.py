@@ -37,6 +37,7 @@ def train(
     text: str | None = None,
     encoding: str | None = None,
     unit: str | None = None,
+    sentences: str = "auto",
     lexicon: PathLike | Sequence[PathLike] = (),
     features: FeatureFunction | None = None,
     template: PathLike | None = None,
@@ -75,6 +76,8 @@ def train(
         text: The column of a table, or the field of a record, that holds whole texts.
         encoding: That of the files, where it is not UTF-8.
         unit: "word" or "char": how to cut raw text. By default the data decides.
+        sentences: Where raw text is cut into chains: at the ends of "lines", or "none" for nowhere. With "auto" it is
+            cut into sentences, or into longer parts if the spans need that.
         lexicon: A file of words or phrases, or a list of such files, to use as features.
         features: A function from a sentence's tokens to a feature dict for each. They join the other features.
         template: A CRF++ template file, in place of the default features.

@@ -15,10 +15,14 @@ from chainfield.labels import OUTSIDE, parse_tag
 from chainfield.models.interface import Model
 from chainfield.models.kinds import DataKind, ModelKind, kind_for
 from chainfield.models.options import Options, ScanOptions
-from chainfield.models.run import TrainingSet
+from chainfield.models.run import Run, TrainingSet
+from chainfield.models.segmenter.training import learn_segmenter
 from chainfield.models.tag_head import TagHead
 from chainfield.scans.geometry.reader import ScanReader
 from chainfield.tagger import Tagger
+
+# The margin of default training favours spans over O, so the best path has some that are hardly ever right.
+_LEAST_LABEL_PROBABILITY = 0.25
 
 
 def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagger:
@@ -35,8 +39,10 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     text_summary = ranks.merged(TextSummary.of(given))
     if text_summary.is_all_raw and not text_summary.spans:
         raise given[0].error("no text has a span, so there is nothing to learn. Check the file's markup and --format.")
-    tokenizer = text_summary.tokenizer(options.input.unit, given[0])
-    documents = [document for document in as_tagged_tokens(given, tokenizer) if len(document)]
+    tokenizer = text_summary.tokenizer(options.input.unit, given[0], options.input.sentences)
+    # A template means CRFsuite's model, which reads each cell as it stands.
+    tokenizer = replace(tokenizer, normalizes=options.linear.template is None)
+    documents = [tokenizer.for_model(document) for document in as_tagged_tokens(given, tokenizer) if len(document)]
 
     summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
     unknown = None
@@ -45,7 +51,8 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
         unknown, outside = unknown_tokens(joined_labels(documents)), "o" if "o" in tag_summary.counts else "O"
         documents = [with_unknown_outside(document, outside) for document in documents]
         tag_summary = ranks.merged(TagSummary.of(documents))
-    origin = replace(origin, raw_text=text_summary.is_all_raw).describing(documents[0], summary, tag_summary.tags)
+    origin = replace(origin, raw_text=text_summary.is_all_raw, text_ends=text_summary.text_ends(tokenizer))
+    origin = origin.describing(documents[0], summary, tag_summary.tags)
     dev: list[Document] = []
     if job.dev is not None and ranks.leads:
         dev += read_labelled(job.dev, options.input.format, options.input.encoding, origin)
@@ -57,11 +64,16 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):
         tokenizer = replace(tokenizer, spaces="boundary")  # every character is in a word, and no word has a space
 
+    # Where spans cover most of a text, as the parts of a reference do, a doubtful one is still better than a hole.
+    drops_doubtful_spans = kind.favours_spans and options.linear.template is None and summary.is_mostly_outside
+    head = TagHead(labels, least_label_probability=_LEAST_LABEL_PROBABILITY if drops_doubtful_spans else 0.0)
+    segmenter = learn_segmenter(documents, tokenizer, Run(job.threads, ranks))
+
     def tagger_with(model: Model) -> Tagger:
-        return Tagger(kind.name, model, (TagHead(labels),), tokenizer, origin, scan_reader)
+        return Tagger(kind.name, model, (head,), tokenizer, origin, scan_reader, segmenter)
 
     def dev_score(model: Model) -> tuple[str, float]:
-        return tagger_with(model).evaluate(dev, threads=job.threads).headline
+        return tagger_with(model).evaluate(dev, threads=job.threads, trade_off=False).headline
 
     with job.running(kind, documents, dev, dev_score) as run:
         tags = f"{labels.scheme.name} span tags" if labels.scheme else "tags"

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from chainfield.document import Column
+from chainfield.document import Column, Span
 from chainfield.labels import TokenSpans
+from chainfield.metrics.mistakes import Mistakes
 from chainfield.native.jit import Array
+
+# The values of --min-confidence at which spans are scored too.
+THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Evaluation:
     correct_spans: Counter[str] = field(default_factory=Counter)
     predicted_spans: Counter[str] = field(default_factory=Counter)
     gold_spans: Counter[str] = field(default_factory=Counter)
+    candidates: Counter[tuple[float, bool]] = field(default_factory=Counter)  # by (a threshold passed, is right)
+    mistakes: Mistakes = field(default_factory=Mistakes)
 
     def add(self, gold: Column, predicted: Column, sentence_bounds: Array) -> None:
         """Count tags, and the spans that they spell."""
@@ -75,6 +81,22 @@ class Evaluation:
         self.gold_spans.update(span[2] for span in gold)
         self.predicted_spans.update(span[2] for span in predicted)
         self.correct_spans.update(span[2] for span in gold & predicted)
+
+    def add_candidates(self, gold: list[Span], candidates: list[Span]) -> None:
+        """Count one document's spans for the lowest of `THRESHOLDS`, which have their confidences."""
+        right = {(span.start, span.end, span.label) for span in gold}
+        for span in candidates:
+            is_right = (span.start, span.end, span.label) in right
+            self.candidates.update((least, is_right) for least in THRESHOLDS if (span.confidence or 0) >= least)
+
+    @property
+    def trade_off(self) -> dict[float, SpanScore]:
+        """The score of all spans at several values of `min_confidence`."""
+        counts, gold = self.candidates, self.gold_spans.total()
+        return {
+            least: SpanScore(counts[least, True], counts[least, True] + counts[least, False], gold)
+            for least in (THRESHOLDS if counts else ())
+        }
 
     @property
     def tokens(self) -> int:
@@ -113,11 +135,13 @@ class Evaluation:
     def as_dict(self) -> dict[str, Any]:
         """What `chainfield eval --json` prints."""
         confusions = [dict(zip(("gold", "predicted", "count"), row, strict=True)) for row in self.confusions()]
-        scores = {"tokens": self.tokens, "accuracy": self.accuracy, "confusions": confusions}
+        errors = self.mistakes.commonest()
+        scores = {"tokens": self.tokens, "accuracy": self.accuracy, "confusions": confusions, "errors": errors}
         if not self.has_spans:
             return scores
         types = {name: score.as_dict() for name, score in self.types.items()}
-        return {**scores, **self.overall.as_dict(), "types": types}
+        trade_off = [{"min_confidence": least, **score.as_dict()} for least, score in self.trade_off.items()]
+        return {**scores, **self.overall.as_dict(), "types": types, "trade_off": trade_off}
 
     def table(self) -> str:
         """What `chainfield eval` prints."""
@@ -125,7 +149,13 @@ class Evaluation:
         if self.has_spans:
             rows = [(name or "(span)", score) for name, score in self.types.items()]
             lines += ["", *score_lines([*rows, ("all spans", self.overall)])]
+        if trade_off := self.trade_off:
+            lines += ["", *score_lines([(f"--min-confidence {least}", score) for least, score in trade_off.items()])]
         if mistakes := self.confusions():
             lines += ["", "commonest confusions (gold -> predicted)"]
             lines += [f"{count:8,}  {gold} -> {predicted}" for gold, predicted, count in mistakes]
+        if errors := self.mistakes.commonest():
+            lines += ["", "commonest errors"]
+        for error in errors:
+            lines += [f"{error['count']:8,}  {error['kind']}", *(f"{'':12}{example}" for example in error["examples"])]
         return "\n".join(lines)

@@ -11,12 +11,16 @@ from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import BEGIN, OUTSIDE, LabelSet, TokenSpans, parse_tag
 from chainfield.native.jit import Array
 
+# There are too many spans below this probability to list them, and next to none of them is right.
+LEAST_CONFIDENCE = 0.01
+
 
 def tag_probabilities(chain: ChainBatch, labels: LabelSet, tags: Column) -> Array:
     """(N,): the probability of each of `tags`, which are in the user's scheme."""
     marginals, scheme = chain.marginals(), labels.scheme
     if scheme is None or scheme == labels.inner_scheme:
-        return marginals[np.arange(len(tags)), tags.numbered_by(labels.names)]
+        numbers = tags.numbered_by(labels.names)
+        return np.where(numbers < 0, 0.0, marginals[np.arange(len(tags)), numbers])  # a model may have no O
     parsed = [parse_tag(name) for name in labels.names]
     if scheme.name != "IOB1":
         spelled = [scheme.tag(role, span_type) for role, span_type in parsed]
@@ -89,3 +93,60 @@ def alternatives_of(
             sentence_spans = spans[span_bounds[number] : span_bounds[number + 1]]
             rankings[number].append(Alternative(names[first:stop], rank_probabilities[number], sentence_spans))
     return rankings
+
+
+def likely_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpans:
+    """Every span that has at least that probability, on the best path or not. Of two that overlap, the likelier.
+
+    So the spans for one threshold are those for any lower one, less the ones that fall below it.
+    """
+    least = max(least, LEAST_CONFIDENCE)
+    candidates = _candidate_spans(chain, labels, least)
+    if not len(candidates.starts):
+        return candidates
+    probabilities = span_probabilities(chain, labels, candidates)
+    starts, ends = candidates.starts.tolist(), candidates.ends.tolist()
+    taken, kept = bytearray(chain.token_count), []
+    for span in np.argsort(-probabilities, kind="stable")[: np.count_nonzero(probabilities >= least)].tolist():
+        if taken.find(1, starts[span], ends[span]) < 0:
+            taken[starts[span] : ends[span]] = b"\1" * (ends[span] - starts[span])
+            kept.append(span)
+    return candidates.select(np.array(sorted(kept, key=starts.__getitem__), np.int64))
+
+
+def without_doubtful_spans(chain: ChainBatch, labels: LabelSet, path: Array, least: float) -> TokenSpans:
+    """The spans of a path (N,), less those with a label whose probability is below `least`.
+
+    That takes one pass of forward-backward, which is far quicker than the probabilities of whole spans.
+    """
+    spans = TokenSpans.from_tags(Column(list(labels.names), path.astype(np.int32)), chain.offsets)
+    if not len(spans.starts):
+        return spans
+    doubts_before = np.append(0, np.cumsum(chain.marginals()[np.arange(len(path)), path] < least))
+    return spans.select(np.flatnonzero(doubts_before[spans.ends] == doubts_before[spans.starts]))
+
+
+def _candidate_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpans:
+    """Spans that may overlap, among them all that are so likely: no span is likelier than any one of its labels."""
+    assert labels.inner_scheme is not None
+    types = Column.of(sorted({name for role, name in map(parse_tag, labels.names) if role != OUTSIDE}))
+    marginals = chain.marginals()
+    begin, inside, end, single = (marginals @ mask.T for mask in labels.masks_by_role(types))  # each (N, types)
+    if labels.inner_scheme.name == "IOB1":
+        begin = single = begin + inside
+    is_last = np.isin(np.arange(1, chain.token_count + 1), chain.offsets)
+    # Where no label marks a span's end, the next label does.
+    may_end = is_last[:, None] | (1 - np.roll(inside, -1, axis=0) >= least)
+    firsts, codes = np.nonzero((single >= least) & may_end)
+    found = [(firsts, firsts + 1, codes)]
+    firsts, codes = np.nonzero(begin >= least)
+    lasts = firsts
+    while len(firsts):
+        has_next = ~is_last[lasts]
+        firsts, lasts, codes = firsts[has_next], lasts[has_next] + 1, codes[has_next]
+        ends_here = (end[lasts, codes] >= least) & may_end[lasts, codes]
+        found.append((firsts[ends_here], lasts[ends_here] + 1, codes[ends_here]))
+        goes_on = inside[lasts, codes] >= least
+        firsts, lasts, codes = firsts[goes_on], lasts[goes_on], codes[goes_on]
+    starts, ends, codes = map(np.concatenate, zip(*found, strict=True))
+    return TokenSpans(starts, ends, Column(types.values, codes.astype(np.int32)))

@@ -122,6 +122,7 @@ class Wanted:
     spans: bool = False
     confidence: bool = False
     nbest: int = 0
+    min_confidence: float | None = None  # every span that is so likely, and not those of the best path
 
 
 class Head(ABC):

@@ -40,6 +40,7 @@ class ModelKind:
     keeps_checkpoints: bool = True
     resumes_on_any_ranks: bool = False
     can_be_explained: bool = True
+    favours_spans: bool = False  # its default training counts a missed span as worse than a false one
 
     def check_options(self, options: Options) -> None:
         """Refuse an option that would have no effect."""
@@ -52,7 +53,7 @@ class ModelKind:
 
 
 _TAGGED = {DataKind.TOKENS, DataKind.BOXES}
-_READING = {"format", "label", "text", "encoding", "unit", "reading_order", "ocr", "lang"}
+_READING = {"format", "label", "text", "encoding", "unit", "sentences", "reading_order", "ocr", "lang"}
 _OPTIMISER = {"c1", "c2", "max_iterations"}
 _PRETRAINED = {"vectors", "encoder", "layers"}
 _LINEAR = _READING | _OPTIMISER | _PRETRAINED | {"lexicon", "features", "template", "all_possible_states"}
@@ -67,8 +68,9 @@ KINDS = {
             chosen_as="crf",
             accepts={DataKind.TOKENS},
             options=_LINEAR,
-            fit="chainfield.models.linear.crf:fit",
-            restore=_RESTORE_LINEAR,
+            fit="chainfield.models.linear.caseless:fit",
+            restore="chainfield.models.linear.caseless:restore",
+            favours_spans=True,
             trains_on_many_ranks=True,
             resumes_on_any_ranks=True,
         ),

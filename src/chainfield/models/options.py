@@ -25,6 +25,7 @@ class InputOptions:
     text: str | None = None
     encoding: str | None = None
     unit: str | None = None
+    sentences: str = "auto"
 
 
 @dataclass(frozen=True)

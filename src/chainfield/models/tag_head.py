@@ -8,9 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Document, joined_bounds
+from chainfield.document import Column, Document, joined_bounds
 from chainfield.labels import LabelSet, Scheme, TokenSpans
-from chainfield.models.confidence import alternatives_of, span_probabilities, tag_probabilities
+from chainfield.models.confidence import (
+    alternatives_of,
+    likely_spans,
+    span_probabilities,
+    tag_probabilities,
+    without_doubtful_spans,
+)
 from chainfield.models.interface import Head, Scores, Wanted
 from chainfield.runtime.limits import MAX_LABELS
 from chainfield.runtime.store import record, require
@@ -23,6 +29,8 @@ class TagHead(Head):
     stored_as = "tags"
     labels: LabelSet
     name: str = "tags"
+    # A span of the best path is dropped if one of its labels is less likely than this.
+    least_label_probability: float = 0.0
 
     @property
     def has_spans(self) -> bool:
@@ -32,7 +40,7 @@ class TagHead(Head):
         return scores.chain(joined_bounds(documents), self.labels.constraints)
 
     def annotate(self, documents: Sequence[Document], chain: ChainBatch, wanted: Wanted) -> list[Document]:
-        tags = self.labels.decode(chain.viterbi()[0], chain.offsets)
+        tags = self._tags(chain, wanted.min_confidence)
         tag_confidences = np.empty(0)
         span_confidences: Iterator[float] = iter(())
         if wanted.confidence and len(tags):
@@ -61,7 +69,11 @@ class TagHead(Head):
         return tagged
 
     def settings(self) -> dict[str, Any]:
-        return {"name": self.name, "labels": asdict(self.labels)}
+        return {
+            "name": self.name,
+            "labels": asdict(self.labels),
+            "least_label_probability": self.least_label_probability,
+        }
 
     @classmethod
     def restore(cls, settings: dict[str, Any]) -> Self:
@@ -73,4 +85,14 @@ class TagHead(Head):
         require(all(isinstance(name, str) for name in (settings["name"], *labels.names)), "a label is not text")
         require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
         require((scheme is None) == (inner_scheme is None), "its tag scheme is invalid")
-        return cls(labels, settings["name"])
+        return cls(labels, settings["name"], float(settings.get("least_label_probability", 0.0)))
+
+    def _tags(self, chain: ChainBatch, min_confidence: float | None) -> Column:
+        labels = self.labels
+        if labels.scheme is not None and chain.token_count:
+            if min_confidence is not None:
+                return labels.scheme.tags_for(likely_spans(chain, labels, min_confidence), chain.offsets)
+            if self.least_label_probability:
+                spans = without_doubtful_spans(chain, labels, chain.viterbi()[0], self.least_label_probability)
+                return labels.scheme.tags_for(spans, chain.offsets)
+        return labels.decode(chain.viterbi()[0], chain.offsets)

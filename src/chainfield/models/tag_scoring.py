@@ -4,40 +4,69 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from chainfield.data.alignment import with_tags
-from chainfield.data.unknown_tags import scorable
-from chainfield.document import Document, joined_bounds, joined_labels
+from chainfield.data.unknown_tags import scorable, unknown_tokens
+from chainfield.document import Document, Span, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
 
 
-def score_tags(batches: Iterable[tuple[list[Document], list[Document]]], labels: LabelSet) -> Evaluation:
-    """Score batches of gold documents, each with its tagged copies."""
+def score_tags(batches: Iterable[tuple[list[Document], list[list[Document]]]], labels: LabelSet) -> Evaluation:
+    """Score batches of gold documents, each with its tagged copies.
+
+    A second list of copies, with all spans that are at all likely, gives the scores at each threshold.
+    """
     evaluation = Evaluation(has_spans=labels.scheme is not None)
-    for gold, tagged in batches:
-        if any(document.is_raw for document in gold):
-            for pair in zip(gold, tagged, strict=True):
-                _add_document(*pair, labels, evaluation)
-        else:
-            _add_tokens(gold, tagged, labels, evaluation)
+    for documents, copies in batches:
+        for gold, predicted, *generous in zip(documents, *copies, strict=True):
+            if gold.fields is not None:
+                raise gold.error("this has fields, but the model tags tokens. Score it on tokens and their tags.")
+            if labels.scheme is None:
+                _add_plain_tags(gold, predicted, evaluation)
+                continue
+            add = _add_character_spans if gold.is_raw else _add_span_tags
+            gold_spans = add(gold, predicted, labels, evaluation)
+            found = _clear_of_unknown_tags(labels.spans(predicted), gold, predicted)
+            evaluation.mistakes.add_spans(predicted.text, gold_spans, found)
+            for document in generous:
+                evaluation.add_candidates(gold_spans, _clear_of_unknown_tags(document.spans, gold, predicted))
     return evaluation
 
 
-def _add_tokens(gold: list[Document], predicted: list[Document], labels: LabelSet, evaluation: Evaluation) -> None:
-    compared = joined_labels(gold), joined_labels(predicted), joined_bounds(gold)
-    evaluation.add(*(compared if labels.scheme is None else scorable(*compared)))
-
-
-def _add_document(gold: Document, predicted: Document, labels: LabelSet, evaluation: Evaluation) -> None:
-    if gold.fields is not None:
-        raise gold.error("this has fields, but the model tags tokens. Score it on tokens and their tags.")
-    if not gold.is_raw:
-        _add_tokens([gold], [predicted], labels, evaluation)
-        return
-    if labels.scheme is None:
+def _add_plain_tags(gold: Document, predicted: Document, evaluation: Evaluation) -> None:
+    if gold.is_raw:
         raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
+    right, found = joined_labels([gold]), joined_labels([predicted])
+    evaluation.add_tags(right, found)
+    for token in np.flatnonzero(right.numbered_by(found.values) != found.codes).tolist():
+        mistake = evaluation.mistakes.kinds[f"{right[token]} taken for {found[token]}"]
+        mistake.add(predicted.text, *predicted.offsets[token].tolist())
+
+
+def _add_span_tags(gold: Document, predicted: Document, labels: LabelSet, evaluation: Evaluation) -> list[Span]:
+    """Returns the gold spans."""
+    tags = joined_labels([gold])
+    evaluation.add(*scorable(tags, joined_labels([predicted]), gold.sentence_bounds))
+    return _clear_of_unknown_tags(labels.spans(predicted.with_labels(tags)), gold, predicted)
+
+
+def _add_character_spans(gold: Document, predicted: Document, labels: LabelSet, evaluation: Evaluation) -> list[Span]:
+    """Returns the gold spans."""
+    assert labels.scheme is not None
     # Token accuracy needs the gold spans as tags on the tagger's tokens. F1 compares the spans as they were given.
-    aligned = with_tags(replace(predicted, spans=gold.spans), Counter(), labels.scheme)
+    spans = list(dict.fromkeys(Span(span.start, span.end, span.label) for span in gold.spans))
+    aligned = with_tags(replace(predicted, spans=spans), Counter(), labels.scheme)
     evaluation.add_tags(joined_labels([aligned]), joined_labels([predicted]))
-    both = gold.spans, labels.spans(predicted)
-    evaluation.add_spans(*({(span.start, span.end, span.label) for span in spans} for spans in both))
+    both = spans, labels.spans(predicted)
+    evaluation.add_spans(*({(span.start, span.end, span.label) for span in side} for side in both))
+    return spans
+
+
+def _clear_of_unknown_tags(spans: list[Span], gold: Document, predicted: Document) -> list[Span]:
+    """The spans, in the text of `predicted`, that cover no token whose gold tag is unknown."""
+    if gold.is_raw or not (is_unknown := unknown_tokens(joined_labels([gold]))).any():
+        return spans
+    starts = predicted.offsets[is_unknown, 0]
+    return [span for span in spans if starts.searchsorted(span.start) == starts.searchsorted(span.end)]

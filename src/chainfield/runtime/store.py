@@ -48,6 +48,17 @@ class Contents:
             checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
         return checksum
 
+    def with_part(self, name: str, part: "Contents") -> "Contents":
+        """These contents with others inside them, which `part` gives back."""
+        arrays = {f"{name}/{key}": array for key, array in part.arrays.items()}
+        return Contents(self.settings | {name: part.settings}, self.arrays | arrays, self.version)
+
+    def part(self, name: str) -> "Contents":
+        """What `with_part` put in under that name."""
+        prefix = f"{name}/"
+        arrays = {key.removeprefix(prefix): array for key, array in self.arrays.items() if key.startswith(prefix)}
+        return Contents(self.settings[name], arrays, self.version)
+
 
 def require(condition: Any, problem: str) -> None:
     """A check on a file's contents, inside `opened`."""

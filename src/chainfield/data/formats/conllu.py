@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +19,8 @@ from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.rows import Rows, as_field, keeping_apart, sentence_bounds
 from chainfield.data.label_columns import as_one_cell, join_cells, listed_names
 from chainfield.data.lines import read_blocks
-from chainfield.document import WORD, Alternative, Column, Document
+from chainfield.data.multiwords import multiwords_in
+from chainfield.document import WORD, Alternative, Column, Document, Spacing
 from chainfield.errors import InputError
 from chainfield.labels import is_span_tag, is_typed_span_tag
 from chainfield.native.jit import Array
@@ -78,6 +81,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
             source=rows.source,
             lines=lines + first_line,
             original=replace(block, labels=label_names),
+            spacing=_spacing(block) if request.labelled else None,
         )
     for label in sorted(set(label_names) - found):
         problem = f"no word has {label}= in MISC. Give a file that has span tags there, such as {label}=B-PER."
@@ -108,6 +112,26 @@ def _find_words(rows: Rows, names: tuple[str, ...]) -> tuple[_Block, Array]:
     return replace(block, token_lines=lines[is_word]), breaks
 
 
+def _spacing(words: _Block) -> Spacing | None:
+    """None where the file does not say how its text was spaced."""
+
+    def has_space_after(block: _Block) -> Array:
+        misc = block.column("MISC")
+        return np.array(["SpaceAfter=No" not in notes for notes in misc.values], bool)[misc.codes]
+
+    others = replace(words, token_lines=np.setdiff1d(_data_lines(words.rows), words.token_lines, assume_unique=True))
+    firsts = np.searchsorted(words.token_lines, others.token_lines).tolist()
+    spaces, multiwords = has_space_after(words), {}
+    for first, numbers, form, has_space in zip(
+        firsts, others.column("ID"), others.column("FORM"), has_space_after(others), strict=True
+    ):
+        low, _, high = numbers.partition("-")
+        size = int(high[:9]) - int(low[:9]) + 1 if high else 0  # an empty node has no range
+        if 1 < size <= len(spaces) - first:
+            multiwords[first], spaces[first + size - 1] = (size, form), has_space
+    return None if spaces.all() else Spacing(spaces, multiwords)
+
+
 def _data_lines(rows: Rows) -> Array:
     """The lines that are neither blank nor comments."""
     lines = np.flatnonzero(rows.field_counts)
@@ -134,11 +158,12 @@ def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[
     Span tags and confidences go in MISC, and alternatives in comments.
     """
     written_names: list[tuple[str, ...]] = []
+    numbers = count(1)
 
     def write(document: Document) -> bytes:
         if not len(document) and not isinstance(document.original, _Block):
             return b""
-        block = document.original if isinstance(document.original, _Block) else _blank_block(document)
+        block = document.original if isinstance(document.original, _Block) else _blank_block(document, numbers)
         if written_names and block.names != written_names[0]:
             raise document.error("its columns differ from those of the first file. Tag it alone, or pass --to jsonl.")
         written = _write(document, block, request)
@@ -190,21 +215,32 @@ def _with_columns(block: _Block, names: list[str]) -> _Block:
     return replace(block, rows=Rows.scan(text, True, rows.source, rows.first_line), names=(*block.names, *names))
 
 
-def _blank_block(document: Document) -> _Block:
+def _blank_block(document: Document, sentence_numbers: Iterator[int]) -> _Block:
     lines, token_lines, rest = [], [], "\t_" * (_WIDTH - 3)
     touching = [*(document.offsets[1:, 0] == document.offsets[:-1, 1]).tolist(), False]
-    kept = Extras.of(document)
+    kept, is_from_text = Extras.of(document), document.raw_text is not None
+    multiwords = multiwords_in(document) if is_from_text and document.unit == "word" else {}
+    # Processes that share the files each count from 1, so the file's name keeps their sentences apart.
+    prefix = "_".join(Path(document.source).stem.split())
     for sentence, rows in enumerate(document.sentences):
         comments = kept.comments.get(sentence, [])
         keys = {comment.lstrip("# ").split()[0] for comment in comments}
         if sentence in kept.document_starts and "newdoc" not in keys:
             lines.append("# newdoc")
         lines += comments
+        if is_from_text and "sent_id" not in keys:
+            lines.append(f"# sent_id = {prefix}-{next(sentence_numbers)}")
         if "text" not in keys:
             lines.append(f"# text = {' '.join(_sentence_text(document, rows).split())}")
+        multiword_end = 0
         for number, token in enumerate(range(rows.start, rows.stop), 1):
+            if size := multiwords.get(token):
+                multiword_end = token + size
+                form = as_field(_sentence_text(document, slice(token, multiword_end)))
+                misc = "SpaceAfter=No" if touching[multiword_end - 1] else "_"
+                lines.append(f"{number}-{number + size - 1}\t{form}{rest}\t{misc}")
             token_lines.append(len(lines))
-            misc = "SpaceAfter=No" if touching[token] else "_"
+            misc = "SpaceAfter=No" if touching[token] and token >= multiword_end else "_"
             lines.append(f"{number}\t{as_field(document.tokens[token])}{rest}\t{misc}")
         lines.append("")
     return _Block(Rows.scan("\n".join(lines) + "\n", True, document.source, 1), np.array(token_lines))

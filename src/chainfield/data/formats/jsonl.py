@@ -15,7 +15,7 @@ from chainfield.data.formats.record_spans import span_field
 from chainfield.data.formats.records import Record, extras, read, token_field
 from chainfield.data.formats.request import WriteRequest
 from chainfield.data.formats.scan_records import predictions
-from chainfield.data.formats.text import split_lines
+from chainfield.data.formats.text import TextLines, split_lines
 from chainfield.data.label_columns import as_one_cell
 from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import split_cells
@@ -78,17 +78,22 @@ class Part:
 def parts_of(document: Document, request: WriteRequest) -> Iterator[Part]:
     """A record or a whole text stays one. Other documents give a record for each line that has text."""
     if isinstance(document.original, Record) or (document.is_one_text and document.text):
-        fields = dict(document.original.fields) if isinstance(document.original, Record) else {}
+        fields = dict(document.original.fields) if isinstance(document.original, Record) else _line_field(document, 0)
         # The old spans go where they are written again, unless relations point at them.
         if request.labelled and not has_own_tokens(document) and not fields.get("relations"):
             fields.pop(span_field(fields, request.label) or "spans", None)
         yield Part(document, fields, document.text, 0, slice(0, len(document)), document.spans)
     else:
         token_starts = np.ascontiguousarray(document.offsets[:, 0])
-        for start, text, spans in split_lines(document):
+        for number, (start, text, spans) in enumerate(split_lines(document)):
             if text.strip() or (text and document.raw_text is None):
                 rows = slice(*np.searchsorted(token_starts, [start, start + len(text) + 1]).tolist())
-                yield Part(document, {}, text, start, rows, spans)
+                yield Part(document, _line_field(document, number), text, start, rows, spans)
+
+
+def _line_field(document: Document, line: int) -> dict[str, Any]:
+    """Blank lines give no record and a paragraph gives one, so a record of plain text says where it began."""
+    return {"line": document.original.first_line + line} if isinstance(document.original, TextLines) else {}
 
 
 def has_own_tokens(document: Document) -> bool:

@@ -16,6 +16,9 @@ class ReadRequest:
     prefers_text: bool = False  # where a record has both text and tokens
     skips_numbers: bool = True  # a first column that numbers the tokens is neither the word nor a feature
     by_line: bool = False  # each line of raw text is a text of its own
+    # What ends a text in a plain text file: each "line", each "unwrapped line", a "blank line", or a
+    # "blank line, if any" is near the start of the file
+    text_ends: str = "line"
     unit: str = "char"  # what the tokens of segmented text are
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
     for_doccano: bool = False  # the user named that format, so offsets are counted as doccano does

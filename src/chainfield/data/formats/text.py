@@ -2,23 +2,65 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.lines import LINE, read_lines
+from chainfield.data.wrapping import ends_with_stop, paragraphs, wrapped_lines
 from chainfield.document import Document, Span
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
 
+# A paragraph is held back for the rest of its lines only while it is shorter than this, so that memory stays bounded.
+_MOST_WAITING_LINES = 10_000
+
+
+@dataclass(frozen=True)
+class TextLines:
+    """The `original` of a document that is lines of a plain text file."""
+
+    first_line: int
+
 
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
-    """The file's lines as raw documents."""
+    """The file's lines as raw documents. The lines of a paragraph make one text."""
     if request.labelled:
         raise InputError.at(display_name(path), None, "raw text has no labels. Name another format with --format.")
-    for lines, first_line in read_lines(path, request.encoding):
-        yield from documents_of([(line, []) for line in lines], display_name(path), first_line, request)
+    for texts, first_line in _texts(path, request):
+        for has_lines, group in groupby(texts, lambda text: "\n" in text):
+            alike = replace(request, by_line=True) if has_lines else request
+            run = list(group)
+            for document in documents_of([(text, []) for text in run], display_name(path), first_line, alike):
+                yield replace(document, original=TextLines(first_line), lines=np.array([first_line]))
+                first_line += document.text.count("\n") + 1
+
+
+def _texts(path: PathLike, request: ReadRequest) -> Iterator[tuple[list[str], int]]:
+    """Runs of texts, and the number of each run's first line."""
+    text_ends = request.text_ends
+    waiting: list[str] = []
+    waiting_since = 1
+    for block, _ in read_lines(path, request.encoding):
+        lines, first_line = waiting + block, waiting_since
+        is_filled = [bool(line.strip()) for line in lines]
+        if text_ends == "blank line, if any":
+            text_ends = "unwrapped line" if all(is_filled) else "blank line"
+        if text_ends == "blank line":
+            goes_on = [*map(all, pairwise(is_filled)), False]
+            is_open = is_filled[-1]
+        else:
+            goes_on = [False] * len(lines) if text_ends == "line" else wrapped_lines(lines)
+            # Only wrapped prose waits, so that whoever writes a line to a pipe gets its answer.
+            is_open = any(goes_on) and is_filled[-1] and not ends_with_stop(lines[-1])
+        texts = [lines[rows] for rows in paragraphs(goes_on)]
+        waiting = texts.pop() if is_open and len(texts[-1]) < _MOST_WAITING_LINES else []
+        waiting_since = first_line + len(lines) - len(waiting)
+        yield list(map("\n".join, texts)), first_line
+    if waiting:
+        yield ["\n".join(waiting)], waiting_since
 
 
 def documents_of(

@@ -21,7 +21,7 @@ from chainfield.features.derived.phrases import PHRASE_FIELDS, Letters, Phrases
 from chainfield.features.derived.training_spans import learn_phrases
 from chainfield.features.derived.usual_tags import learn_usual_tags
 from chainfield.features.views import VIEWS, Words
-from chainfield.labels import TokenSpans
+from chainfield.labels import OUTSIDE, TokenSpans, parse_tag
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
 
@@ -75,6 +75,11 @@ class DerivedColumns:
         groups = dict.fromkeys(name.rpartition(".")[0] for name in wanted)
         bounds, usual_tags, phrases, unseen = joined_bounds(documents), {}, dict(lists), {}
         views = [group for group in groups if group in VIEWS]
+        is_outside = np.array([parse_tag(tag)[0] == OUTSIDE for tag in tags.values], bool)
+        if is_outside.any() and (views or SPAN in groups):
+            is_context = is_outside[tags.codes] & np.array(list(map(str.isalpha, words.values)), bool)[words.codes]
+            fingerprints = Words(words.values).fingerprints(["lower"])[0, words.codes, 0]
+            folds = folds.keeping_contexts_together(fingerprints, is_context, bounds)
         for view, keys in zip(views, Words(words.values).fingerprints(views)[:, :, 0], strict=True):
             usual_tags[view], unseen[view] = learn_usual_tags(keys[words.codes], tags, folds)
         if SPAN in groups:

@@ -5,13 +5,13 @@ and serves words and characters alike.
 """
 
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from chainfield.data.normalize import normalize
 from chainfield.data.tables import Row, Table
 from chainfield.document import Column
 from chainfield.errors import InputError
@@ -100,8 +100,8 @@ def read_phrases(path: PathLike, encoding: str | None) -> Phrases:
     separators = "\t;," if os.fspath(path).lower().endswith(".csv") else "\t"
     for number, cells, _ in Table(path, encoding, _cuts_most_rows, separators, strip_lines=True).sample:
         phrase, kind, *_ = *cells, ""
-        # Some programs save accents apart from their letters, and most text has them joined.
-        spellings = dict.fromkeys([_bare(phrase), _bare(unicodedata.normalize("NFC", phrase))])
+        # A model with a template reads words as they are typed, and any other in their plain spelling.
+        spellings = dict.fromkeys([_bare(phrase), _bare(normalize(phrase))])
         if max(map(len, spellings)) > MAX_PHRASE_CHARACTERS:
             problem = f"the line has over {MAX_PHRASE_CHARACTERS} characters. Give one word or phrase a line."
             raise InputError.at(name, number, problem)

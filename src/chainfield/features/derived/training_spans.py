@@ -3,7 +3,7 @@
 import numpy as np
 
 from chainfield.document import Column
-from chainfield.features.derived.folds import Folds
+from chainfield.features.derived.folds import FOLD_COUNT, Folds
 from chainfield.features.derived.lookup import Lookup
 from chainfield.features.derived.phrases import MAX_PHRASE_CHARACTERS, Letters, Phrases, describe_matches
 from chainfield.labels import TokenSpans
@@ -38,9 +38,9 @@ def learn_phrases(letters: Letters, spans: TokenSpans, folds: Folds) -> tuple[Ph
         return _kinds(as_spans.values, as_spans.without(left_out), len(types), in_text.without(left_out))
 
     names = [f"{grade} {name}".strip() for name in types for grade in _GRADES]
-    by_fold, unseen = np.array([kinds(fold) for fold in range(len(folds.slices))]), []
+    by_fold, unseen = np.array([kinds(fold) for fold in range(FOLD_COUNT)]), []
     for length, starts, rows in found:
-        match_kinds = by_fold[folds.holding(starts), rows]
+        match_kinds = by_fold[folds.of_tokens[starts], rows]
         unseen.append((length, starts[match_kinds >= 0], match_kinds[match_kinds >= 0]))
     table = Lookup(index, {"kind": Column(names, np.append(kinds(None), 0).astype(np.int32))})
     return Phrases(table, reach, MAX_PHRASE_CHARACTERS), describe_matches(unseen, names, len(lengths))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chainfield.document import Column
-from chainfield.features.derived.folds import Folds
+from chainfield.features.derived.folds import FOLD_COUNT, Folds
 from chainfield.features.derived.lookup import Lookup
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
@@ -26,7 +26,7 @@ def learn_usual_tags(keys: Array, tags: Column, folds: Folds) -> tuple[Lookup, d
     def summaries(left_out: int | None) -> Array:
         return _summarize(tally.values, tally.without(left_out), len(index) + 1, tag_count)
 
-    unseen = np.concatenate([summaries(fold)[rows[tokens]] for fold, tokens in enumerate(folds.slices)])
+    unseen = np.array(list(map(summaries, range(FOLD_COUNT))))[folds.of_tokens, rows]
     return Lookup(index, _spell(summaries(None), tags.values)), _spell(unseen, tags.values)
 
 

@@ -9,7 +9,7 @@ from chainfield.errors import ChainfieldError
 from chainfield.features.crfpp import TemplateFile, read_template
 from chainfield.features.defaults import default_templates, list_templates
 from chainfield.features.derived.folds import Folds
-from chainfield.features.derived.phrases import NO_MATCH, read_phrases
+from chainfield.features.derived.phrases import NO_MATCH, Phrases, read_phrases
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.sources import FeatureSource
 from chainfield.features.sources.function import FunctionSource
@@ -68,15 +68,19 @@ def text_problem(training: TrainingSet, options: Options, run: Run) -> tuple[Lin
 
 
 def training_examples(
-    training: TrainingSet, file: TemplateFile, options: Options, run: Run
+    training: TrainingSet, file: TemplateFile, options: Options, run: Run, ready_lists: dict[str, Phrases] | None = None
 ) -> tuple[LinearModel, Examples]:
-    """As `text_problem`, for given templates. All ranks number their features alike."""
+    """As `text_problem`, for given templates and any word lists that are already read.
+
+    All ranks number their features alike.
+    """
     documents, labels, bounds = training.documents, training.labels, joined_bounds(training.documents)
     gold = Column(list(labels.names), labels.encode(joined_labels(documents), bounds))
     folds = Folds.of(training.summary.shard_sizes, run.ranks.rank, run.ranks.concatenate)
 
     list_files = {f"lexicon{number}": path for number, path in enumerate(options.linear.lexicon_files, 1)}
     word_lists = {name: read_phrases(path, options.input.encoding) for name, path in list_files.items()}
+    word_lists |= ready_lists or {}
     templates = [*file.unigrams, *(one for name in word_lists for one in list_templates(name, documents[0].unit))]
     source, columns = TemplateSource.learn(templates, documents, gold, word_lists, folds)
     for name, path in list_files.items():

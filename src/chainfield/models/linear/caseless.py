@@ -1,0 +1,142 @@
+"""The CRF on text, with a second set of weights for text that has no letter case, as chats and scans are written.
+
+A model of names leans on capitals, and finds next to none without them. Mixing caseless copies into its training
+data would cost ordinary text several points. So the second set learns from such a copy alone, and scores only the
+sentences that need it. It learns under the first set's transitions, which lets one chain batch hold both kinds.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import cast
+
+import numpy as np
+
+from chainfield.data.normalize import fold_case
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_columns, joined_labels
+from chainfield.features.crfpp import TemplateFile
+from chainfield.features.defaults import caseless_templates
+from chainfield.features.derived.columns import SPAN
+from chainfield.features.sources.templates import TemplateSource
+from chainfield.labels import TokenSpans
+from chainfield.models.interface import Head, Scores
+from chainfield.models.linear import crf, model
+from chainfield.models.linear.model import LinearModel
+from chainfield.models.linear.training import ChainProblem, fit_linear_model
+from chainfield.models.options import Options
+from chainfield.models.run import Run, TrainingSet
+from chainfield.native.jit import Array
+from chainfield.runtime.store import Contents, require
+
+_PART = "caseless"
+
+
+@dataclass(frozen=True, eq=False)
+class ModelWithCaseless(LinearModel):
+    """Its own weights score ordinary text."""
+
+    caseless: LinearModel = field(kw_only=True)
+
+    def scores(self, documents: Sequence[Document]) -> list[Scores]:
+        is_caseless = caseless_sentences(documents)
+        if not is_caseless.any():
+            return super().scores(documents)
+        lengths = np.diff(joined_bounds(documents))
+        rows = np.repeat(is_caseless, lengths)
+        columns = joined_columns(documents, self.caseless.columns)
+        chosen = {name: Column(column.values, column.codes[rows]) for name, column in columns.items()}
+        replacements = self.caseless.scores(
+            [_in_one_case(Document(chosen, np.append(0, np.cumsum(lengths[is_caseless]))))]
+        )
+        if is_caseless.all():
+            return replacements
+        scores = super().scores(documents)
+        for chain, replacement in zip(scores, replacements, strict=True):
+            chain.emissions[rows] = replacement.emissions
+        return scores
+
+    def contents(self) -> Contents:
+        return super().contents().with_part(_PART, self.caseless.contents())
+
+    def contributions(self, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]] | None:
+        is_caseless = np.repeat(caseless_sentences([document]), np.diff(document.sentence_bounds))[tokens]
+        ordinary = super().contributions(document, tokens)
+        caseless = self.caseless.contributions(_in_one_case(document), tokens) if is_caseless.any() else None
+        if ordinary is None or caseless is None:
+            return ordinary
+        return (
+            second if choice else first for choice, first, second in zip(is_caseless, ordinary, caseless, strict=True)
+        )
+
+
+def caseless_sentences(documents: Sequence[Document]) -> Array:
+    """(S,) bool: the sentences that are all in capitals, or all in small letters."""
+    words, bounds = joined_columns(documents, [WORD])[WORD], joined_bounds(documents)
+    has_capital = _sentences_with(_has_capital(words), bounds)
+    has_small = _sentences_with(np.array([word != word.upper() for word in words.values], bool)[words.codes], bounds)
+    return has_capital != has_small
+
+
+def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
+    """Train a CRF, and where capitals mark its spans, the caseless weights too."""
+    ordinary = crf.fit(training, options, run)
+    constraints = training.labels.constraints
+    # The second set has only the default features, so it could not stand in for a model that has others.
+    if constraints is None or options.linear.template is not None or len(ordinary.sources) > 1 or ordinary.dense:
+        return ordinary
+    if not _capitals_mark_spans(training.documents, run):
+        return ordinary
+
+    run.progress.say("training once more, for text with no letter case")
+    quiet_run = Run(run.threads, run.ranks)
+    copy = replace(training, documents=list(map(_in_one_case, training.documents)))
+    file = TemplateFile(caseless_templates(copy.documents[0], training.summary), False)
+    phrases = cast(TemplateSource, ordinary.sources[0]).derived.phrases
+    word_lists = {name: listed for name, listed in phrases.items() if name != SPAN}
+    untrained, examples = crf.training_examples(copy, file, Options(), quiet_run, word_lists)
+    recipe, transitions = crf.recipe_for(training.labels, options), ordinary.weights[0].transitions
+    fixed = replace(constraints, transitions=constraints.transitions + recipe.temperature * transitions)
+    problem = ChainProblem(_PART, training.labels, lambda: examples, fixed, free_transitions=False)
+    caseless = fit_linear_model(untrained, [problem], recipe, quiet_run)
+    return _with_caseless(ordinary, replace(caseless, weights=(replace(caseless.weights[0], transitions=transitions),)))
+
+
+def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
+    """The reverse of `contents`, for a model with or without caseless weights."""
+    ordinary = model.restore(contents, heads)
+    if _PART not in contents.settings:
+        return ordinary
+    caseless = model.restore(contents.part(_PART), heads)
+    needs_function = any(source.needs_function for source in caseless.sources)
+    require(set(caseless.columns) <= set(ordinary.columns) and not needs_function, "its caseless features are invalid")
+    return _with_caseless(ordinary, caseless)
+
+
+def _with_caseless(ordinary: LinearModel, caseless: LinearModel) -> ModelWithCaseless:
+    return ModelWithCaseless(
+        **{part.name: getattr(ordinary, part.name) for part in fields(LinearModel)}, caseless=caseless
+    )
+
+
+def _capitals_mark_spans(documents: Sequence[Document], run: Run) -> bool:
+    """Whether the tokens are words, and most spans have a capital."""
+    if documents[0].unit != "word":
+        return False
+    spans = TokenSpans.from_tags(joined_labels(documents), joined_bounds(documents))
+    capitals_before = np.append(0, np.cumsum(_has_capital(joined_columns(documents, [WORD])[WORD])))
+    with_capital = np.count_nonzero(capitals_before[spans.ends] > capitals_before[spans.starts])
+    return sum(run.ranks.gather(2 * int(with_capital) - len(spans.starts))) > 0
+
+
+def _has_capital(words: Column) -> Array:
+    return np.array([word != word.lower() for word in words.values], bool)[words.codes]
+
+
+def _sentences_with(is_marked: Array, bounds: Array) -> Array:
+    return np.diff(np.append(0, np.cumsum(is_marked))[bounds]) > 0
+
+
+def _in_one_case(document: Document) -> Document:
+    words = document.columns[WORD]
+    used, codes = np.unique(words.codes, return_inverse=True)
+    folded = Column.of(fold_case(words.values[code]) for code in used.tolist())
+    return replace(document, columns=document.columns | {WORD: Column(folded.values, folded.codes[codes])})
