@@ -200,3 +200,20 @@ def test_the_table_of_extract_trains_a_model(folder, tmp_path, name):
     assert second.evaluate(folder / "new-invoices.jsonl", threads=1).overall.f1 > 0.95
     with pytest.raises(OutputError, match=r"end it with \.xlsx"):
         extract_files(first, records, tmp_path / "new.ods")
+
+
+def test_training_lists_what_it_did_not_find(made, write, tmp_path):
+    invoices = [made.invoice(seed) for seed in range(4)]
+    invoices[2]["fields"]["date"] = "31.12.1999"
+    invoices[2]["fields"]["order"] = (order := invoices[2]["fields"]["order"]) + "1"
+    records = write("a.jsonl", made.as_jsonl(invoices))
+    train(records, not_found=tmp_path / "missed.txt", max_iterations=1, threads=1)
+    listing, text = (tmp_path / "missed.txt").read_text("utf-8").split("\n\n")
+    assert listing.splitlines() == [
+        "2 values not found, in 1 scan",
+        f"{records}:3: date: '31.12.1999'",
+        f"{records}:3: order: '{order}1'; the nearest text is '{order}'",
+    ]
+    assert "Счёт №2 от" in text
+    with pytest.raises(OutputError, match="this is a scan"):
+        train(records, not_found=write("a.pdf", "%PDF"))

@@ -29,7 +29,7 @@ span_confidence_option = click.option(
 threads_option = click.option("--threads", type=int, metavar="N", help="How many threads. By default, one a core.")
 ocr_option = click.option("--ocr", metavar="ENGINE", help="rapidocr or tesseract. By default the script decides.")
 lang_option = click.option("--lang", metavar="LANGUAGE", help="The scans' language for OCR, such as eng or rus+eng.")
-fields_option = click.option("--fields", metavar="CSV", help="A table of values, with a row for each scan.")
+fields_option = click.option("--fields", metavar="TABLE", help="A workbook or CSV file of the scans' values.")
 reading_order_option = click.option(
     "--reading-order", is_flag=True, help="Order a scan record's tokens by their boxes, as OCR results are."
 )

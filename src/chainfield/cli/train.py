@@ -44,6 +44,7 @@ from chainfield.cli.shared import (
 @click.option("--encoder", metavar="ENCODER", help="Add a Hugging Face encoder's states; or fine-tune it. Slow.")
 @click.option("--layers", type=int, metavar="N", help="How many of the encoder's layers to use.")
 @fields_option
+@click.option("--not-found", metavar="FILE", help="List the values not found in their scans, and the text read.")
 @reading_order_option
 @ocr_option
 @lang_option

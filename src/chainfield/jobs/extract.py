@@ -10,10 +10,10 @@ from chainfield.data.corpus import listed_paths
 from chainfield.data.workbooks import is_workbook
 from chainfield.errors import ChainfieldError, InputError, OutputError
 from chainfield.runtime.distributed import joined, launched_size, threads_for_this_rank
-from chainfield.runtime.files import PathLike, check_writable, open_output, write_atomically
+from chainfield.runtime.files import PathLike, open_output, write_atomically
 from chainfield.runtime.ledger import keeping_ledger, note_input
+from chainfield.scans.documents import check_output
 from chainfield.scans.ocr.folders import with_folders_opened
-from chainfield.scans.ocr.reading import is_scan
 from chainfield.scans.results import Extraction
 from chainfield.scans.writing import csv_rows, json_lines, workbook_bytes
 from chainfield.tagger import Tagger
@@ -112,11 +112,7 @@ def _form_of(output: PathLike | None, to: str | None) -> str:
 
 def _check_outputs(output: PathLike | None, report: PathLike | None) -> None:
     for path in filter(None, (output, report)):
-        # `--report new/*.pdf` takes the first scan for the page's name.
-        if os.path.isfile(path) and is_scan(path):
-            raise OutputError(f"{path}: this is a scan, and would be lost. Choose another output path.")
-        if path != "-":
-            check_writable(path)
+        check_output(path)
     if report is not None and (report == "-" or (output and os.path.realpath(report) == os.path.realpath(output))):
         raise OutputError("--report needs a file of its own, such as review.html.")
     if report is not None and launched_size() > 1:

@@ -49,6 +49,7 @@ def train(
     encoder: PathLike | None = None,
     layers: int | None = None,
     fields: PathLike | None = None,
+    not_found: PathLike | None = None,
     reading_order: bool = False,
     ocr: str | None = None,
     lang: str | None = None,
@@ -91,6 +92,7 @@ def train(
             and the transformer model fine-tunes it.
         layers: How many of the encoder's layers to use. By default, two thirds for features and all for fine-tuning.
         fields: A table with a row of values for each scan.
+        not_found: Where to list the values of fields that are not found in their scans, and the text that was read.
         reading_order: Put the tokens of each scan record in the order of their boxes, now and in tagging.
         ocr: "rapidocr" or "tesseract". By default the script of the data decides.
         lang: The language for OCR, such as "eng" or "rus+eng".

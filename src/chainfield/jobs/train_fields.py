@@ -9,7 +9,14 @@ from chainfield.errors import ChainfieldError
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.models.interface import Model
 from chainfield.models.kinds import DataKind, kind_for
-from chainfield.scans.documents import ocr_for, read_for_training, refuse_scans, with_ocr_settings, with_values
+from chainfield.scans.documents import (
+    check_output,
+    ocr_for,
+    read_for_training,
+    refuse_scans,
+    with_ocr_settings,
+    with_values,
+)
 from chainfield.scans.fields.locating import locate_values
 from chainfield.scans.fields.scoring import having_values
 from chainfield.scans.geometry.reader import ScanReader
@@ -24,6 +31,8 @@ def train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
     if kind is None or choices.label is not None or choices.unit is not None:
         raise ChainfieldError("--model, --label and --unit do not apply to learning fields. Leave them out.")
     job.check(kind)
+    if scan_options.not_found is not None:
+        check_output(scan_options.not_found)
     dev_items = [] if job.dev is None else listed(job.dev)
     refuse_scans(dev_items, "--dev takes records. Score on scans with `chainfield eval --fields`.")
     dev = list(having_values(read_labelled(dev_items, choices.format, choices.encoding, origin)))
@@ -35,7 +44,8 @@ def train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
         scans, ocr = read_for_training(table, scan_options, job.threads, progress)
     progress.say(f"{len(scans):,} documents")
 
-    located = locate_values(scans, with_ocr_settings(ScanReader(kind.scan_tokens, is_one_sequence=True), ocr), progress)
+    reader = with_ocr_settings(ScanReader(kind.scan_tokens, is_one_sequence=True), ocr)
+    located = locate_values(scans, reader, progress, scan_options.not_found if job.ranks.leads else None)
     heads = tuple(lesson.head for lesson in located.lessons)
     labels = dict.fromkeys(label for head in heads for spec in head.fields for label in spec.columns or [spec.name])
     origin = replace(origin, tags=("O", *(f"{role}-{label}" for label in labels for role in "BI")))

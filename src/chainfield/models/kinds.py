@@ -95,7 +95,7 @@ KINDS = {
             "fields",
             chosen_as="crf",
             accepts={DataKind.FIELDS},
-            options={"format", "encoding", "fields", "ocr", "lang"} | _OPTIMISER,
+            options={"format", "encoding", "fields", "not_found", "ocr", "lang"} | _OPTIMISER,
             fit="chainfield.scans.fields.training:fit",
             restore=_RESTORE_LINEAR,
             scan_tokens="units.v1",
@@ -169,7 +169,7 @@ def check_choice(options: Options) -> None:
     if not candidates:
         names = ", ".join(dict.fromkeys(kind.chosen_as for kind in KINDS.values()))
         raise ChainfieldError(f"{options.model!r} is not a kind of model. Choose from {names}.")
-    _refuse_other_options(options, {"fields"}.union(*(kind.options for kind in candidates)))
+    _refuse_other_options(options, {"fields", "not_found"}.union(*(kind.options for kind in candidates)))
     resolve_name(candidates[0].fit)  # raises if its extra is not installed
     pretrained = options.pretrained
     if pretrained.encoder is not None:

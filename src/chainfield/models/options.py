@@ -60,6 +60,7 @@ class ScanOptions:
     """How to read scans, and where their values are."""
 
     fields: PathLike | None = None
+    not_found: PathLike | None = None
     reading_order: bool = False
     ocr: str | None = None
     lang: str | None = None

@@ -12,10 +12,10 @@ from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import scan_document
 from chainfield.data.tag_summary import scheme_of
 from chainfield.document import Document
-from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError
+from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError, OutputError
 from chainfield.models.options import ScanOptions
 from chainfield.pages import FieldValue, cells_of
-from chainfield.runtime.files import PathLike
+from chainfield.runtime.files import PathLike, check_writable
 from chainfield.runtime.ledger import note_input
 from chainfield.runtime.progress import Progress
 from chainfield.scans.fields.table import ValueTable, read_values
@@ -79,6 +79,14 @@ def refuse_scans(data: Data, remedy: str = "Name the table of their values with 
     for path in (item for item in listed(data) if not isinstance(item, Document)):
         if os.path.isdir(path) or is_scan(path):
             raise InputError.at(os.fspath(path), None, f"scans have no labels of their own. {remedy}")
+
+
+def check_output(path: PathLike) -> None:
+    """Fail now if a file cannot be written, or is a scan: `--report new/*.pdf` takes the first for its own name."""
+    if os.path.isfile(path) and is_scan(path):
+        raise OutputError(f"{path}: this is a scan, and would be lost. Choose another output path.")
+    if path != "-":
+        check_writable(path)
 
 
 def with_values(data: Data, table: PathLike, encoding: str | None, format: str | None) -> ValueTable:
