@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Training and tagging": ["train", "distill", "load", "Tagger", "Document", "Span"],
-    "Whole files": ["tag_files", "extract_files", "convert", "compare"],
+    "Whole files": ["tag_files", "extract_files", "convert", "compare", "compile_kernels"],
     "Results": [
         "metrics.Evaluation",
         "metrics.SpanScore",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from chainfield.estimators.crf import CRF as CRF
     from chainfield.estimators.hmm import HMM as HMM
     from chainfield.estimators.memm import MEMM as MEMM
+    from chainfield.jobs.compiling import compile_kernels as compile_kernels
     from chainfield.jobs.convert import convert as convert
     from chainfield.jobs.distill import distill as distill
     from chainfield.jobs.extract import extract_files as extract_files
@@ -42,6 +43,7 @@ _HOMES = {
     "extract_files": "jobs.extract",
     "convert": "jobs.convert",
     "compare": "comparison",
+    "compile_kernels": "jobs.compiling",
 }
 __all__ = list(_HOMES)
 

@@ -3,7 +3,11 @@
 import numpy as np
 import pytest
 
+from chainfield import Document, train
 from chainfield.chain import ChainBatch
+from chainfield.chain.lattice import Lattice
+from chainfield.linear import beam
+from chainfield.linear.likelihood import Targets
 
 
 def textbook_viterbi(emissions, transitions):
@@ -30,3 +34,51 @@ def test_skipping_labels_changes_no_best_path_and_no_tie(spread, forbidden_share
     paths, scores = chains.viterbi()
     for emissions, path, score in zip(sequences, chains.split(paths), scores, strict=True):
         assert (path.tolist(), score) == textbook_viterbi(emissions, transitions)
+
+
+def beam_loss_and_gradient(emissions, transitions, gold):
+    lattice = Lattice(transitions, np.float32)
+    scores, edges, count = lattice.pad(emissions), lattice.zero_edges(1), len(transitions)
+    residuals, targets = np.empty_like(scores), Targets(np.array([0, 1, 1, 6]), np.array([1, 1, 0.5]), gold, None)
+    value = beam.beam_loss(lattice, targets, scores, residuals, edges)
+    return value, residuals[:, :count], edges[0, :count, :count]
+
+
+def beam_by_definition(emissions, transitions, gold):
+    """The loss of one sequence, where the transitions from a label outside the beam score 0."""
+    alpha = np.exp(emissions[0])
+    for token in range(1, len(gold)):
+        in_beam = (alpha / alpha.sum() >= beam.LEAST_SHARE) | (np.arange(len(alpha)) == gold[token - 1])
+        alpha = alpha @ np.exp(np.where(in_beam[:, None], transitions, 0.0)) * np.exp(emissions[token])
+    return np.log(alpha.sum()) - emissions[np.arange(len(gold)), gold].sum() - transitions[gold[:-1], gold[1:]].sum()
+
+
+def test_the_beam_loss_is_its_definition_and_has_that_gradient():
+    rng, label_count = np.random.default_rng(0), 101
+    emissions, transitions = rng.normal(0, 2, (6, label_count)), rng.normal(0, 1, (label_count, label_count))
+    gold = rng.integers(0, label_count, 6).astype(np.int32)
+
+    def defined(emissions, transitions):
+        first = beam_by_definition(emissions[:1], transitions, gold[:1])
+        return first + 0.5 * beam_by_definition(emissions[1:], transitions, gold[1:])
+
+    value, by_emissions, by_transitions = beam_loss_and_gradient(emissions, transitions, gold)
+    assert value == pytest.approx(defined(emissions, transitions), rel=1e-5)
+    assert 0 < np.count_nonzero(by_transitions.any(axis=1)) < label_count
+    for _ in range(5):
+        moves = rng.normal(0, 1e-6, emissions.shape), rng.normal(0, 1e-6, transitions.shape)
+        change = defined(emissions + moves[0], transitions + moves[1]) - defined(emissions, transitions)
+        assert (by_emissions * moves[0]).sum() + (by_transitions * moves[1]).sum() == pytest.approx(change, rel=2e-3)
+
+
+def test_a_beam_trains_one_model_on_any_threads_and_learns_from_transitions():
+    # Words come in pairs. The second is always "x", and only the label before it tells its label.
+    rng = np.random.default_rng(0)
+    numbers = [rng.integers(0, 60, 4).tolist() for _ in range(400)]
+    words = [[word for number in row for word in (f"w{number}", "x")] for row in numbers]
+    tags = [[tag for number in row for tag in (f"A{number}", f"B{number}")] for row in numbers]
+    one, three = (train(Document.from_sentences(words, tags), threads=threads) for threads in (1, 3))
+    assert len(one.labels) >= beam.LEAST_LABELS and one.contents().checksum() == three.contents().checksum()
+    assert one.tag(["w7", "x", "w59", "x"]).tags == ["A7", "B7", "A59", "B59"]
+    number = one.labels.names.index
+    assert one.model.weights[0].transitions[number("A7")].argmax() == number("B7")

@@ -46,7 +46,7 @@ def posteriors(
         if length == 0:
             continue
         weight = sequence_weights[sequence]
-        shift = _exponentiate(registers, scores, first, length, floor, emissions)
+        shift = exponentiate(registers, scores, first, length, floor, emissions)
         shift += _forward(registers, factors, shifts, first, length, floor, emissions, alpha, inverse_sums)
         risk = _backward(registers, factors, first, length, floor, weight, emissions, alpha, inverse_sums, marginals)
         if risk * floor < tolerance * length and math.isfinite(shift):
@@ -59,9 +59,7 @@ def posteriors(
 
 
 @inline
-def _exponentiate(
-    registers: Registers, scores: Array, first: int, length: int, floor: float, emissions: Array
-) -> float:
+def exponentiate(registers: Registers, scores: Array, first: int, length: int, floor: float, emissions: Array) -> float:
     """emissions[t] = exp(scores[t] - its maximum). Returns the sum of the maxima."""
     width, step = scores.shape[1], simd.lanes(registers, scores)
     least = simd.full(registers, scores, math.log(floor))

@@ -8,7 +8,7 @@ import warnings
 
 import click
 
-from chainfield.cli import compare, convert, distill, evaluate, explain, extract, tag, train
+from chainfield.cli import compare, compile, convert, distill, evaluate, explain, extract, tag, train
 from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
 from chainfield.runtime.files import discard_drafts
@@ -26,6 +26,7 @@ from chainfield.runtime.version import __version__
         extract.command,
         explain.command,
         compare.command,
+        compile.command,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

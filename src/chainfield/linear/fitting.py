@@ -130,6 +130,7 @@ def fit_weights(
     *,
     constraints: Constraints | None = None,
     loss: Loss = crf_loss,
+    loss_noise: float = 0.0,
     observe: Observer | None = None,
     start: Weights | None = None,
     edge_pairs: Pairs | None = None,
@@ -143,7 +144,7 @@ def fit_weights(
     weights for `edge_pairs`, or else for the transitions that they were seen with.
 
     All `ranks` number alike, have their own examples, and get the same result. Only the leader observes and saves.
-    See `Objective` for `reproducible`.
+    See `Objective` for `reproducible`. `loss_noise` bounds the jumps of a loss that is not smooth.
     """
     if examples.edge_features is not None and loss is not crf_loss:
         raise ChainfieldError("only a CRF takes transition features. Leave them out, or train a CRF.")
@@ -158,8 +159,8 @@ def fit_weights(
             summed_loss,
             objective.layout.parameters(start),
             settings,
-            curvatures=objective.curvatures(),
-            noise=objective.noise,
+            curvatures=objective.curvatures(settings.stops_early),
+            noise=objective.noise + loss_noise,
             threads=threads,
             observe=observe and (lambda iteration, point: observe(iteration, lambda: objective.weights(point))),
             checkpoint=checkpoint,

@@ -30,8 +30,9 @@ _BLOCK_BYTES = 8_000_000
 _BYTES_PER_THREAD = 240_000
 # A reproducible objective rounds each probability to a multiple of this: an error of 2e-6 at most.
 _GRID = 2.0**-18
-# The shape of `curvatures`. Values near these need about as few iterations.
-_PENALTY_VARIANCE, _VARIANCE_POWER, _MOST_CERTAINTY = 6.0, 0.8, 0.95
+# `curvatures` is (1 + variance / unit) ** power. These are (unit, power), for few iterations and for many.
+_EARLY_CURVE, _LATE_CURVE = (6.0, 0.8), (0.3, 0.3)
+_MOST_CERTAINTY = 0.95
 _BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
@@ -97,17 +98,21 @@ class Objective:
             run_each(lambda cut: _add_rows(self._spare_gradients, *cut, gradient), pairwise(cuts))
         return sum(losses)
 
-    def curvatures(self) -> Array:
+    def curvatures(self, stops_early: bool = False) -> Array:
         """A guess at the Hessian's diagonal, for the optimiser.
 
         For an attribute that is 0 or 1, it rests on the variance of the label among the tokens that have it: a
-        common attribute that always goes with one label is as free to move as a rare one. The variance counts for
-        less than in full, because common attributes overlap. Large values do count in full.
+        common attribute that always goes with one label is as free to move as a rare one. Large values count in full.
+
+        Common attributes overlap, and along their differences the curvature is just the penalty's. Those directions
+        matter only near the optimum, so the variance counts for more in a search that `stops_early`.
         """
         layout, label_count = self.layout, len(self.layout.free_transitions)
 
+        unit, power = _EARLY_CURVE if stops_early else _LATE_CURVE
+
         def from_variances(variances: Array) -> Array:
-            return (1.0 + variances.astype(np.float32) / _PENALTY_VARIANCE) ** _VARIANCE_POWER
+            return (1.0 + variances.astype(np.float32) / unit) ** power
 
         def of_pairs(pairs: Pairs, uses: Array, squares: Array, counts: Array | None) -> Array:
             sizes, mean_squares = pairs.sizes, np.maximum(squares / np.maximum(uses, 1.0), 1.0)

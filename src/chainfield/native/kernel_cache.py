@@ -2,18 +2,31 @@
 
 It extends private classes of Numba. Importing this module raises ImportError if they are not as it expects, and
 `jit` then falls back to Numba's public cache.
+
+For images that are built on one machine and run on another, it also reads folders that it cannot write to, and takes
+code that was compiled for this processor's family.
 """
 
 import sys
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from inspect import signature
+from inspect import getfile, signature
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    InTreeCacheLocator,
+    UserProvidedCacheLocator,
+)
+
+from chainfield.native.processors import families_of_this_processor
 
 # Numba watches only a kernel's own file, but kernels call compiled code in these too.
 SHARED_CODE = (
@@ -31,7 +44,7 @@ SHARED_CODE = (
 _EXPECTED_METHODS = {
     FunctionCache: {"load_overload": 2, "save_overload": 2, "_index_key": 2},
     CompileResultCacheImpl: {"rebuild": 2, "reduce": 1, "check_cachable": 1},
-    IndexDataCacheFile: {"load": 1, "save": 2},
+    IndexDataCacheFile: {"__init__": 3, "load": 1, "save": 2},
 }
 
 for _owner, _methods in _EXPECTED_METHODS.items():
@@ -45,9 +58,7 @@ def attach_cache(dispatcher: Any) -> bool:
     try:
         kernel_cache = _KernelCache(dispatcher.py_func)
         kernel_cache.check_parts()
-    except RuntimeError:  # no folder can be written to
-        kernel_cache = _NoCache()
-    except (AttributeError, TypeError):
+    except (AttributeError, TypeError, RuntimeError):
         return False
     if not hasattr(dispatcher, "_cache"):
         return False
@@ -55,9 +66,15 @@ def attach_cache(dispatcher: Any) -> bool:
     return True
 
 
-class _NoCache(NullCache):
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _announce_compiling("set NUMBA_CACHE_DIR to a writable folder to keep them")
+class _ReadOnlyLocator(InTreeCacheLocator):
+    """The last resort, where no folder can be written to."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _CacheImpl(CompileResultCacheImpl):
+    _locator_classes = (*getattr(CompileResultCacheImpl, "_locator_classes", ()), _ReadOnlyLocator)
 
 
 class _KernelCache(FunctionCache):
@@ -65,18 +82,24 @@ class _KernelCache(FunctionCache):
     the index can lead to code for other types, another release or another processor. Here the code has its key with it.
     """
 
+    _impl_class = _CacheImpl
+
     def check_parts(self) -> None:
         """Raise AttributeError if the base class did not make the parts that the other methods use."""
-        _ = self._cache_file, self._impl.locator.get_source_stamp
+        _ = self._cache_file, self._impl.locator.get_source_stamp, self._impl.filename_base
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The base class first imports the whole compiler and SciPy, which triples start-up time.
-        with suppress(Exception):
-            key = self._index_key(signature, context.codegen())
-            saved_key, code = self._cache_file.load(key)
-            if saved_key == key:
-                return self._impl.rebuild(context, code)
-        _announce_compiling("later runs skip this")
+        for cache_file, codegen in self._places(context.codegen()):
+            with suppress(Exception):
+                key = self._index_key(signature, codegen)
+                saved_key, code = cache_file.load(key)
+                if saved_key == key:
+                    return self._impl.rebuild(context, code)
+        if isinstance(self._impl.locator, _ReadOnlyLocator):
+            _announce_compiling("set NUMBA_CACHE_DIR to a writable folder to keep them")
+        else:
+            _announce_compiling("later runs skip this")
         context.refresh()
         return None
 
@@ -85,6 +108,22 @@ class _KernelCache(FunctionCache):
             if self._impl.check_cachable(compiled):
                 key = self._index_key(signature, compiled.codegen)
                 self._cache_file.save(key, (key, self._impl.reduce(compiled)))
+
+    def _places(self, codegen: Any) -> Iterator[tuple[Any, Any]]:
+        """Each index that may have the kernel, with a description of the processor that it may be compiled for."""
+        yield self._cache_file, codegen
+        with suppress(Exception):
+            system, function = codegen.magic_tuple()[0], self._py_func
+            targets = [(system, family, "") for family in families_of_this_processor()]
+            stand_ins = [SimpleNamespace(magic_tuple=lambda target=target: target) for target in targets]
+            locators = [self._impl.locator, InTreeCacheLocator(function, getfile(function))]
+            if numba.config.CACHE_DIR:
+                locators[1] = UserProvidedCacheLocator(function, getfile(function))
+            for locator in locators:
+                index = IndexDataCacheFile(
+                    locator.get_cache_path(), self._impl.filename_base, locator.get_source_stamp()
+                )
+                yield from ((index, target) for target in [codegen, *stand_ins])
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         sources = self._impl.locator.get_source_stamp(), _shared_code_stamp()

@@ -1,12 +1,15 @@
 """Run serial kernels side by side. Numba's `parallel=True` breaks under fork and clashes with OpenMP."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +20,8 @@ from chainfield.native.jit import Array
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_THREADS = 256
+# joblib sets the first in its workers, to share the cores between them. The second is its users' limit on all cores.
+_LIMITING_VARIABLES = ("NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 
 
 def thread_count(requested: int | None) -> int:
@@ -25,8 +30,36 @@ def thread_count(requested: int | None) -> int:
         raise ChainfieldError(f"the thread count is {requested!r}. Give 1 or more, or -1 for every core.")
     if requested is not None and requested > 0:
         return min(requested, _MOST_THREADS)
+    return min(max(1, _usable_cores() + 1 + (requested or -1)), _MOST_THREADS)
+
+
+def _usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(1, cores + 1 + (requested or -1)), _MOST_THREADS)
+    limits = [int(value) for name in _LIMITING_VARIABLES if (value := os.environ.get(name, "")).isdecimal()]
+    return min(cores, *limits, *_container_quotas(Path("/")), _MOST_THREADS)
+
+
+@cache
+def _container_quotas(root: Path) -> list[int]:
+    """The cores' worth of time, rounded up, that this process's Linux control group and each above it allow."""
+    # In a container the mount often starts at the container's own group, so some of these folders are not there.
+    groups = [Path(".")]
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                groups += [Path(name.lstrip("/")), *Path(name.lstrip("/")).parents]
+    mount, quotas = root / "sys/fs/cgroup", []
+    for group in groups:
+        version_2 = [mount / group / "cpu.max"]
+        version_1 = [mount / "cpu" / group / name for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        for files in (version_2, version_1):
+            # No limit is "max" in version 2, and -1 in version 1.
+            with suppress(OSError, ValueError):
+                quota, period = map(int, " ".join(file.read_text() for file in files).split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return quotas
 
 
 def run_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -29,6 +29,7 @@ _FIRST_REACH, _REACH = 20.0, 2.0
 _SIZE_PER_THREAD = 30_000
 # No relative gain below this can be told from rounding.
 _FINEST_DELTA = 1e-14
+_EARLY_DELTA = 1e-2
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Settings:
                 raise ChainfieldError(f"{name} is {value!r}. Give a whole number, {least} or more.")
         if self.linesearch not in (None, *WOLFE_SEARCHES):
             raise ChainfieldError(f"linesearch is {self.linesearch!r}. Give one of {', '.join(WOLFE_SEARCHES)}.")
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether the search ends well short of the optimum, so that rough and quick steps suit it."""
+        return self.period > 0 and self.delta >= _EARLY_DELTA
 
     def bytes_per_weight(self) -> int:
         """About how much memory the optimiser needs for each weight."""

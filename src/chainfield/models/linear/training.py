@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chainfield.labels import Constraints, LabelSet
+from chainfield.linear import beam
 from chainfield.linear.design import count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import Fit, Observer, choose_edge_pairs, choose_pairs, fit_weights
@@ -112,7 +113,9 @@ def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observe
             f"{examples.attribute_count + examples.edge_attribute_count:,} features, "
             f"{len(pairs) + len(edge_pairs or ()):,} weights; c1 = {settings.c1:g}, c2 = {settings.c2:g}"
         )
-    loss = recipe.loss
+    loss, loss_noise = recipe.loss, 0.0
+    if loss is crf_loss and settings.stops_early and all(run.ranks.gather(beam.suits(examples, problem.constraints))):
+        loss, loss_noise = beam.beam_loss, beam.NOISE * sum(run.ranks.gather(examples.features.token_count))
     if recipe.wrong_cost or recipe.missed_cost:
         loss = with_margin(loss, mistake_costs(problem.labels, recipe.wrong_cost, recipe.missed_cost))
     result = fit_weights(
@@ -123,6 +126,7 @@ def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observe
         threads,
         constraints=problem.constraints,
         loss=loss,
+        loss_noise=loss_noise,
         observe=observe,
         edge_pairs=edge_pairs,
         ranks=run.ranks,
