@@ -17,6 +17,7 @@ from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureSource
 from chainfield.native.jit import Array
 from chainfield.scans.fields.clues import Views, add_number_clues, add_place_clues, add_row_clues, add_word_clues
+from chainfield.scans.fields.table_clues import add_table_clues
 from chainfield.scans.geometry.clues import NOWHERE, Clues, Geometry, at, binned, features_of, fingerprints_of
 from chainfield.scans.values.amounts import read_amount
 from chainfield.scans.values.dates import read_date
@@ -71,6 +72,7 @@ def _unit_clues(geometry: Geometry) -> Clues:
     # The scope is the page, so that a second invoice in a file looks as it would alone.
     add_row_clues(on_form, geometry, views, geometry.page)
     add_number_clues(on_form, geometry, views, geometry.page)
+    add_table_clues(on_form, geometry)
     clues.extend(on_form, where=~is_prose)
     _add_context_clues(clues, geometry, views, written, is_prose)
     _add_date_clues(clues, geometry, written)
