@@ -153,7 +153,7 @@ def _lesson_of_rows(name: str, finders: Sequence[Finder], tables: list[list[dict
         _target_of_rows(head, finder.document, table, placed_rows)
         for finder, table, placed_rows in zip(finders, tables, placed, strict=True)
     ]
-    return Lesson(head, sightings, targets, np.ones((1, len(head.labels)), bool), _ROWS_WEIGHT)
+    return Lesson(head, sightings, targets, np.array([np.ones(len(head.labels), bool), ~head.marks_values]), _ROWS_WEIGHT)
 
 
 def _target_of_rows(
@@ -169,11 +169,13 @@ def _target_of_rows(
         for number, run in enumerate(runs)
     ]
     target, lines = _marking(len(document), spans), lines_of(document)
+    any_label, any_outside = len(head.labels), len(head.labels) + 1
+    target.labels[~target.is_value] = any_outside
     row_lines = [[lines[first] for runs in row.values() for first, _ in runs] for row in placed]
     for number in (number for number, row in enumerate(table) if len(placed[number]) < len(row)):
         near = row_lines[number] or [line for others in row_lines[max(number - 1, 0) : number + 2] for line in others]
         is_near = (lines >= min(near, default=0) - 1) & (lines <= max(near, default=lines[-1]) + 1)
-        target.labels[is_near & ~target.is_value] = len(head.labels)
+        target.labels[is_near & ~target.is_value] = any_label
     return target
 
 

@@ -14,7 +14,7 @@ from chainfield.scans.values.text import letters_and_digits
 
 # These write some month names or marks otherwise than their language does.
 _VARIANTS = ("ar_DZ", "ar_MA", "ar_SY", "de_AT", "de_CH", "es_PE", "es_UY", "sr_Latn", "uz_Cyrl")
-# A month name has one meaning if so many times as many spellings have that one as have any other.
+# A month name has one meaning if so many times as many languages have that one as have any other.
 _CLEAR_MAJORITY = 10
 
 
@@ -26,17 +26,25 @@ class NumberMarks(NamedTuple):
 
 
 @cache
-def month_numbers() -> dict[str, list[int]]:
-    """The months that a name may mean, by its `letters_and_digits`. A few have two, such as `listopad`."""
-    uses: defaultdict[str, Counter[int]] = defaultdict(Counter)
-    for locale, context, width in product(_locales(), ("format", "stand-alone"), ("wide", "abbreviated")):
-        for number, name in locale.months[context][width].items():
-            uses[letters_and_digits(name)][number] += 1
-    return {
-        name: sorted(number for number, count in counts.items() if count * _CLEAR_MAJORITY > max(counts.values()))
-        for name, counts in uses.items()
-        if not name.isdecimal()
-    }
+def month_numbers() -> dict[str, dict[str, int]]:
+    """For the `letters_and_digits` of each month name, the month that it means in each language that has it."""
+    months: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for locale in _locales():
+        # Some languages join a word to the name, as Hebrew does.
+        joined = regex.search(r"([^\W\dA-Za-z]*)MMMM([^\W\dA-Za-z]*)", locale.date_formats["long"].pattern)
+        before, after = joined.groups() if joined else ("", "")
+        for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
+            for number, name in locale.months[context][width].items():
+                for spelling in {name, before + name + after}:
+                    months[letters_and_digits(spelling)][locale.language] = number
+    return {name: _without_rare_meanings(meanings) for name, meanings in months.items() if not name.isdecimal()}
+
+
+@cache
+def languages_at_odds() -> frozenset[str]:
+    """Those that have a month name which means another month elsewhere, as `listopad` does."""
+    at_odds = (meanings for meanings in month_numbers().values() if len(set(meanings.values())) > 1)
+    return frozenset(language for meanings in at_odds for language in meanings)
 
 
 @cache
@@ -59,6 +67,11 @@ def conjunctions() -> frozenset[str]:
     """The words that `&` stands for."""
     pairs = (locale.list_patterns["standard"]["2"] for locale in _locales())
     return frozenset(letters_and_digits(regex.sub(r"\{\d\}", "", pair)) for pair in pairs) - {""}
+
+
+def _without_rare_meanings(meanings: dict[str, int]) -> dict[str, int]:
+    counts = Counter(meanings.values())
+    return {name: month for name, month in meanings.items() if counts[month] * _CLEAR_MAJORITY > max(counts.values())}
 
 
 @cache

@@ -31,7 +31,7 @@ _FORMS = (
     rf"{_DAY}{_GAP}(?:(?P<word>{_WORD}){_GAP}){{1,5}}{_YEAR}",
     rf"{_DAY} (?P<word>{_WORD} \d\d?)(?:,| {_WORD}) {_YEAR}",  # Vietnamese numbers its months
     rf"(?<!{_LETTERS})(?P<word>{_WORD}){_GAP}{_DAY}(?: ?\p{{L}}{{2}})?(?=\D){_GAP}{_YEAR}",
-    rf"{_YEAR}{_GAP}(?P<word>{_WORD}){_GAP}{_DAY}",
+    rf"{_YEAR}{_GAP}(?:{_LETTERS}\. )?(?P<word>{_WORD}){_GAP}{_DAY}",
     rf"{_YEAR}\.? {_LETTERS}{{1,4}}\.? {_DAY}\.? (?P<word>{_WORD})",
     rf"{_DAY}(?P<mark>[-/. ]?)(?P<word>{_WORD})\.?(?P=mark)'?(?P<year>\d\d)",
 )
@@ -84,11 +84,13 @@ def _read(match: regex.Match[str]) -> Readings:
     if "first" in parts:
         return _in_any_order(parts["first"], parts["second"], parts["last"], parts["mark"])
     if "month" in parts:
-        months = {"": int(parts["month"])}
-    else:
-        months = _months_named(list(map(letters_and_digits, match.captures("word"))))
-    days = {convention: _date(parts["year"], month, parts["day"]) for convention, month in months.items()}
-    return Readings({convention: day for convention, day in days.items() if day})
+        day = _date(parts["year"], int(parts["month"]), parts["day"])
+        return Readings.certain(day) if day else Readings()
+    # Here the conventions are languages.
+    months = _months_named(list(map(letters_and_digits, match.captures("word"))))
+    days = {language: _date(parts["year"], month, parts["day"]) for language, month in months.items()}
+    ruled_out = sorted(cldr.languages_at_odds() - months.keys()) if months else ()
+    return Readings({language: day for language, day in days.items() if day}, tuple(ruled_out))
 
 
 def _in_any_order(first: str, second: str, last: str, mark: str) -> Readings:
@@ -99,11 +101,11 @@ def _in_any_order(first: str, second: str, last: str, mark: str) -> Readings:
 
 
 def _months_named(words: list[str]) -> dict[str, int]:
-    """The month that the longest of the words names, if the others only join it to the numbers."""
+    """By language, the month that the longest of the words names, if the others only join it to the numbers."""
     for name in sorted(words, key=len, reverse=True):
         if name in cldr.month_numbers():
             if all(len(word) <= _JOINING_LETTERS for word in words if word != name):
-                return {f"{name}={number}": number for number in cldr.month_numbers()[name]}
+                return cldr.month_numbers()[name]
             break
     return {}
 

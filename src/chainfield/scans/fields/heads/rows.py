@@ -14,6 +14,7 @@ import numpy as np
 from chainfield.chain import ChainBatch
 from chainfield.document import Document
 from chainfield.labels import Constraints, LabelSet, constraints_for
+from chainfield.native.jit import Array
 from chainfield.pages import FieldSpec
 from chainfield.runtime.store import require
 from chainfield.scans.fields.heads.base import (
@@ -55,14 +56,26 @@ class RowsHead(FieldHead):
 
     @cached_property
     def labels(self) -> LabelSet:  # type: ignore[override]
-        """O, and then B, I, E and S for each of `parts`."""
-        names = (f"{'more ' if part.goes_on else ''}{part.column}" for part in self.parts)
-        return LabelSet(("O", *(f"{role}-{number} {name}" for number, name in enumerate(names) for role in "BIES")))
+        """O; then B, I, E and S for each of `parts`; and then for each of those, the tokens that follow it."""
+        names = [f"{number} {part.column}" for number, part in enumerate(self.parts)]
+        return LabelSet(("O", *(f"{role}-{name}" for name in names for role in "BIES"), *(f"after {name}" for name in names)))
+
+    @property
+    def marks_values(self) -> Array:
+        numbers = np.arange(len(self.labels))
+        return (numbers != OUTSIDE) & (numbers <= ONLY * len(self.parts))
 
     @cached_property
     def constraints(self) -> Constraints:  # type: ignore[override]
-        """What keeps spans well-formed."""
-        return constraints_for(self.labels.names, "BIOES")
+        """Spans are well-formed. The tokens between them remember the last, so the chain learns the columns' order."""
+        spans = constraints_for([name if name[1:2] == "-" else "O" for name in self.labels.names], "BIOES")
+        outside = np.flatnonzero(~self.marks_values)
+        start, transitions = spans.start.copy(), spans.transitions.copy()
+        start[outside[1:]] = transitions[:, outside] = -np.inf
+        transitions[outside, outside] = 0.0
+        for kind, follower in enumerate(outside[1:]):
+            transitions[[ONLY * kind + LAST, ONLY * kind + ONLY], follower] = 0.0
+        return Constraints(start, transitions, spans.end)
 
     @property
     def fields(self) -> list[FieldSpec]:
@@ -75,7 +88,7 @@ class RowsHead(FieldHead):
         parts = zip(documents, chain.split(chain.viterbi()[0]), chain.offsets.tolist(), absences(chain), strict=False)
         for document, path, offset, absence in parts:
             kinds, roles = np.divmod(path - 1, ONLY)
-            roles = np.where(path == OUTSIDE, OUTSIDE, roles + 1)
+            roles = np.where(self.marks_values[path], roles + 1, OUTSIDE)
             firsts, stops = (
                 np.flatnonzero(np.isin(roles, (FIRST, ONLY))),
                 1 + np.flatnonzero(np.isin(roles, (LAST, ONLY))),

@@ -112,7 +112,7 @@ class Spelling:
 
     def _value(self, document: Document, text: str) -> Value | None:
         readings = readings_of(text, self.type)
-        if len(readings.values) < 2:
+        if len(set(readings.values.values())) < 2:
             return readings.chosen()
         on_page = ruled_out_by(document.columns[WORD].values, self.type)
         # A page's dates have one order, whoever issued it. But its other numbers may be rates, times or weights.

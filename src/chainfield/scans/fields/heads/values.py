@@ -34,7 +34,7 @@ _LEAST_CONFIDENCE = 0.15
 # A value on another page is a rival if it is so many times as likely as that the field is absent.
 _RIVAL_ODDS = 4
 _LEAST_SPAN_PROBABILITY = 0.05
-_LEAST_LISTED_CONFIDENCE = 0.4
+_LEAST_LISTED_CONFIDENCE = 0.35
 _LONGEST_LISTED_TOKENS = 60
 
 

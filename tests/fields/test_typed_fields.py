@@ -1,0 +1,167 @@
+"""Typed values, several values and line items, from training to what `extract` and `eval` give."""
+
+import pickle
+import random
+import unicodedata
+from datetime import date, timedelta
+
+import pytest
+
+from chainfield import train
+from chainfield.data.formats.scan_records import field_objects, lines_document
+from chainfield.errors import ChainfieldError, DataWarning
+from chainfield.scans.fields import training
+
+WORDS = ["oak", "brass", "hinge", "long", "panel", "steel", "bolt", "green", "frame", "glass", "shelf", "cable"]
+NAMES = ["Alder", "Birch", "Cedar", "Dogwood", "Elm", "Fir", "Gorse", "Hazel", "Ivy", "Juniper", "Larch", "Maple"]
+
+
+def scan(*pages, **fields):
+    """Each page is rows of cells, in columns 250 wide."""
+    lines = [
+        {"text": text, "bbox": [250 * x, 24 * y, 250 * x + 8 * len(text), 24 * y + 16], "page": number}
+        for number, page in enumerate(pages, 1)
+        for y, cells in enumerate(page)
+        for x, text in enumerate([cells] if isinstance(cells, str) else cells)
+        if text
+    ]
+    return lines_document({"lines": lines, "fields": fields}, labelled=True)
+
+
+def invoice(number="A-7", day="14/03/2024", total="9.90", order=("PO number", "51234")):
+    return ["Harbour Café", ("Invoice", number), ("Date", day), order, "Paper", ("Total", total), "Thank you"]
+
+
+def invoices(spell_day=lambda day: f"{day:%d/%m/%Y}", step=11):
+    for n in range(1, 21):
+        day, total = date(2024, 1, 1) + timedelta(step * n), f"{37 * n}.50"
+        page = invoice(f"A-{n}", spell_day(day), total, ("PO number", str(40_000 + 97 * n)))
+        yield scan(page, number=f"A-{n}", date=day.isoformat(), total=total, order=40_000 + 97 * n, seller="Harbour Cafe")
+
+
+def values(tagger, document, **choices):
+    return field_objects(next(tagger.extract(document, **choices)).fields)["values"]
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return pickle.loads(pickle.dumps(train(list(invoices()))))
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("-86.40", "-86.40"),
+        ("(86.40)", "-86.40"),
+        ("86,40-", "-86.40"),
+        ("- 86.40", "-86.40"),
+        ("\N{MINUS SIGN}€1.286,40", "-1286.40"),
+        ("12 500,00", "12500.00"),
+        ("1’860’000.50", "1860000.50"),
+    ],
+)
+def test_an_amount_comes_whole_in_a_spelling_that_training_lacked(tagger, text, value):
+    total = next(tagger.extract(scan(invoice(total=text)))).fields["total"]
+    assert (total.value, total.typed) == (text, value)
+
+
+def test_a_minus_between_the_currency_and_the_amount(tagger):
+    assert values(tagger, scan(invoice(total="CHF-1’234.50")))["total"] == "-1234.50"
+
+
+def test_a_dash_that_training_showed_to_be_no_minus_is_left_out():
+    tagger = train([scan(["Shop", f"Total - {n}.50", "Bye"], total=f"{n}.5") for n in range(12)])
+    assert values(tagger, scan(["Shop", "Total - 77.50", "Bye"])) == {"total": "77.50"}
+
+
+def test_the_order_of_day_and_month_comes_from_the_page_or_from_training(tagger):
+    assert values(tagger, scan(invoice(day="05/03/2024")))["date"] == "2024-03-05"
+    assert values(tagger, scan([*invoice(day="05/03/2024"), "Shipped on 04/25/2024"]))["date"] == "2024-05-03"
+    assert values(tagger, scan(invoice(day="5. März 2024")))["date"] == "2024-03-05"
+    month_first = train(list(invoices(lambda day: f"{day:%m/%d/%Y}")))
+    assert values(month_first, scan(invoice(day="05/03/2024")))["date"] == "2024-05-03"
+
+
+def test_a_date_whose_order_is_unknown_stays_text():
+    tagger = train(list(invoices(lambda day: f"{day:%B} {day.day}, {day.year}")))
+    assert values(tagger, scan(invoice(day="05/03/2024")))["date"] == "05/03/2024"
+
+
+def test_absent_fields_get_nothing(tagger):
+    assert values(tagger, scan(invoice(day="to follow", order=("Customer number", "55123")))).keys() == {
+        "number",
+        "total",
+        "seller",
+    }
+
+
+def test_another_spelling_of_the_same_text_gives_the_same_values(tagger):
+    page = invoice(number="Ａ-７", total="9.\u200b90")
+    page[0], page[5] = unicodedata.normalize("NFD", page[0]), ("To\xadtal", page[5][1])
+    plain, other = (next(tagger.extract(scan(one))).fields for one in (invoice(), page))
+    assert other["total"].typed == "9.90" and other["seller"].value == page[0]
+    assert [one.confidence for one in other.values()] == pytest.approx([one.confidence for one in plain.values()], abs=0.02)
+
+
+def test_two_invoices_in_one_file_give_no_confident_row(tagger):
+    with pytest.warns(DataWarning, match="two documents"):
+        result = next(tagger.extract(scan(invoice(), invoice("A-8", "15/03/2024", "700.00"))))
+    assert max(finding.confidence for finding in result.findings()) <= 0.5
+    assert len(values(tagger, scan(invoice(), invoice()), min_confidence=0.9)) == 5
+
+
+def test_min_confidence_leaves_out_what_is_less_sure(tagger):
+    found = next(tagger.extract(scan(invoice()))).fields
+    least = min(found.values(), key=lambda finding: finding.confidence)
+    result = next(tagger.extract(scan(invoice()), min_confidence=least.confidence + 1e-9))
+    assert result.fields.keys() == found.keys() - {least.label} and least.label in result.absent
+    with pytest.raises(ChainfieldError, match="from 0 to 1"):
+        tagger.extract(scan(invoice()), min_confidence=90)
+
+
+def test_eval_compares_by_value(tagger):
+    typed = {"number": "a 7", "date": "2024-03-14", "total": "9.9", "order": "51235", "seller": "HARBOUR CAFE"}
+    scores = tagger.evaluate(scan(invoice(), **typed)).fields
+    assert [name for name, score in scores.items() if score.f1 < 1] == ["order"]
+    assert tagger.evaluate(scan(invoice(), **typed), ignore_case=False).fields["seller"].f1 == 0
+
+
+def contract(seed):
+    rng = random.Random(seed)
+    parties = [f"{name} {rng.choice(NAMES)}son Ltd" for name in rng.sample(NAMES, rng.choice([2, 3]))]
+    state, other = rng.sample(NAMES, 2)
+    text = [*(f"made by {party} , a party ," for party in parties), *rng.choices(WORDS, k=400)]
+    text += [f"an office in {other}land .", *rng.choices(WORDS, k=400), f"under the laws of {state}land ."]
+    words = " ".join(text + rng.choices(WORDS, k=200)).split()
+    lines = [" ".join(words[first : first + 18]) for first in range(0, len(words), 18)]
+    return scan(lines[:30], lines[30:], party=parties, law=[f"{state}land"])
+
+
+def test_long_documents_with_several_values(monkeypatch):
+    monkeypatch.setattr(training, "_FEW_TOKENS", 1000)
+    tagger = pickle.loads(pickle.dumps(train(list(map(contract, range(16))))))
+    for document in map(contract, range(100, 104)):
+        assert values(tagger, document) == document.fields
+
+
+def order(seed):
+    """Descriptions wrap, and the table crosses a page; at times within a description."""
+    rng, items, lines = random.Random(seed), [], []
+    for _ in range(rng.randint(2, 5)):
+        words, count, cents = rng.sample(WORDS, rng.choice([2, 3, 5])), rng.randint(1, 3), rng.randrange(100, 9000)
+        amount = f"{count * cents / 100:.2f}"
+        items.append({"name": " ".join(words), "count": str(count), "amount": amount})
+        lines += [(" ".join(words[:3]), str(count), f"{cents / 100:.2f}", amount), " ".join(words[3:])]
+    lines, header = list(filter(None, lines)), ("Item", "Qty", "Each", "Amount")
+    cut, total = rng.randrange(1, len(lines)), f"{sum(float(item['amount']) for item in items):.2f}"
+    pages = ["Order", header, *lines[:cut], "Page 1"], [header, *lines[cut:], ("Total", "", "", total), "Page 2"]
+    return scan(*pages, items=items, total=total)
+
+
+def test_line_items_wrap_and_cross_pages():
+    tagger, new = pickle.loads(pickle.dumps(train(list(map(order, range(30)))))), list(map(order, range(100, 110)))
+    assert tagger.field_specs[0].columns == {"name": "text", "count": "number", "amount": "number"}
+    assert [values(tagger, document) for document in new] == [document.fields for document in new]
+    new[0].fields["items"][0]["count"] = "9"
+    rows = tagger.evaluate(new).fields["items"]
+    assert rows.recall == pytest.approx(1 - 1 / rows.predicted)
