@@ -36,7 +36,9 @@ def invoices(spell_day=lambda day: f"{day:%d/%m/%Y}", step=11):
     for n in range(1, 21):
         day, total = date(2024, 1, 1) + timedelta(step * n), f"{37 * n}.50"
         page = invoice(f"A-{n}", spell_day(day), total, ("PO number", str(40_000 + 97 * n)))
-        yield scan(page, number=f"A-{n}", date=day.isoformat(), total=total, order=40_000 + 97 * n, seller="Harbour Cafe")
+        yield scan(
+            page, number=f"A-{n}", date=day.isoformat(), total=total, order=40_000 + 97 * n, seller="Harbour Cafe"
+        )
 
 
 def values(tagger, document, **choices):
@@ -74,6 +76,10 @@ def test_a_dash_that_training_showed_to_be_no_minus_is_left_out():
     assert values(tagger, scan(["Shop", "Total - 77.50", "Bye"])) == {"total": "77.50"}
 
 
+def test_an_id_keeps_its_zeros_in_a_field_of_numbers(tagger):
+    assert values(tagger, scan(invoice(order=("PO number", "00123"))))["order"] == "00123"
+
+
 def test_the_order_of_day_and_month_comes_from_the_page_or_from_training(tagger):
     assert values(tagger, scan(invoice(day="05/03/2024")))["date"] == "2024-03-05"
     assert values(tagger, scan([*invoice(day="05/03/2024"), "Shipped on 04/25/2024"]))["date"] == "2024-05-03"
@@ -100,7 +106,9 @@ def test_another_spelling_of_the_same_text_gives_the_same_values(tagger):
     page[0], page[5] = unicodedata.normalize("NFD", page[0]), ("To\xadtal", page[5][1])
     plain, other = (next(tagger.extract(scan(one))).fields for one in (invoice(), page))
     assert other["total"].typed == "9.90" and other["seller"].value == page[0]
-    assert [one.confidence for one in other.values()] == pytest.approx([one.confidence for one in plain.values()], abs=0.02)
+    assert [one.confidence for one in other.values()] == pytest.approx(
+        [one.confidence for one in plain.values()], abs=0.02
+    )
 
 
 def test_two_invoices_in_one_file_give_no_confident_row(tagger):
@@ -156,6 +164,14 @@ def order(seed):
     cut, total = rng.randrange(1, len(lines)), f"{sum(float(item['amount']) for item in items):.2f}"
     pages = ["Order", header, *lines[:cut], "Page 1"], [header, *lines[cut:], ("Total", "", "", total), "Page 2"]
     return scan(*pages, items=items, total=total)
+
+
+def test_a_table_may_show_that_a_space_parts_two_numbers():
+    def bill(n):
+        items = [{"name": WORDS[(n + k) % 12], "count": str(k + 1), "price": f"{100 + 7 * n + k}.50"} for k in range(3)]
+        return scan(["Bill", *(" ".join(item.values()) for item in items), "Thanks"], items=items)
+
+    assert values(train(list(map(bill, range(12)))), bill(40)) == bill(40).fields
 
 
 def test_line_items_wrap_and_cross_pages():

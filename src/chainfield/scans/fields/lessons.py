@@ -153,7 +153,9 @@ def _lesson_of_rows(name: str, finders: Sequence[Finder], tables: list[list[dict
         _target_of_rows(head, finder.document, table, placed_rows)
         for finder, table, placed_rows in zip(finders, tables, placed, strict=True)
     ]
-    return Lesson(head, sightings, targets, np.array([np.ones(len(head.labels), bool), ~head.marks_values]), _ROWS_WEIGHT)
+    return Lesson(
+        head, sightings, targets, np.array([np.ones(len(head.labels), bool), ~head.marks_values]), _ROWS_WEIGHT
+    )
 
 
 def _target_of_rows(

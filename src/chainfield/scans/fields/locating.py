@@ -14,9 +14,11 @@ from chainfield.scans.fields.finder import Finder
 from chainfield.scans.fields.lessons import Lesson, Sighting, lesson_for
 from chainfield.scans.fields.not_found import write_not_found
 from chainfield.scans.geometry.reader import ScanReader
+from chainfield.scans.geometry.tokens import UNITS_APART
 
-# The order of reading is chosen on a sample of about so many characters.
+# The way of reading is chosen on a sample of about so many characters.
 _SAMPLE_CHARACTERS = 300_000
+_CLEARLY_MORE = 1.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +57,22 @@ def locate_values(
     if blank := [scan for scan in scans if not scan.text.strip()]:
         problem = f"this has no text, and is left out ({len(blank):,} such in all). Check the scan, and --lang."
         warnings.warn(str(blank[0].error(problem)), DataWarning, stacklevel=3)
-    located = _in_best_order(scans, names, reader)
+    located = _read_best(scans, names, reader)
     if not_found is not None:
         write_not_found(located.sightings(), not_found)
     _report(located, progress)
     return replace(located, lessons=[lesson for lesson in located.lessons if _found(lesson.sightings)])
 
 
-def _in_best_order(scans: Sequence[Document], names: list[str], reader: ScanReader) -> LocatedValues:
-    """Read by rows; or by columns, if that finds more values and no field is a table."""
+def _read_best(scans: Sequence[Document], names: list[str], reader: ScanReader) -> LocatedValues:
+    """Read by rows, unless another way finds clearly more values."""
     by_rows = replace(reader, by_blocks=False)
-    if any(has_rows(value) for scan in scans for value in (scan.fields or {}).values()):
-        return LocatedValues.search(scans, names, by_rows)
+    has_table = any(has_rows(value) for scan in scans for value in (scan.fields or {}).values())
+    other = replace(by_rows, tokens=UNITS_APART) if has_table else replace(reader, by_blocks=True)
     sample = scans[:: 1 + sum(len(scan.text) for scan in scans) // _SAMPLE_CHARACTERS]
-    trials = (LocatedValues.search(sample, names, choice) for choice in (by_rows, replace(reader, by_blocks=True)))
-    best = max(trials, key=lambda trial: _found(list(trial.sightings())))
+    trials = [LocatedValues.search(sample, names, choice) for choice in (by_rows, other)]
+    found_by_rows, found_otherwise = (_found(list(trial.sightings())) for trial in trials)
+    best = trials[1] if found_otherwise > _CLEARLY_MORE * found_by_rows else trials[0]
     return best if len(sample) == len(scans) else LocatedValues.search(scans, names, best.reader)
 
 

@@ -10,14 +10,21 @@ from chainfield.document import Document
 from chainfield.errors import ChainfieldError
 from chainfield.labels import Scheme
 from chainfield.pages import Layout
-from chainfield.scans.geometry.tokens import TOKEN_PATTERNS, UNITS, cut_by, in_given_order, in_reading_order, read_pages
+from chainfield.scans.geometry.tokens import (
+    TOKEN_PATTERNS,
+    UNIT_TOKENS,
+    cut_by,
+    in_given_order,
+    in_reading_order,
+    read_pages,
+)
 
 
 @dataclass(frozen=True)
 class ScanReader:
     """These settings are stored in the model, so that tagging reads a scan as training did."""
 
-    tokens: str | None = None  # UNITS, or a key of TOKEN_PATTERNS; None uses the tagger's tokeniser
+    tokens: str | None = None  # one of UNIT_TOKENS or TOKEN_PATTERNS; None uses the tagger's tokeniser
     by_blocks: bool = True  # read each column of text whole, and not row by row across the page
     is_one_sequence: bool = False  # all pages make one chain, as a field has one value in them all
     reading_order: bool = False  # put ready tokens in the order of their boxes
@@ -26,7 +33,7 @@ class ScanReader:
     uses_ocr_confidence: bool = True  # in the confidence of what is found
 
     def __post_init__(self) -> None:
-        if self.tokens is not None and self.tokens not in (*TOKEN_PATTERNS, UNITS):
+        if self.tokens is not None and self.tokens not in (*TOKEN_PATTERNS, *UNIT_TOKENS):
             raise ValueError(f"it cuts scans by {self.tokens!r:.40}, which only a newer release could have")
 
     def with_reading_order(self) -> Self:
@@ -47,7 +54,7 @@ class ScanReader:
             pages = [replace(page, confidences=np.ones(len(page.texts))) for page in document.require_layout().pages]
             document = replace(document, layout=Layout.of(pages))
         cut = tokenizer if self.tokens is None else cut_by(self.tokens)
-        tokens = read_pages(document, cut, self.by_blocks, marks_gaps=self.tokens == UNITS)
+        tokens = read_pages(document, cut, self.by_blocks, marks_gaps=self.tokens in UNIT_TOKENS)
         return replace(tokens, sentence_bounds=np.array([0, len(tokens)])) if self.is_one_sequence else tokens
 
     def in_given_order(self, tagged: Document, given: Document, scheme: Scheme | None) -> Document:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import regex
@@ -24,6 +24,9 @@ TOKEN_PATTERNS = {
 }
 # These tokens have no single pattern: each amount and each date is one. They need to know of wide gaps.
 UNITS = "units.v1"
+# The same, for tables in which a single space parts a count from a price: `2 450.00` is then two amounts.
+UNITS_APART = "units-apart.v1"
+UNIT_TOKENS = (UNITS, UNITS_APART)
 # A gap between pieces is wide if it is more than so many of their characters.
 _WIDEST_SPACE = 1.5
 _WIDE_SPACE = regex.compile(r"\s{2,}|\t")
@@ -31,11 +34,11 @@ _WIDE_SPACE = regex.compile(r"\s{2,}|\t")
 
 @cache
 def cut_by(name: str) -> Callable[[Document], Document]:
-    """A function that cuts raw text into `UNITS`, or the tokens of one of `TOKEN_PATTERNS`, as one sentence."""
-    if name == UNITS:
+    """A function that cuts raw text into the tokens of one of `UNIT_TOKENS` or `TOKEN_PATTERNS`, as one sentence."""
+    if name in UNIT_TOKENS:
         from chainfield.scans.geometry.units import cut_into_units  # only models of fields need Babel
 
-        return cut_into_units
+        return partial(cut_into_units, spaces_group=name == UNITS)
     pattern = regex.compile(TOKEN_PATTERNS[name])
 
     def cut(document: Document) -> Document:

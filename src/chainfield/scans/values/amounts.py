@@ -18,14 +18,15 @@ _NO_CENTS = rf"[.,][{DASHES}]{{1,2}}(?!\d)"  # as in 45,-
 _MOST_DIGITS = 30
 
 
-@cache
-def amount_pattern() -> str:
+def amount_pattern(spaces_group: bool) -> str:
     """A whole amount. A currency is part of it only where it stands within the sign or the brackets."""
     marks = regex.escape("".join(cldr.number_marks()).replace(" ", "").replace("'", ""))
     # The 4 of `A4 100.00` starts no amount, but the 1 of `EUR1 234,00` does.
     start = rf"(?=\d)(?:(?<!\p{{Latin}})|(?<=\b{currency_pattern()}))"
     grouped = rf"{start}[1-9]\d{{0,2}}(?: \d{{3}})+(?:[{marks}]\d+)?(?![-/:{marks}]?\d)"
-    digits = rf"(?:{grouped}|(?:(?<![\w.,)])\.)?\d++(?:[{marks}]\d++|'\d{{3}}(?!\d))*+(?![-/:]\d))(?:{_NO_CENTS})?"
+    unspaced = rf"(?:(?<![\w.,)])\.)?\d++(?:[{marks}]\d++|'\d{{3}}(?!\d))*+(?![-/:]\d)"
+    digits = rf"(?:{grouped}|{unspaced})" if spaces_group else unspaced
+    digits += f"(?:{_NO_CENTS})?"
     before, after = f"(?:{currency_pattern()} ?)?", f"(?: ?{currency_pattern()})?"
     return "|".join(
         (

@@ -15,9 +15,9 @@ from chainfield.scans.values.dates import read_date
 from chainfield.scans.values.readings import Readings, Value
 from chainfield.scans.values.text import letters_and_digits
 
+_NONE = Readings()
 # A column has a type if this share of its cells read as one. The rest may be notes, or slips.
 _LEAST_SHARE = 0.8
-# As a number, such an id would lose its zeros or, in a spreadsheet, its last digits.
 _ID = regex.compile(r"0\d\d+|\d{16,}")
 # Such as R-17 or K17, though R and K are currencies too.
 _CODE = regex.compile(r"[A-Z]+-\d+|[A-Z]\d+")
@@ -27,10 +27,15 @@ _AMOUNT_MARKS = regex.compile(r"[^\p{L}]+|\bCR$|\bx\b", regex.IGNORECASE)
 
 def readings_of(text: str, kind: ValueType) -> Readings:
     """The ways to read a text as a date or as a number. Text has none."""
-    if kind == "text":
-        return Readings()
+    if kind == "text" or text.isalpha():
+        return _NONE
     plain = " ".join(normalize(text).split())
     return read_date(plain) if kind == "date" else read_amount(plain)
+
+
+def is_id(text: str) -> bool:
+    """Whether as a number it would lose its zeros or, in a spreadsheet, its last digits."""
+    return _ID.fullmatch(text) is not None
 
 
 def ruled_out_by(texts: Iterable[str], kind: ValueType) -> Counter[str]:
@@ -83,7 +88,7 @@ def _inferred_type(cells: Sequence[str]) -> ValueType:
     enough = max(_LEAST_SHARE * len(cells), 1)
     if sum(not cell.isdecimal() and bool(readings_of(cell, "date").values) for cell in cells) >= enough:
         return "date"
-    ids = sum(bool(_ID.fullmatch(cell)) for cell in cells)
+    ids = sum(map(is_id, cells))
     return "number" if sum(map(_is_number, cells)) >= enough and ids <= len(cells) // 50 else "text"
 
 

@@ -58,7 +58,9 @@ class RowsHead(FieldHead):
     def labels(self) -> LabelSet:  # type: ignore[override]
         """O; then B, I, E and S for each of `parts`; and then for each of those, the tokens that follow it."""
         names = [f"{number} {part.column}" for number, part in enumerate(self.parts)]
-        return LabelSet(("O", *(f"{role}-{name}" for name in names for role in "BIES"), *(f"after {name}" for name in names)))
+        return LabelSet(
+            ("O", *(f"{role}-{name}" for name in names for role in "BIES"), *(f"after {name}" for name in names))
+        )
 
     @property
     def marks_values(self) -> Array:

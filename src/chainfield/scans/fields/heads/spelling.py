@@ -5,19 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, Self, get_args
 
 import numpy as np
 import regex
 
-from chainfield.document import WORD, Document
+from chainfield.document import WORD, Column, Document
 from chainfield.native.jit import Array
 from chainfield.pages import Finding, ValueType
 from chainfield.runtime.store import require
 from chainfield.scans.geometry.clues import folded
 from chainfield.scans.values.amounts import DASHES, currency_pattern
-from chainfield.scans.values.columns import TypedColumn, readings_of, ruled_out_by
+from chainfield.scans.values.columns import TypedColumn, is_id, readings_of, ruled_out_by
 from chainfield.scans.values.readings import Value
 from chainfield.scans.values.text import letters_and_digits
 
@@ -112,9 +112,11 @@ class Spelling:
 
     def _value(self, document: Document, text: str) -> Value | None:
         readings = readings_of(text, self.type)
+        if self.type == "number" and is_id(text):
+            return None
         if len(set(readings.values.values())) < 2:
             return readings.chosen()
-        on_page = ruled_out_by(document.columns[WORD].values, self.type)
+        on_page = _ruled_out_by_words(document.columns[WORD], self.type)
         # A page's dates have one order, whoever issued it. But its other numbers may be rates, times or weights.
         return readings.chosen(*((on_page, *self.ruled_out) if self.type == "date" else (*self.ruled_out, on_page)))
 
@@ -124,8 +126,8 @@ def loose_dash(document: Document, token: int) -> int | None:
     start = int(document.offsets[token, 0])
     before = document.text[max(start - _LOOK_BACK, 0) : start]
     match = _loose_dash().search(before)
-    is_id = before[-1:] == "-" and before[-2:-1].isalpha() and document.tokens[token].isdecimal()
-    if match is None or is_id:
+    is_in_code = before[-1:] == "-" and before[-2:-1].isalpha() and document.tokens[token].isdecimal()
+    if match is None or is_in_code:
         return None
     return int(document.offsets[:, 0].searchsorted(start - len(match[0])))
 
@@ -135,6 +137,11 @@ def _loose_dash() -> regex.Pattern[str]:
     """After a number, a dash makes a range. Before a wide gap, it is an empty cell."""
     dashes = DASHES + "\N{MINUS SIGN}"
     return regex.compile(rf"(?<![\d{dashes}] ?)[{dashes}] ?(?:{currency_pattern()} ?)?\Z")
+
+
+@lru_cache(4)  # each of a table's many cells asks again
+def _ruled_out_by_words(words: Column, kind: ValueType) -> Counter[str]:
+    return ruled_out_by(words.values, kind)
 
 
 def _text(document: Document, first: int, stop: int) -> str:

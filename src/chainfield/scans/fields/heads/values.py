@@ -35,6 +35,7 @@ _LEAST_CONFIDENCE = 0.15
 _RIVAL_ODDS = 4
 _LEAST_SPAN_PROBABILITY = 0.05
 _LEAST_LISTED_CONFIDENCE = 0.35
+_LEAST_VARIANT_CONFIDENCE = 0.8
 _LONGEST_LISTED_TOKENS = 60
 
 
@@ -131,12 +132,11 @@ class ValuesHead(TypedHead):
             yield Answer(self._distinct(groups), absence)
 
     def _distinct(self, groups: dict[str, list[tuple[Run, float]]]) -> list[Pick]:
-        """The likely values in reading order, without those that are a shorter or longer form of a likelier one."""
+        """The likely values in reading order, without doubtful shorter or longer forms of a likelier one."""
         kept: dict[str, Pick] = {}
         for key, ((run, probability), *_) in groups.items():
-            is_variant = (
-                self.spelling.type == "text" and key.isalpha() and any(key in other or other in key for other in kept)
-            )
+            is_part = key.isalpha() and any(key in other or other in key for other in kept)
+            is_variant = is_part and probability < _LEAST_VARIANT_CONFIDENCE
             overlaps = any(run[0] < pick.runs[0][1] and pick.runs[0][0] < run[1] for pick in kept.values())
             if probability >= _LEAST_LISTED_CONFIDENCE and not (is_variant or overlaps):
                 kept[key] = Pick(self.name, [run], probability)
