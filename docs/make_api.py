@@ -12,6 +12,13 @@ PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Training and tagging": ["train", "distill", "load", "Tagger", "Document", "Span"],
     "Whole files": ["tag_files", "extract_files", "convert", "compare", "compile_kernels"],
+    "Annotating": [
+        "check",
+        "annotation.result.CheckResult",
+        "annotation.suspects.Suspect",
+        "annotation.suspects.Reading",
+        "pick",
+    ],
     "Results": [
         "metrics.Evaluation",
         "metrics.SpanScore",

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from chainfield.estimators.crf import CRF as CRF
     from chainfield.estimators.hmm import HMM as HMM
     from chainfield.estimators.memm import MEMM as MEMM
+    from chainfield.jobs.check import check as check
     from chainfield.jobs.compiling import compile_kernels as compile_kernels
     from chainfield.jobs.convert import convert as convert
     from chainfield.jobs.distill import distill as distill
     from chainfield.jobs.extract import extract_files as extract_files
+    from chainfield.jobs.pick import pick as pick
     from chainfield.jobs.tag import tag_files as tag_files
     from chainfield.jobs.train import train as train
     from chainfield.tagger import Tagger as Tagger
@@ -41,6 +43,8 @@ _HOMES = {
     "distill": "jobs.distill",
     "tag_files": "jobs.tag",
     "extract_files": "jobs.extract",
+    "check": "jobs.check",
+    "pick": "jobs.pick",
     "convert": "jobs.convert",
     "compare": "comparison",
     "compile_kernels": "jobs.compiling",

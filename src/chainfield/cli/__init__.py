@@ -8,7 +8,7 @@ import warnings
 
 import click
 
-from chainfield.cli import compare, compile, convert, distill, evaluate, explain, extract, tag, train
+from chainfield.cli import check, compare, compile, convert, distill, evaluate, explain, extract, pick, tag, train
 from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
 from chainfield.runtime.files import discard_drafts
@@ -22,6 +22,8 @@ from chainfield.runtime.version import __version__
         distill.command,
         tag.command,
         evaluate.command,
+        check.command,
+        pick.command,
         convert.command,
         extract.command,
         explain.command,

@@ -178,16 +178,21 @@ def _train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
     return train_fields(data, origin, job)
 
 
-def _read(items: Sequence[PathLike | Document], job: TrainingJob) -> tuple[list[Document], Origin]:
-    choices = job.options.input
+def training_origin(items: Sequence[PathLike | Document], options: Options) -> Origin:
+    """How to read the training files, before anything is known of what they hold."""
+    choices = options.input
     paths = (item for item in items if not isinstance(item, Document))
-    origin = Origin(
+    return Origin(
         format=next((formats.format_of(path, choices.format, choices.encoding, choices.text) for path in paths), None),
         label=None if choices.label is None else str(choices.label),
         text=choices.text,
         # A template counts the file's columns as they stand.
-        skips_numbers=job.options.linear.template is None,
+        skips_numbers=options.linear.template is None,
     )
+
+
+def _read(items: Sequence[PathLike | Document], job: TrainingJob) -> tuple[list[Document], Origin]:
+    choices, origin = job.options.input, training_origin(items, job.options)
     documents: list[Document] = []
     for item in items:
         try:

@@ -122,6 +122,17 @@ class Evaluation:
             for name in sorted(self.gold_spans + self.predicted_spans)
         }
 
+    @property
+    def by_label(self) -> dict[str, SpanScore]:
+        """`types`; or the score of each plain tag, whose counts add up to `accuracy`."""
+        if self.has_spans:
+            return self.types
+        gold, predicted = Counter[str](), Counter[str]()
+        for (gold_tag, predicted_tag), count in self.tag_pairs.items():
+            gold[gold_tag] += count
+            predicted[predicted_tag] += count
+        return {tag: SpanScore(self.tag_pairs[tag, tag], predicted[tag], gold[tag]) for tag in gold + predicted}
+
     def confusions(self, count: int = 10) -> list[tuple[str, str, int]]:
         """The commonest mistakes, each (gold tag, predicted tag, tokens)."""
         wrong = [(gold, predicted, tokens) for (gold, predicted), tokens in self.tag_pairs.items() if gold != predicted]

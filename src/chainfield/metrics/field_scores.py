@@ -31,6 +31,11 @@ class FieldEvaluation:
         return {name: SpanScore(right[name], given[name], self.gold[name]) for name in self.gold + given}
 
     @property
+    def by_label(self) -> dict[str, SpanScore]:
+        """`fields`, under the name that `Evaluation` has for such scores."""
+        return self.fields
+
+    @property
     def overall(self) -> SpanScore:
         """The score of all fields together."""
         return self.at_least(0.0)

@@ -40,6 +40,7 @@ class ModelKind:
     keeps_checkpoints: bool = True
     resumes_on_any_ranks: bool = False
     can_be_explained: bool = True
+    trains_side_by_side: bool = True  # several may train at once, on threads of one process
     favours_spans: bool = False  # its default training counts a missed span as worse than a false one
 
     def check_options(self, options: Options) -> None:
@@ -128,6 +129,7 @@ KINDS = {
                 options=_NETWORK | further_options,
                 fit=f"chainfield.models.neural.{name}:fit",
                 restore=f"chainfield.models.neural.{name}:restore",
+                trains_side_by_side=False,  # PyTorch has one seed and one thread count for the whole process
                 trains_on_many_ranks=True,
             )
             for name, further_options in (
@@ -181,6 +183,11 @@ def check_choice(options: Options) -> None:
 def kind_for(model: str, data: DataKind) -> ModelKind | None:
     """The kind that `--model` means on such data; None if that model cannot learn from it."""
     return next((kind for kind in KINDS.values() if kind.chosen_as == model and data in kind.accepts), None)
+
+
+def trains_side_by_side(options: Options) -> bool:
+    """Whether several such models may train at once in one process, whatever the data."""
+    return all(kind.trains_side_by_side for kind in KINDS.values() if kind.chosen_as == options.model)
 
 
 def stored_class(table: Mapping[str, str], name: str) -> Any:

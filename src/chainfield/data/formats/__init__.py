@@ -2,7 +2,8 @@
 
 A module has `read(path, request)`. To be written it has `write(document, request)`, or `write_all` where
 the file is more than its documents end to end. If its files hold more than tokens and labels, it has
-`extras(document, request)`, so that conversion can keep that or report it.
+`extras(document, request)`, so that conversion can keep that or report it. If its writer gives back the lines of a
+block of sentences, it has `excerpt(document, tokens)`, so that one sentence can be written so.
 """
 
 import os
@@ -23,6 +24,8 @@ __all__ = [
     "TABLE_FORMATS",
     "ReadRequest",
     "WriteRequest",
+    "document_starts",
+    "excerpt",
     "format_of",
     "read",
     "write",
@@ -89,6 +92,21 @@ def write(documents: Iterable[Document], format: str, request: WriteRequest) -> 
     if not hasattr(module, "write"):
         raise InputError(f"tags cannot be written as {format}. Choose another format with --to.")
     return (module.write(document, request) for document in documents)
+
+
+def document_starts(document: Document, format: str, request: ReadRequest) -> set[int]:
+    """Those of a block's S sentences that the file marks as opening a text; S if the mark ends the block."""
+    module = module_of(format)
+    if document.is_one_text or document.original is None:
+        return set()
+    if hasattr(module, "document_starts"):
+        return module.document_starts(document)
+    return module.extras(document, request).document_starts
+
+
+def excerpt(document: Document, tokens: slice, format: str) -> object:
+    """What `Document.original` would be if the file had only the sentence of these tokens."""
+    return None if document.original is None else module_of(format).excerpt(document, tokens)
 
 
 def module_of(format: str) -> ModuleType:

@@ -103,6 +103,17 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     return found
 
 
+def excerpt(document: Document, tokens: slice) -> object:
+    """The block of one sentence, with the comments above it."""
+    block = document.original_as(_Block)
+    rows, lines = block.rows, block.token_lines[tokens]
+    first = lines[0]
+    while first - 1 in block.comment_lines:
+        first -= 1
+    sentence = _read_block(rows.paragraph(first, lines[-1]), rows.source, rows.first_line + first, block.widths[0])
+    return replace(sentence, word_position=block.word_position)
+
+
 def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:
     """The lines that were read, each with its tag as one more column; else new lines."""
     is_first = True

@@ -32,6 +32,8 @@ _NAMED_LABELS = (*_USUAL_LABELS, "deprel")
 _SPAN_ATTRIBUTES = ("NE", "NER", "name")  # as treebanks spell it; the first is ours
 _WIDTH = len(_FIELDS)
 COLUMNS_LINE = re.compile(r"\s*#[ \t]*global\.columns[ \t]*=([^\r\n]*)")
+_NEW_DOCUMENT = re.compile(r"#\s*newdoc\b")
+_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
 _ID = re.compile(r"[0-9]+(?:[-.][0-9]+)?")
 
 
@@ -150,6 +152,30 @@ def extras(document: Document, request: ReadRequest) -> Extras:
         if name.lower() not in ("id", "form", *map(str.lower, block.labels)) and set(values) - {"_"}:
             found.others[f"the column {name}"] = 0
     return found
+
+
+def document_starts(document: Document) -> set[int]:
+    """The sentences that have `# newdoc` above them."""
+    block = document.original_as(_Block)
+    rows = block.rows
+    comments = np.setdiff1d(np.flatnonzero(rows.field_counts), _data_lines(rows))
+    marks = [line for line in comments if _NEW_DOCUMENT.match(rows.fields(line)[0])]
+    return set(np.searchsorted(block.token_lines[document.sentence_bounds[1:] - 1], marks).tolist())
+
+
+def excerpt(document: Document, tokens: slice) -> object:
+    """The block of one sentence, with its comments, ranges and empty nodes."""
+    block = document.original_as(_Block)
+    rows = block.rows
+    first, last = _opening_line(rows, block.token_lines[tokens][0]), block.token_lines[tokens][-1]
+    while first and rows.field_counts[first - 1] and rows.fields(first - 1)[0].startswith("#"):
+        first -= 1
+    while last + 2 < len(rows.first_fields) and _EMPTY_NODE.fullmatch("".join(rows.fields(last + 1)[:1])):
+        last += 1
+    text = rows.paragraph(first, last)
+    if block.names != _FIELDS and not COLUMNS_LINE.match(text):
+        text = f"# global.columns = {' '.join(block.names)}\n{text}"
+    return _find_words(Rows.scan(text, True, rows.source, rows.first_line + first), block.names)[0]
 
 
 def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:

@@ -60,6 +60,14 @@ def extras(document: Document, request: ReadRequest) -> Extras:
     return Extras(others=+Counter({"attributes": int(later), "sequence weights": int(weighted)}))
 
 
+def excerpt(document: Document, tokens: slice) -> object:
+    """The block of one sequence."""
+    rows = document.original_as(_Block).rows
+    assert document.lines is not None
+    first, last = document.lines[tokens][[0, -1]] - rows.first_line
+    return _document(Rows.scan(rows.paragraph(first, last), True, rows.source, rows.first_line + first), False).original
+
+
 def write(document: Document, request: WriteRequest) -> bytes:
     """The lines that were read, each with its tag as the label; else a new line with an attribute for each column."""
     tags, block = document.labels or Column.of([]), document.original

@@ -6,7 +6,7 @@ A table with a whole text in each row is read by `text_table`.
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, compress, islice
 
@@ -118,6 +118,15 @@ def extras(document: Document, request: ReadRequest) -> Extras:
             name = f"Column {position}" if position in unnamed or heading in found.other_columns else heading
             found.other_columns[name] = _column(block, position)
     return found
+
+
+def excerpt(document: Document, tokens: slice) -> object:
+    """The block of one sentence."""
+    block = document.original_as(_Block)
+    rows = list(islice(filter(None, block.rows), tokens.start, tokens.stop))
+    if not block.header.find(SENTENCE):
+        rows.append([])  # only a blank row then ends the sentence
+    return replace(block, rows=rows, lines=block.lines[tokens], bounds=[0], markers={})
 
 
 def write_all(documents: Iterable[Document], request: WriteRequest, separator: str = ",") -> Iterator[bytes]:

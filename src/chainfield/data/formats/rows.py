@@ -59,6 +59,12 @@ class Rows:
         distinct = first_uses(codes)
         return Column(PackedStrings.from_slices(self.data, starts[distinct], ends[distinct]).tolist(), codes)
 
+    def paragraph(self, first: int, last: int) -> str:
+        """The lines from `first` to `last`, neither of which may be blank, and then a blank one."""
+        start, end = self.starts[self.first_fields[first]], self.ends[self.first_fields[last + 1] - 1]
+        text = self.data[start:end].tobytes().decode()
+        return text + ("\r\n" if self.data[end : end + 2].tobytes() == b"\r\n" else "\n") * 2
+
     def splice(self, starts: Array, ends: Array, replacements: Column) -> bytes:
         """The block with each data[start:end] replaced, and a line end after its last line."""
         order, packed = np.argsort(starts, kind="stable"), PackedStrings.of(replacements.values)

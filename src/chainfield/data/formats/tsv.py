@@ -4,5 +4,5 @@ from functools import partial
 
 from chainfield.data.formats import csv
 
-read, extras = csv.read, csv.extras
+read, extras, excerpt = csv.read, csv.extras, csv.excerpt
 write_all = partial(csv.write_all, separator="\t")

@@ -1,8 +1,9 @@
 """Extracted fields against the values that someone typed."""
 
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from chainfield.document import Document
 from chainfield.errors import DataWarning
@@ -13,16 +14,40 @@ from chainfield.scans.fields.table import ValueTable
 from chainfield.scans.values.columns import TypedColumn, readings_of, same_text
 
 
+class Comparison(NamedTuple):
+    """What was found for one field of a scan, against its true values. A single value is a row of one cell."""
+
+    right: list[dict[str, Finding]]
+    wrong: list[dict[str, Finding]]
+    missed: list[dict[str, str]]
+
+
 def score_fields(
     batches: Iterable[tuple[list[Document], list[Document]]], names: list[str], ignore_case: bool
 ) -> FieldEvaluation:
     """Score the fields `names` by value, on batches of gold documents, each with its tagged copies."""
+    pairs = (pair for batch in batches for pair in zip(*batch, strict=True))
+    evaluation = FieldEvaluation()
+    for comparisons in compare_fields(pairs, names, ignore_case):
+        answers = [
+            (name, min(found.confidence for found in row.values()), is_right)
+            for name, one in comparisons.items()
+            for rows, is_right in ((one.right, True), (one.wrong, False))
+            for row in rows
+        ]
+        evaluation.add(+Counter({name: len(one.right) + len(one.missed) for name, one in comparisons.items()}), answers)
+    return evaluation
+
+
+def compare_fields(
+    pairs: Iterable[tuple[Document, Document]], names: list[str], ignore_case: bool
+) -> Iterator[dict[str, Comparison]]:
+    """For each gold document and its tagged copy: the fields `names`, and any others that have a true value."""
     true_rows: list[dict[str, list[dict[str, str]]]] = []
     found_rows: list[dict[str, list[dict[str, Finding]]]] = []
-    for batch in batches:
-        for gold, tagged in zip(*batch, strict=True):
-            true_rows.append({name: _as_rows(value) for name, value in (gold.fields or {}).items()})
-            found_rows.append({name: _as_rows(tagged.field_details[name].found) for name in names})
+    for gold, tagged in pairs:
+        true_rows.append({name: _as_rows(value) for name, value in (gold.fields or {}).items()})
+        found_rows.append({name: _as_rows(tagged.field_details[name].found) for name in names})
     # How a cell is to be read may show only in the rest of its column.
     cells = defaultdict(list)
     for name, rows in (item for fields in true_rows for item in fields.items()):
@@ -35,18 +60,19 @@ def score_fields(
             is_same_value(found[label], cell, columns[name, label], ignore_case) for label, cell in true.items()
         )
 
-    evaluation = FieldEvaluation()
-    for true_fields, found_fields in zip(true_rows, found_rows, strict=True):
-        answers = []
-        for name, given in found_fields.items():
-            unmatched = list(true_fields.get(name, []))
-            for row in given:
-                match = next((true for true in unmatched if is_right(name, row, true)), None)
-                if match is not None:
-                    unmatched.remove(match)
-                answers.append((name, min(found.confidence for found in row.values()), match is not None))
-        evaluation.add({name: len(rows) for name, rows in true_fields.items()}, answers)
-    return evaluation
+    def compared(name: str, true: list[dict[str, str]], found: list[dict[str, Finding]]) -> Comparison:
+        comparison = Comparison([], [], list(true))
+        for row in found:
+            match = next((one for one in comparison.missed if is_right(name, row, one)), None)
+            if match is None:
+                comparison.wrong.append(row)
+            else:
+                comparison.missed.remove(match)
+                comparison.right.append(row)
+        return comparison
+
+    for true, found in zip(true_rows, found_rows, strict=True):
+        yield {name: compared(name, true.get(name, []), found.get(name, [])) for name in {**true, **found}}
 
 
 def is_same_value(found: Finding, cell: str, column: TypedColumn, ignore_case: bool) -> bool:

@@ -21,6 +21,7 @@ class ValueTable:
     fields: list[str]
     rows: Values  # for each scan that has one, the values that are not absent
     records: dict[str, Document] = field(default_factory=dict)  # those scans that are no files of their own
+    lines: dict[str, int] = field(default_factory=dict)  # where each scan's first row stands
 
 
 def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> ValueTable:
@@ -51,7 +52,8 @@ def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> 
     warn_left_out(source, [repr(title) for title, part in linked.items() if part is None], "sheets name no scan")
     warn_left_out(source, [scan for scan in scans if scan not in values], "scans have no row")
     rows = {scan: values[scan] for scan in scans if scan in values}
-    return ValueTable(list(dict.fromkeys(fields)), _with_even_shapes(rows, source))
+    lines = {scan: entries[0].line for part in reversed(parts) for scan, entries in part.by_scan.items()}
+    return ValueTable(list(dict.fromkeys(fields)), _with_even_shapes(rows, source), lines=lines)
 
 
 def _tidied(sheet: Sheet) -> Sheet:

@@ -1,0 +1,1 @@
+"""Help with annotating: how good the data is, which annotations to look at again, and what to annotate next."""

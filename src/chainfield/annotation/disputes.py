@@ -1,0 +1,168 @@
+"""Where a tagger disagrees with annotated tags and spans, and how likely it finds each side."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from chainfield.annotation.suspects import Evidence, Problem, Reading, Suspect, context, line_of
+from chainfield.chain import ChainBatch
+from chainfield.document import Column, Document, Span, in_batches
+from chainfield.labels import LabelSet, TokenSpans, parse_tag
+from chainfield.models.confidence import span_probabilities
+from chainfield.native.jit import Array
+from chainfield.tagger import Tagger
+
+_BATCH_TOKENS = 8192
+# A model gives no probability to a label that it never saw. Such a label may be misspelt, or merely rare.
+_UNSEEN_LABEL_PROBABILITY = 1e-3
+# Where the model finds nothing and cannot say how sure it is, the suspect goes near the end of the list.
+_UNSCORED_ABSENCE = 0.6
+
+
+class _Mark(NamedTuple):
+    """A span, or one token's tag, with the tokens first:stop that it touches."""
+
+    first: int
+    stop: int
+    span: Span
+
+    @property
+    def key(self) -> tuple[int, int, str]:
+        return self.first, self.stop, self.span.label
+
+    def overlap(self, other: "_Mark") -> int:
+        return min(self.stop, other.stop) - max(self.first, other.first)
+
+
+@dataclass(frozen=True)
+class _Dispute:
+    problem: Problem
+    annotated: _Mark | None
+    found: list[_Mark]  # the one that overlaps the annotation most comes first
+    is_inner: bool = False  # the annotation lies within another, so no chain over all tokens can score it
+
+
+def disputed_annotations(tagger: Tagger, documents: Iterable[Document]) -> Iterator[Evidence]:
+    """Every annotation that the tagger would not have made, and every span that it would add."""
+    for batch in in_batches(filter(len, map(tagger.tokenized, documents)), _BATCH_TOKENS):
+        tagged = tagger.tag_all(batch, confidence=True, threads=1)
+        disputed = []
+        for gold, found in zip(batch, tagged, strict=True):
+            disputes = list(_span_disputes(gold, found, tagger) if tagger.has_spans else _tag_disputes(gold, found))
+            if disputes:
+                disputed.append((gold, disputes))
+        probabilities = iter(_probabilities(tagger, disputed).tolist())
+        for gold, disputes in disputed:
+            for dispute in disputes:
+                yield _evidence(gold, dispute, next(probabilities) if dispute.annotated else None)
+
+
+def _tag_disputes(gold: Document, tagged: Document) -> Iterator[_Dispute]:
+    assert tagged.confidences is not None
+    for token, (annotated, found) in enumerate(zip(gold.tags, tagged.tags, strict=True)):
+        if annotated != found:
+            start, end = gold.offsets[token].tolist()
+            reading = _Mark(token, token + 1, Span(start, end, found, float(tagged.confidences[token])))
+            yield _Dispute("label", _Mark(token, token + 1, Span(start, end, annotated)), [reading])
+
+
+def _span_disputes(gold: Document, tagged: Document, tagger: Tagger) -> Iterator[_Dispute]:
+    annotated, found = _marks(gold, gold.spans or tagger.labels.spans(gold)), _marks(gold, tagged.spans)
+    unfound = [mark for key, mark in annotated.items() if key not in found]
+    unannotated = [mark for key, mark in found.items() if key not in annotated]
+    if not (unfound or unannotated):
+        return
+    firsts, stops = _bounds(unannotated)
+    annotated_firsts, annotated_stops = _bounds(annotated.values())
+    is_explained = np.zeros(len(unannotated), bool)
+    for mark in unfound:
+        same_bounds = (firsts == mark.first) & (stops == mark.stop)
+        touched = same_bounds if same_bounds.any() else (firsts < mark.stop) & (stops > mark.first)
+        is_explained |= touched
+        rivals = sorted((unannotated[place] for place in np.flatnonzero(touched)), key=mark.overlap, reverse=True)
+        # The tagger cannot find a span that runs over one of its sentence ends, so it is no judge of that.
+        if _sentence_of(gold, mark.first) == _sentence_of(gold, mark.stop - 1):
+            problem: Problem = "label" if same_bounds.any() else "bounds" if rivals else "extra"
+            covering = np.count_nonzero((annotated_firsts <= mark.first) & (annotated_stops >= mark.stop))
+            yield _Dispute(problem, mark, rivals, is_inner=bool(covering > 1))
+    for place in np.flatnonzero(~is_explained):
+        yield _Dispute("missing", None, [unannotated[place]])
+
+
+def _marks(document: Document, spans: Sequence[Span]) -> dict[tuple[int, int, str], _Mark]:
+    firsts = np.searchsorted(document.offsets[:, 1], [span.start for span in spans], "right").tolist()
+    stops = np.searchsorted(document.offsets[:, 0], [span.end for span in spans]).tolist()
+    return {mark.key: mark for mark in map(_Mark, firsts, stops, spans) if mark.first < mark.stop}
+
+
+def _bounds(marks: Collection[_Mark]) -> tuple[Array, Array]:
+    return np.array([mark.first for mark in marks]), np.array([mark.stop for mark in marks])
+
+
+def _sentence_of(document: Document, token: int) -> int:
+    return int(document.sentence_bounds.searchsorted(token, "right")) - 1
+
+
+def _probabilities(tagger: Tagger, disputed: Sequence[tuple[Document, list[_Dispute]]]) -> Array:
+    """The probability of each annotation that is in dispute, on whichever of the tagger's chains finds it likeliest."""
+    keys, first_row = [], 0
+    for document, disputes in disputed:
+        marks = (dispute.annotated for dispute in disputes if dispute.annotated)
+        keys += [(first_row + mark.first, first_row + mark.stop, mark.span.label) for mark in marks]
+        first_row += len(document)
+    if not keys:
+        return np.empty(0)
+    firsts, stops, labels = zip(*keys, strict=True)
+    marked = TokenSpans(np.array(firsts), np.array(stops), Column.of(labels))
+    chains = tagger.chains([document for document, _ in disputed])
+    # A chain inside another's spans covers only some tokens.
+    heads = (head for head in tagger.heads if chains[head.name].token_count == first_row)
+    on_each_chain = [_probabilities_on(chains[head.name], head.labels, marked) for head in heads]
+    return np.nan_to_num(np.fmax.reduce(on_each_chain), nan=_UNSEEN_LABEL_PROBABILITY)
+
+
+def _probabilities_on(chain: ChainBatch, labels: LabelSet, marked: TokenSpans) -> Array:
+    """NaN for a label that this chain lacks."""
+    if labels.scheme is None:
+        numbers = marked.types.numbered_by(labels.names)
+        return np.where(numbers < 0, np.nan, chain.marginals()[marked.starts, numbers])
+    is_known = marked.types.numbered_by([parse_tag(name)[1] for name in labels.names]) >= 0
+    return np.where(is_known, span_probabilities(chain, labels, marked), np.nan)
+
+
+def _evidence(document: Document, dispute: _Dispute, probability: float | None) -> Evidence:
+    """`probability` is that of the annotation; None if there is none."""
+    mark, rival = dispute.annotated or dispute.found[0], next(iter(dispute.found), None)
+    text, origin, end = document.text, 0, len(document.text)
+    if not document.is_one_text:
+        sentence = _sentence_of(document, mark.first)
+        first, stop = document.sentence_bounds[sentence : sentence + 2]
+        origin, end = int(document.offsets[first, 0]), int(document.offsets[stop - 1, 1])
+    span = replace(mark.span, start=mark.span.start - origin, end=mark.span.end - origin)
+    reading = [
+        Reading(one.start - origin, one.end - origin, text[one.start : one.end], one.label, one.confidence or 0.0)
+        for _, _, one in dispute.found
+    ]
+    if probability is None or dispute.is_inner:
+        # It can have no more than what the model's own reading leaves.
+        probability = 1 - (reading[0].confidence if reading else _UNSCORED_ABSENCE)
+    suspect = Suspect(
+        dispute.problem,
+        document.source,
+        line_of(document, mark.first, mark.span.start),
+        span.start,
+        span.end,
+        text[mark.span.start : mark.span.end],
+        span.label if dispute.annotated else None,
+        probability,
+        sorted(reading, key=lambda one: one.start or 0),
+        *context(text[origin:end], span.start, span.end),
+    )
+    token_count = mark.stop - mark.first
+    if rival is None:
+        return Evidence(suspect, None, 1 - probability, token_count)
+    if dispute.problem == "bounds" and rival.span.label == span.label:
+        token_count = abs(rival.first - mark.first) + abs(rival.stop - mark.stop)
+    return Evidence(suspect, rival.span.label, reading[0].confidence, token_count)
