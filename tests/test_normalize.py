@@ -19,7 +19,7 @@ from chainfield.document import Column
         ("“don’t”\u00a0re\u2011do…", '"don\'t" re-do...'),
         ("Ｏｓｌｏ，１２ ｶﾞｽ ﬁne", "Oslo,12 ガス fine"),
         (unicodedata.normalize("NFD", "서울 Việt"), "서울 Việt"),
-        ("Nike™ m² № ½ น้ำ 👩‍👩‍👧", "Nike™ m² № ½ น้ำ 👩‍👩‍👧"),
+        ("Nike™ m² ￣ № ½ น้ำ 👩‍👩‍👧", "Nike™ m² ￣ № ½ น้ำ 👩‍👩‍👧"),
     ],
 )
 def test_plain_spellings(typed, plain):
@@ -42,6 +42,10 @@ def test_offsets_lead_back_without_the_invisible_ends():
 def test_words_that_differ_only_in_spelling_become_one():
     words = normalize_words(Column.of(["it’s", "it's", "\u0301", "e-\r\nmail"]))
     assert list(words) == ["it's", "it's", "\u0301", "e-mail"] and len(words.values) == 3
+
+
+def test_half_width_forms_can_be_kept():
+    assert normalize("（ﾟｪﾟ）ｶﾞ", keep_half_width=True) == "(ﾟｪﾟ)ｶﾞ"
 
 
 def test_case_folds_alike_from_capitals():

@@ -130,6 +130,11 @@ def test_a_span_that_the_chosen_chains_cut_is_counted():
         train(Document.from_text("Elm Street\nOslo", [(0, 15, "X")]), sentences="lines")
 
 
+def test_a_character_with_a_longer_plain_spelling_is_still_one():
+    document = Document.from_sentences([["好", "…"]], [["S", "S"]])
+    assert TextSummary.of([document]).tokenizer(None, document).unit == "char"
+
+
 def test_one_space_does_not_stop_the_cutting_of_a_line():
     assert cut(TREEBANK, "我参加面试 我参加") == "我 参加 面试 我 参加"
 

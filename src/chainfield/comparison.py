@@ -73,7 +73,7 @@ def compare(
         iterations = 1 if "max_iterations" in KINDS[model].options else None
         rehearsal = train(training_data, model=model, max_iterations=iterations, **choices)
         documents = list(read_labelled(test_data, format, encoding, rehearsal.origin))
-        rehearsal.evaluate(documents, threads=threads)
+        rehearsal.evaluate(documents, threads=threads, trade_off=False)
         if not any(document.size for document in documents):
             raise InputError("there is no test data. Give at least one labelled sentence.")
         del rehearsal
@@ -81,7 +81,7 @@ def compare(
         started = time.perf_counter()
         tagger = train(training_data, model=model, **choices)
         seconds = time.perf_counter() - started
-        measure, score = tagger.evaluate(documents, threads=threads).headline
+        measure, score = tagger.evaluate(documents, threads=threads, trade_off=False).headline
         yield Outcome(model, measure, score, seconds, _tagging_speed(tagger, documents, threads), _file_size(tagger))
 
 

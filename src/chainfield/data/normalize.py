@@ -39,6 +39,7 @@ _UNUSUAL = regex.compile(
 _IS_VARIANT = regex.compile(_VARIANT, regex.VERSION1).match
 _IS_INVISIBLE = regex.compile(_INVISIBLE).match
 _IS_ATTACHED = regex.compile(_ATTACHED).match
+_HALF_WIDTH = regex.compile("[\uff61-\uffdc\uffe8-\uffee]")
 # These invisible characters hold the parts of one emoji together.
 _IS_IN_EMOJI = regex.compile(r"\u200d\p{Extended_Pictographic}|[\U000e0020-\U000e007f]").match
 _WRAP_IN_WORD = regex.compile(r"[^\S\n\r]*+[\n\r]\s*+")
@@ -95,27 +96,32 @@ class EditedText:
         return original
 
 
-def normalize(text: str) -> str:
-    """The text in its plain spelling."""
-    return text if text.isascii() else unicodedata.normalize("NFC", normalize_with_offsets(text).text)
+def normalize(text: str, keep_half_width: bool = False) -> str:
+    """The text in its plain spelling. Half-width katakana and their marks may be left as they are."""
+    return text if text.isascii() else unicodedata.normalize("NFC", normalize_with_offsets(text, keep_half_width).text)
 
 
-def normalize_with_offsets(text: str) -> EditedText:
+def normalize_with_offsets(text: str, keep_half_width: bool = False) -> EditedText:
     """The plain spelling to cut into tokens, whose offsets then lead back to `text`."""
-    return EditedText(text) if text.isascii() else EditedText.of(text, _respellings(text))
+    return EditedText(text) if text.isascii() else EditedText.of(text, _respellings(text, keep_half_width))
 
 
-def normalize_words(words: Column) -> Column:
+def count_half_width(text: str) -> int:
+    """How many characters are half-width forms."""
+    return len(_HALF_WIDTH.findall(text))
+
+
+def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
     """Tokens in their plain spelling; the same column if they have it. The work is done once for each distinct word."""
     joined = "\0".join(words.values)
-    plain = normalize(joined)
+    plain = normalize(joined, keep_half_width)
     if "\n" in plain or "\r" in plain:
         plain = _WRAP_IN_WORD.sub("", plain)
     if plain == joined:
         return words
     spellings = plain.split("\0")
     if len(spellings) != len(words.values):  # some word holds the separator
-        spellings = list(map(normalize, words.values))
+        spellings = [normalize(word, keep_half_width) for word in words.values]
     distinct = Column.of(spelling or " " for spelling in spellings)
     return Column(distinct.values, distinct.codes[words.codes])
 
@@ -125,24 +131,28 @@ def fold_case(text: str) -> str:
     return text.upper().casefold().replace("i\N{COMBINING DOT ABOVE}", "i")
 
 
-def _respellings(text: str) -> Iterator[Edit]:
+def _respellings(text: str, keep_half_width: bool) -> Iterator[Edit]:
     done = 0
     for match in _UNUSUAL.finditer(text):
         start, end = match.span()
-        if _IS_IN_EMOJI(text, start):
+        if _IS_IN_EMOJI(text, start) or (keep_half_width and _HALF_WIDTH.match(text, start)):
             continue
         if start > done and _IS_ATTACHED(text, start) and text[start - 1].isprintable():
             start -= 1
+        if keep_half_width and (voicing_mark := _HALF_WIDTH.search(text, match.start(), end)):
+            end = voicing_mark.start()
         yield Edit(start, end, _plain_spelling(text[start:end]))
         done = end
+
+
+def _ordinary_form(character: str) -> str:
+    form = unicodedata.normalize("NFKC", character) if _IS_VARIANT(character) else character
+    # NFKC spells a lone accent, such as ￣, as a space with a mark on it.
+    return character if len(form) > 1 and form[0] == " " else form
 
 
 @lru_cache(4096)
 def _plain_spelling(cluster: str) -> str:
     """Of one character with its accents."""
-    letters = "".join(
-        unicodedata.normalize("NFKC", character) if _IS_VARIANT(character) else character
-        for character in cluster
-        if not _IS_INVISIBLE(character)
-    )
+    letters = "".join(_ordinary_form(character) for character in cluster if not _IS_INVISIBLE(character))
     return "".join(_PLAIN_MARKS.get(letter, letter) for letter in unicodedata.normalize("NFC", letters))

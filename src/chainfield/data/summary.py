@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from chainfield.data.crossings import crossings_in
-from chainfield.data.normalize import normalize, normalize_words
+from chainfield.data.normalize import count_half_width, normalize, normalize_words
 from chainfield.data.tokenize import Tokenizer, count_unspaced
 from chainfield.document import WORD, Column, Document, joined_labels
 from chainfield.errors import InputError
@@ -22,6 +22,8 @@ _SAMPLE_CHARACTERS = 1000
 _CUT_WORD_SHARE = 0.1
 # Where more of the spans than this run across a stop, stops are no sign of an end.
 _CROSSED_STOP_SHARE = 0.01
+# Where half-width forms are more common than this beside the letters, they are a choice, as in emoticons.
+_HALF_WIDTH_SHARE = 0.01
 
 
 @dataclass
@@ -31,6 +33,7 @@ class TextSummary:
     token_counts: dict[str, int]  # of the documents that came as tokens
     letters: int  # in a sample of the raw text
     unspaced_letters: int  # those in scripts with no spaces between words
+    half_width_forms: int
     spans: int
     spans_that_cut_words: int
     is_all_raw: bool
@@ -44,12 +47,14 @@ class TextSummary:
         """Summarise documents of raw text with spans, of tagged tokens, or of both."""
         raw = [document for document in documents if document.is_raw]
         words = Column.concatenate([document.columns[WORD] for document in documents if not document.is_raw])
-        sample = normalize("".join(document.text[:_SAMPLE_CHARACTERS] for document in raw))
+        typed = "".join(document.text[:_SAMPLE_CHARACTERS] for document in raw)
+        sample = normalize(typed)
         spans = [(document.text, span) for document in raw for span in document.spans]
         return cls(
-            normalize_words(words).counts(),
+            words.counts(),
             sum(map(str.isalpha, sample)),
             count_unspaced(sample),
+            count_half_width(typed),
             len(spans),
             sum(_is_inside_word(text, span.start) or _is_inside_word(text, span.end) for text, span in spans),
             len(raw) == len(documents),
@@ -68,6 +73,7 @@ class TextSummary:
             token_counts,
             sum(shard.letters for shard in shards),
             sum(shard.unspaced_letters for shard in shards),
+            sum(shard.half_width_forms for shard in shards),
             sum(shard.spans for shard in shards),
             sum(shard.spans_that_cut_words for shard in shards),
             all(shard.is_all_raw for shard in shards),
@@ -82,9 +88,15 @@ class TextSummary:
         if unit not in (None, "word", "char"):
             raise InputError(f"{unit!r} is not a unit. Choose word or char.")
         if self.token_counts:
-            tokenizer = Tokenizer.imitating(Counter(self.token_counts), self._unit_of_tokens(unit, first))
+            plain_counts: Counter[str] = Counter()
+            for word, count in zip(
+                normalize_words(Column.of(self.token_counts)), self.token_counts.values(), strict=True
+            ):
+                plain_counts[word] += count
+            tokenizer = Tokenizer.imitating(plain_counts, self._unit_of_tokens(unit, first))
         else:
-            tokenizer = Tokenizer(unit or self._unit_of_text())
+            keeps_half_width = self.half_width_forms > _HALF_WIDTH_SHARE * self.letters
+            tokenizer = Tokenizer(unit or self._unit_of_text(), keeps_half_width=keeps_half_width)
         if sentences == "auto":
             return self._cutting_no_span(tokenizer)
         if sentences == "lines":

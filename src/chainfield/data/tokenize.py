@@ -122,6 +122,7 @@ class Tokenizer:
     breaks: str = "line"  # what else ends one: each "line" break, a blank line after a "paragraph", or "none"
     unwraps: bool = False  # the line breaks of hard-wrapped prose read as spaces
     normalizes: bool = False  # the model reads each word in its plain spelling
+    keeps_half_width: bool = False  # the training data uses half-width katakana, so they may mean something
     version: int = max(_RULES)
 
     def __post_init__(self) -> None:
@@ -169,7 +170,7 @@ class Tokenizer:
         edits = unwrapping_edits(document.text) if self.unwraps and document.is_one_text else ()
         steps = [EditedText.of(document.text, edits)]
         if _RULES[self.version].cuts_plain_spelling:
-            steps.append(normalize_with_offsets(steps[0].text))
+            steps.append(normalize_with_offsets(steps[0].text, self.keeps_half_width))
         return PreparedText(document if document.unit == self.unit else replace(document, unit=self.unit), tuple(steps))
 
     def starts_after_breaks(self, prepared: PreparedText, offsets: NDArray[np.int64]) -> list[int]:
@@ -184,7 +185,7 @@ class Tokenizer:
         """A tokenised document with its words as the model reads them."""
         if not self.normalizes or WORD not in document.columns:
             return document
-        words = normalize_words(document.columns[WORD])
+        words = normalize_words(document.columns[WORD], self.keeps_half_width)
         return (
             document if words is document.columns[WORD] else replace(document, columns=document.columns | {WORD: words})
         )
