@@ -113,11 +113,13 @@ def test_many_long_labels_fit_the_window_in_both_themes(show, scheme, width):
 def test_a_notebook_marks_spans_in_the_original_text(show, names, is_raw):
     text = "Ada  Lovelace (née Byron), London"
     document = Document.from_text(text) if is_raw else names.tag(text)
-    spans = [Span(0, 13, "PER", 0.61), Span(5, 13, "INNER"), Span(27, 30, "LOC", 0.99)]
+    spans = [Span(0, 13, "PER", 0.61), Span(5, 13, "INNER"), Span(9, 18, "CROSSING"), Span(27, 30, "LOC", 0.99)]
     page = show(in_notebook(replace(document, spans=spans)))
-    assert page.locator("mark").all_inner_texts() == ["Ada  Lovelace\xa0PER 61%", "Lon\xa0LOC"]
-    assert page.locator(".cf-text > div").inner_text() == "Ada  Lovelace\xa0PER 61% (née Byron), Lon\xa0LOCdon"
-    assert "Lovelace INNER" in page.locator(".cf-text > p").inner_text()
+    person = "Ada  Lovelace\xa0INNER\xa0PER 61%"
+    assert page.locator("div > mark").all_inner_texts() == [person, "Lon\xa0LOC"]
+    assert page.locator("mark > mark").all_inner_texts() == ["Lovelace\xa0INNER"]
+    assert page.locator(".cf-text > div").inner_text() == f"{person} (née Byron), Lon\xa0LOCdon"
+    assert "lace (née CROSSING" in page.locator(".cf-text > p").inner_text()
 
 
 def test_a_notebook_shows_the_start_of_a_long_document(show):

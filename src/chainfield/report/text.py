@@ -11,6 +11,7 @@ import numpy as np
 
 from chainfield.document import Document, Span
 from chainfield.report.rendering import is_right_to_left, render
+from chainfield.runtime.limits import MAX_SPAN_LAYERS
 
 NOTEBOOK_TOKENS, NOTEBOOK_CHARACTERS = 1000, 6000
 
@@ -29,6 +30,12 @@ class Stretch(NamedTuple):
 
     span: Span | None
     pieces: list[Piece]
+    inner: list["Stretch"]  # in place of the pieces, where the span has others inside
+
+
+class _Nest(NamedTuple):
+    span: Span
+    inner: list["_Nest"]
 
 
 class Line(NamedTuple):
@@ -80,15 +87,16 @@ def mark(document: Document, tokens: range, shows_tags: bool, first_number: int 
         if start < end:
             yield Piece(text[start:end])
 
+    def stretches(start: int, end: int, nests: list[_Nest]) -> Iterator[Stretch]:
+        for nest, at in _cut(start, end, nests):
+            if nest is not None and nest.inner:
+                yield Stretch(nest.span, [], list(stretches(*at, nest.inner)))
+            else:
+                yield Stretch(None if nest is None else nest.span, list(pieces(*at)), [])
+
     in_view = (span for span in document.spans if edges and span.end > edges[0][0] and span.start < edges[-1][1])
-    spans, overlapping = _without_overlaps(in_view)
-    lines = [
-        Line(
-            is_right_to_left(text[start:end]),
-            [Stretch(span, list(pieces(*at))) for span, at in _cut(start, end, spans)],
-        )
-        for start, end in edges
-    ]
+    outermost, overlapping = _nested(in_view)
+    lines = [Line(is_right_to_left(text[start:end]), list(stretches(start, end, outermost))) for start, end in edges]
     return MarkedText(lines, shows_tags, [(span, text[span.start : span.end]) for span in overlapping])
 
 
@@ -96,7 +104,10 @@ def hues_of(texts: Iterable[MarkedText]) -> Mapping[str, int]:
     """An angle on the colour wheel for each label. Steps of the golden angle keep a few of them far apart."""
     names: set[str] = set()
     for text in texts:
-        for run in (run for line in text.lines for run in line.runs):
+        runs = [run for line in text.lines for run in line.runs]
+        while runs:
+            run = runs.pop()
+            runs += run.inner
             if run.span is not None:
                 names.add(run.span.label)
             if text.shows_tags:
@@ -104,24 +115,32 @@ def hues_of(texts: Iterable[MarkedText]) -> Mapping[str, int]:
     return {name: round(215 + 137.5 * number) % 360 for number, name in enumerate(sorted(names))}
 
 
-def _without_overlaps(spans: Iterable[Span]) -> tuple[list[Span], list[Span]]:
-    """The spans that can be marked, earliest and then longest first; and the others."""
-    kept: list[Span] = []
+def _nested(spans: Iterable[Span]) -> tuple[list[_Nest], list[Span]]:
+    """The outermost spans with those inside them; and the spans that cross the end of another, and cannot be marked."""
+    outermost: list[_Nest] = []
+    open_nests: list[_Nest] = []
     others: list[Span] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-        (others if kept and span.start < kept[-1].end else kept).append(span)
-    return kept, others
+        while open_nests and open_nests[-1].span.end <= span.start:
+            open_nests.pop()
+        if open_nests and (span.end > open_nests[-1].span.end or len(open_nests) == MAX_SPAN_LAYERS):
+            others.append(span)
+            continue
+        nest = _Nest(span, [])
+        (open_nests[-1].inner if open_nests else outermost).append(nest)
+        open_nests.append(nest)
+    return outermost, others
 
 
-def _cut(start: int, end: int, spans: list[Span]) -> Iterator[tuple[Span | None, tuple[int, int]]]:
+def _cut(start: int, end: int, nests: list[_Nest]) -> Iterator[tuple[_Nest | None, tuple[int, int]]]:
     """The characters start:end, cut at the edges of spans, which are in order and do not overlap."""
-    for index in range(bisect_right(spans, start, key=lambda span: span.end), len(spans)):
-        span = spans[index]
+    for index in range(bisect_right(nests, start, key=lambda nest: nest.span.end), len(nests)):
+        span = nests[index].span
         if span.start >= end:
             break
         if span.start > start:
             yield None, (start, span.start)
-        yield span, (max(start, span.start), min(end, span.end))
+        yield nests[index], (max(start, span.start), min(end, span.end))
         start = min(end, span.end)
     if start < end:
         yield None, (start, end)
