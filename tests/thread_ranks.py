@@ -1,5 +1,7 @@
 """Ranks that are threads, for tests that need no real network."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,3 +25,18 @@ class ThreadRanks(Ranks):
     def where(self, takes_part):
         assert all(self.gather(takes_part))
         return self
+
+
+def on_ranks(count, work):
+    """What `work(ranks)` gives on each of so many ranks."""
+    group = threading.Barrier(count, timeout=120), [None] * count
+
+    def on_rank(rank):
+        try:
+            return work(ThreadRanks(rank, count, group))
+        except BaseException:
+            group[0].abort()
+            raise
+
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(on_rank, range(count)))

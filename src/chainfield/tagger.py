@@ -15,12 +15,12 @@ from chainfield.data.alignment import token_spans
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.data.tokenize import Tokenizer
 from chainfield.data.whole_texts import refuse_data_frame, refuse_many_texts
-from chainfield.document import Document, as_document, in_batches
+from chainfield.document import WORD, Document, as_document, in_batches, joined_bounds, joined_columns
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import LabelSet
 from chainfield.metrics.evaluation import THRESHOLDS, Evaluation
-from chainfield.models.interface import Head, Model, Wanted
+from chainfield.models.interface import Head, Model, Scored, Wanted
 from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
 from chainfield.models.segmenter.model import Segmenter
@@ -72,6 +72,11 @@ class Tagger:
     def has_spans(self) -> bool:
         """Whether the tagger finds spans. If not, it gives each token a plain tag."""
         return any(head.has_spans for head in self.heads)
+
+    @property
+    def has_nested_spans(self) -> bool:
+        """Whether its spans may overlap. A document's tags then spell only the outermost."""
+        return any(head.follows_others for head in self.heads)
 
     @property
     def fields(self) -> list[str]:
@@ -193,10 +198,10 @@ class Tagger:
                 if value:
                     raise ChainfieldError(f"{flag} applies only to a model of fields. Leave it out.")
             documents = read_labelled(data, format, encoding, self.origin)
-            ways = [Wanted(min_confidence=min_confidence)]
+            ways = [Wanted(spans=self.has_nested_spans, min_confidence=min_confidence)]
             if trade_off and self.has_spans:
                 ways.append(Wanted(confidence=True, min_confidence=min(THRESHOLDS)))
-            return score_tags(self._tag_batches(documents, ways, threads), self.labels)
+            return score_tags(self._tag_batches(documents, ways, threads), self.labels, self.origin.label_columns)
 
         from chainfield.scans.documents import ocr_of, read_for_scoring, refuse_scans, with_values
         from chainfield.scans.fields.scoring import fields_in_table, having_values, score_fields
@@ -218,14 +223,16 @@ class Tagger:
         return self._tokenized([document])[0]
 
     def chains(self, documents: Sequence[Document]) -> dict[str, ChainBatch]:
-        """The scores of the documents' sentences on each chain, by its name, with ill-formed paths forbidden."""
-        chains = self._chains(self._tokenized(documents))
-        return {head.name: chain for head, chain in zip(self.heads, chains, strict=True)}
+        """The scores of the documents' sentences on each chain, by its name, with ill-formed paths forbidden.
+
+        The chain of inner spans is not among them, since it runs only inside the spans that another has found.
+        """
+        return self._chains(self._tokenized(documents))[0]
 
     def chain(self, documents: Sequence[Document]) -> ChainBatch:
         """As `chains`, for a tagger that has only one. Its labels are `labels.names`."""
-        if len(self.heads) > 1:
-            raise ChainfieldError(f"this tagger has {len(self.heads)} chains. Call `chains`, which gives each by name.")
+        if (count := sum(not head.follows_others for head in self.heads)) > 1:
+            raise ChainfieldError(f"this tagger has {count} chains. Call `chains`, which gives each by name.")
         [chain] = self.chains(documents).values()
         return chain
 
@@ -277,12 +284,15 @@ class Tagger:
     def _tag_batch(self, given: list[Document], ways: Sequence[Wanted]) -> list[list[Document]]:
         """For each of the ways, the tagged copies of the documents. The model scores them only once."""
         blank = [document.without_annotation() for document in self._tokenized(given)]
-        chains, answers = self._chains(blank), []
+        (chains, scored), answers = self._chains(blank), []
         in_given_order = partial(self.scan_reader.in_given_order, scheme=self.labels.scheme)
         for wanted in ways:
             documents = blank
-            for head, chain in zip(self.heads, chains, strict=True):
-                documents = head.annotate(documents, chain, wanted)
+            for head in self.heads:
+                if head.name in chains:
+                    documents = head.annotate(documents, chains[head.name], wanted)
+                elif head.name in scored:
+                    documents = head.follow_up(documents, scored[head.name], wanted)
             answers.append(list(map(in_given_order, documents, given)))
         return answers
 
@@ -305,16 +315,24 @@ class Tagger:
         documents = [next(cut) if document.is_raw else document for document in documents]
         return [document if document.unit == unit else replace(document, unit=unit) for document in documents]
 
-    def _chains(self, tokenised: list[Document]) -> list[ChainBatch]:
+    def _chains(self, tokenised: list[Document]) -> tuple[dict[str, ChainBatch], dict[str, Scored]]:
+        """By the name of their heads: the chains, and the scores of heads that follow others."""
         documents = [document for document in tokenised if len(document)]
         if not documents:
-            return [ChainBatch.from_sequences([], np.zeros((len(head.labels),) * 2)) for head in self.heads]
+            sizes = {head.name: len(head.labels) for head in self.heads if not head.follows_others}
+            return {name: ChainBatch.from_sequences([], np.zeros((size, size))) for name, size in sizes.items()}, {}
         columns = self.model.columns
         for document in documents:
             KINDS[self.kind].check_input(document)
             self.origin.check_columns(document, columns)
-        pairs = zip(self.heads, self.model.scores(list(map(self.tokenizer.for_model, documents))), strict=True)
-        return [head.chain(scores, documents) for head, scores in pairs]
+        as_read, chains, scored = list(map(self.tokenizer.for_model, documents)), {}, {}
+        for number, (head, scores) in enumerate(zip(self.heads, self.model.scores(as_read), strict=True)):
+            if head.follows_others:
+                words, bounds = joined_columns(as_read, [WORD])[WORD], joined_bounds(as_read)
+                scored[head.name] = Scored(scores, words, bounds, partial(self.model.weigh, number))
+            else:
+                chains[head.name] = head.chain(scores, documents)
+        return chains, scored
 
 
 # Pickles name a class by its module, and only this public name is sure to last.
@@ -341,6 +359,9 @@ def _restore(stored: store.Contents) -> Tagger:
     store.require(settings["kind"] in KINDS, f"its kind is {settings['kind']!r:.40}")
     heads = tuple(stored_class(HEADS, head["type"]).restore(head) for head in settings["heads"])
     store.require(0 < len(heads) == len({head.name for head in heads}), "it has no chains, or two of one name")
+    if any(head.follows_others for head in heads):
+        is_in_order = heads[0].labels.scheme is not None and [head.follows_others for head in heads] == [False, True]
+        store.require(is_in_order and KINDS[settings["kind"]].learns_nested_spans, "its inner chain is invalid")
     model = resolve_name(KINDS[settings["kind"]].restore)(store.Contents(settings["model"], contents.arrays), heads)
     tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
     segmenter = Segmenter.restore(contents.part("segmenter")) if "segmenter" in settings else None

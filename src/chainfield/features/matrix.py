@@ -66,13 +66,14 @@ class FeatureMatrix:
         )
 
     def rows(self, tokens: Array) -> "FeatureMatrix":
-        """The entries and vectors of some tokens, as one sequence."""
+        """The features of some tokens, as one sequence."""
         sizes = self.starts[tokens + 1] - self.starts[tokens]
         starts = np.append(0, np.cumsum(sizes))
         entries = np.arange(starts[-1]) + np.repeat(self.starts[tokens] - starts[:-1], sizes)
         values = None if self.values is None else self.values[entries]
         dense = None if self.dense is None else self.dense[tokens]
-        return FeatureMatrix(np.array([0, len(tokens)]), starts, self.attributes[entries], values, dense)
+        bundles = None if self.bundles is None else replace(self.bundles, of_tokens=self.bundles.of_tokens[tokens])
+        return FeatureMatrix(np.array([0, len(tokens)]), starts, self.attributes[entries], values, dense, bundles)
 
     def without_bundles(self) -> "FeatureMatrix":
         """The same features, with an entry for each attribute of a token's bundles."""

@@ -33,7 +33,7 @@ def train(
     dev: Data | None = None,
     model: str = "crf",
     format: str | None = None,
-    label: str | int | None = None,
+    label: str | int | Sequence[str | int] | None = None,
     text: str | None = None,
     encoding: str | None = None,
     unit: str | None = None,
@@ -74,6 +74,7 @@ def train(
         model: "crf", "memm", "hmm", "window", "bilstm" or "transformer".
         format: That of the files, where their extension does not say it.
         label: The column to learn: a CoNLL-U column, a heading, a JSON field, or a number from 0.
+            Several, as a list or as in "upos,feats", give one model that fills them all.
         text: The column of a table, or the field of a record, that holds whole texts.
         encoding: That of the files, where it is not UTF-8.
         unit: "word" or "char": how to cut raw text. By default the data decides.
@@ -184,7 +185,7 @@ def training_origin(items: Sequence[PathLike | Document], options: Options) -> O
     paths = (item for item in items if not isinstance(item, Document))
     return Origin(
         format=next((formats.format_of(path, choices.format, choices.encoding, choices.text) for path in paths), None),
-        label=None if choices.label is None else str(choices.label),
+        label=choices.label_text,
         text=choices.text,
         # A template counts the file's columns as they stand.
         skips_numbers=options.linear.template is None,

@@ -10,6 +10,8 @@ from chainfield.data.summary import CorpusSummary, TextSummary
 from chainfield.data.tag_summary import TagSummary
 from chainfield.data.unknown_tags import has_unknown_tags, unknown_tokens, with_unknown_outside
 from chainfield.document import Document, joined_labels
+from chainfield.jobs.label_columns import joint_labels
+from chainfield.jobs.nesting import inner_head, needs_inner_chain
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.labels import OUTSIDE, parse_tag
 from chainfield.models.interface import Model
@@ -42,7 +44,9 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     tokenizer = text_summary.tokenizer(options.input.unit, given[0], options.input.sentences)
     # A template means CRFsuite's model, which reads each cell as it stands.
     tokenizer = replace(tokenizer, normalizes=options.linear.template is None)
-    documents = [tokenizer.for_model(document) for document in as_tagged_tokens(given, tokenizer) if len(document)]
+    is_nested = needs_inner_chain(given, kind, ranks)
+    tagged = as_tagged_tokens(given, tokenizer, keeps_nested=is_nested)
+    documents = [tokenizer.for_model(document) for document in tagged if len(document)]
 
     summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
     unknown = None
@@ -60,17 +64,22 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     if options.linear.template is None:
         documents = list(map(summary.without_fillers, documents))
     # A template means CRFsuite's model, which works on the user's own tags.
-    labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
+    if origin.label_columns:
+        documents, labels = joint_labels(documents, origin.label_columns, ranks)
+    else:
+        labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
     if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):
         tokenizer = replace(tokenizer, spaces="boundary")  # every character is in a word, and no word has a space
 
     # Where spans cover most of a text, as the parts of a reference do, a doubtful one is still better than a hole.
     drops_doubtful_spans = kind.favours_spans and options.linear.template is None and summary.is_mostly_outside
     head = TagHead(labels, least_label_probability=_LEAST_LABEL_PROBABILITY if drops_doubtful_spans else 0.0)
+    inner = inner_head(documents, head, ranks) if is_nested and head.has_spans else None
+    heads = (head,) if inner is None else (head, inner)
     segmenter = learn_segmenter(documents, tokenizer, Run(job.threads, ranks))
 
     def tagger_with(model: Model) -> Tagger:
-        return Tagger(kind.name, model, (head,), tokenizer, origin, scan_reader, segmenter)
+        return Tagger(kind.name, model, heads, tokenizer, origin, scan_reader, segmenter)
 
     def dev_score(model: Model) -> tuple[str, float]:
         return tagger_with(model).evaluate(dev, threads=job.threads, trade_off=False).headline
@@ -79,7 +88,9 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
         tags = f"{labels.scheme.name} span tags" if labels.scheme else "tags"
         sizes = f"{summary.token_count:,} tokens (unit: {tokenizer.unit}), {summary.sentence_count:,} sentences"
         run.progress.say(f"{sizes}, {len(origin.tags)} {tags}" + (f", on {ranks.size} ranks" if ranks.size > 1 else ""))
-        return tagger_with(resolve_name(kind.fit)(TrainingSet(documents, labels, summary, unknown), options, run))
+        return tagger_with(
+            resolve_name(kind.fit)(TrainingSet(documents, labels, summary, unknown, inner), options, run)
+        )
 
 
 def _kind_for(documents: Sequence[Document], options: Options) -> ModelKind:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from chainfield.chain import ChainBatch
+from chainfield.data.alignment import without_overlaps
 from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import BEGIN, OUTSIDE, LabelSet, TokenSpans, parse_tag
 from chainfield.native.jit import Array
@@ -105,13 +106,8 @@ def likely_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpan
     if not len(candidates.starts):
         return candidates
     probabilities = span_probabilities(chain, labels, candidates)
-    starts, ends = candidates.starts.tolist(), candidates.ends.tolist()
-    taken, kept = bytearray(chain.token_count), []
-    for span in np.argsort(-probabilities, kind="stable")[: np.count_nonzero(probabilities >= least)].tolist():
-        if taken.find(1, starts[span], ends[span]) < 0:
-            taken[starts[span] : ends[span]] = b"\1" * (ends[span] - starts[span])
-            kept.append(span)
-    return candidates.select(np.array(sorted(kept, key=starts.__getitem__), np.int64))
+    kept = without_overlaps(candidates.starts, candidates.ends, probabilities)
+    return candidates.select(kept[probabilities[kept] >= least])
 
 
 def without_doubtful_spans(chain: ChainBatch, labels: LabelSet, path: Array, least: float) -> TokenSpans:

@@ -4,14 +4,15 @@ A tagger has one or more chains over the same tokens. The model scores them all,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from chainfield.chain import ChainBatch
 from chainfield.chain.transitions import Transitions
-from chainfield.document import Document
+from chainfield.document import Column, Document
 from chainfield.errors import InputError
+from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import Constraints, LabelSet
 from chainfield.native.jit import Array
@@ -37,6 +38,12 @@ class Scores:
         scores = Scores(emissions, self.transitions, self.start, self.end)
         object.__setattr__(scores, "_checked", self._checked)
         return scores
+
+    def of_tokens(self, tokens: Array, added: Array) -> "Scores":
+        """The scores of some of the tokens (n,), with more emissions (n, K) added."""
+        if self.transitions.ndim == 3:
+            return Scores(self.emissions[tokens] + added, self.transitions[tokens], self.start, self.end)
+        return self.with_emissions(self.emissions[tokens] + added)
 
     def chain(self, sentence_bounds: Array, constraints: Constraints | None) -> ChainBatch:
         """The sentences' chains, with all that `constraints` forbid at -inf."""
@@ -103,6 +110,10 @@ class Model(ABC):
         """Its pretrained table of sub-words, which a student can take over. None if it has none."""
         return None
 
+    def weigh(self, chain: int, features: Callable[[Numbering], FeatureMatrix]) -> Array:
+        """(n, K): what a head's own features add to the emissions of a chain. Only a linear model can say."""
+        raise NotImplementedError
+
     def overview(self) -> Overview | None:
         """None for a model that has no feature weights."""
         return None
@@ -125,10 +136,21 @@ class Wanted:
     min_confidence: float | None = None  # every span that is so likely, and not those of the best path
 
 
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """What a head that `follows_others` gets in place of a ready chain, for the N tokens of some documents."""
+
+    scores: Scores
+    words: Column  # (N,), as the model read them
+    sentence_bounds: Array
+    weigh: Callable[[Callable[[Numbering], FeatureMatrix]], Array]  # `Model.weigh` for its chain
+
+
 class Head(ABC):
     """One of a tagger's chains: its labels, the paths that it allows, and what a path means for a document."""
 
     stored_as: ClassVar[str]  # its key in `kinds.HEADS`
+    follows_others: ClassVar[bool] = False  # its chain depends on the answers of earlier heads: see `follow_up`
     name: str
     labels: LabelSet
 
@@ -152,6 +174,10 @@ class Head(ABC):
 
         `chain` has the sentences of those documents that are not empty.
         """
+
+    def follow_up(self, documents: Sequence[Document], scored: Scored, wanted: Wanted) -> list[Document]:
+        """In place of `chain` and `annotate`, for a head that `follows_others`."""
+        raise NotImplementedError
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:

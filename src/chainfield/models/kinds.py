@@ -40,6 +40,7 @@ class ModelKind:
     keeps_checkpoints: bool = True
     resumes_on_any_ranks: bool = False
     can_be_explained: bool = True
+    learns_nested_spans: bool = False
     trains_side_by_side: bool = True  # several may train at once, on threads of one process
     favours_spans: bool = False  # its default training counts a missed span as worse than a false one
 
@@ -68,6 +69,7 @@ KINDS = {
             "crf",
             chosen_as="crf",
             accepts={DataKind.TOKENS},
+            learns_nested_spans=True,
             options=_LINEAR,
             fit="chainfield.models.linear.caseless:fit",
             restore="chainfield.models.linear.caseless:restore",
@@ -143,6 +145,7 @@ KINDS = {
 
 HEADS = {
     "tags": "chainfield.models.tag_head:TagHead",
+    "inner.v1": "chainfield.models.nested.head:InnerHead",
     "field": "chainfield.scans.fields.heads.untyped:UntypedHead",
     "value": "chainfield.scans.fields.heads.values:ValueHead",
     "values": "chainfield.scans.fields.heads.values:ValuesHead",

@@ -21,11 +21,18 @@ class InputOptions:
     """How to read the training files."""
 
     format: str | None = None
-    label: str | int | None = None
+    label: str | int | Sequence[str | int] | None = None
     text: str | None = None
     encoding: str | None = None
     unit: str | None = None
     sentences: str = "auto"
+
+    @property
+    def label_text(self) -> str | None:
+        """`label` as the command spells it."""
+        if self.label is None:
+            return None
+        return ",".join(map(str, self.label)) if isinstance(self.label, list | tuple) else str(self.label)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from chainfield.data.summary import CorpusSummary
 from chainfield.document import Document
 from chainfield.labels import LabelSet
+from chainfield.models.nested.head import InnerHead
 from chainfield.runtime.checkpoint import Checkpoint
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.progress import Progress
@@ -21,6 +22,7 @@ class TrainingSet:
     labels: LabelSet
     summary: CorpusSummary
     unknown: NDArray[np.bool_] | None = None  # (N,): the tokens whose tag is not known, and is O in `documents`
+    inner: InnerHead | None = None  # where the documents have spans that their tags leave out
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Predicted tags and spans against the gold ones."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +11,20 @@ from chainfield.data.unknown_tags import scorable, unknown_tokens
 from chainfield.document import Document, Span, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
+from chainfield.metrics.columns import ColumnsEvaluation
 
 
-def score_tags(batches: Iterable[tuple[list[Document], list[list[Document]]]], labels: LabelSet) -> Evaluation:
+def score_tags(
+    batches: Iterable[tuple[list[Document], list[list[Document]]]], labels: LabelSet, column_names: Sequence[str] = ()
+) -> Evaluation:
     """Score batches of gold documents, each with its tagged copies.
 
     A second list of copies, with all spans that are at all likely, gives the scores at each threshold.
     """
     evaluation = Evaluation(has_spans=labels.scheme is not None)
+    if column_names:
+        pairs = zip(column_names, labels.column_schemes, strict=False)
+        evaluation = ColumnsEvaluation(False, columns={name: Evaluation(scheme is not None) for name, scheme in pairs})
     for documents, copies in batches:
         for gold, predicted, *generous in zip(documents, *copies, strict=True):
             if gold.fields is not None:
@@ -26,9 +32,13 @@ def score_tags(batches: Iterable[tuple[list[Document], list[list[Document]]]], l
             if labels.scheme is None:
                 _add_plain_tags(gold, predicted, evaluation)
                 continue
-            add = _add_character_spans if gold.is_raw else _add_span_tags
-            gold_spans = add(gold, predicted, labels, evaluation)
-            found = _clear_of_unknown_tags(labels.spans(predicted), gold, predicted)
+            # Tags cannot spell the spans inside others, so those count only against gold spans.
+            if gold.is_raw or (gold.spans and gold.text == predicted.text):
+                found = predicted.spans or labels.spans(predicted)
+                gold_spans = _add_character_spans(gold, replace(predicted, spans=found), labels, evaluation)
+            else:
+                gold_spans = _add_span_tags(gold, predicted, labels, evaluation)
+                found = _clear_of_unknown_tags(labels.spans(predicted), gold, predicted)
             evaluation.mistakes.add_spans(predicted.text, gold_spans, found)
             for document in generous:
                 evaluation.add_candidates(gold_spans, _clear_of_unknown_tags(document.spans, gold, predicted))
@@ -39,7 +49,7 @@ def _add_plain_tags(gold: Document, predicted: Document, evaluation: Evaluation)
     if gold.is_raw:
         raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
     right, found = joined_labels([gold]), joined_labels([predicted])
-    evaluation.add_tags(right, found)
+    evaluation.add(right, found, gold.sentence_bounds)
     for token in np.flatnonzero(right.numbered_by(found.values) != found.codes).tolist():
         mistake = evaluation.mistakes.kinds[f"{right[token]} taken for {found[token]}"]
         mistake.add(predicted.text, *predicted.offsets[token].tolist())
@@ -59,7 +69,7 @@ def _add_character_spans(gold: Document, predicted: Document, labels: LabelSet, 
     spans = list(dict.fromkeys(Span(span.start, span.end, span.label) for span in gold.spans))
     aligned = with_tags(replace(predicted, spans=spans), Counter(), labels.scheme)
     evaluation.add_tags(joined_labels([aligned]), joined_labels([predicted]))
-    both = spans, labels.spans(predicted)
+    both = spans, predicted.spans
     evaluation.add_spans(*({(span.start, span.end, span.label) for span in side} for side in both))
     return spans
 

@@ -173,8 +173,8 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
         if kept.other_columns:
             record["other_columns"] = {name: list(column[part.rows]) for name, column in kept.other_columns.items()}
-        wants_spans = (extra or document.raw_text is not None) and not (request.labelled or part.has_other_text)
-        if request.has_spans and wants_spans:
+        wants_spans = extra or document.raw_text is not None or request.has_nested_spans
+        if request.has_spans and wants_spans and not (request.labelled or part.has_other_text):
             record["spans"] = list(map(span_object, part.spans))
         return record | extra
     if not isinstance(record.get("text"), str):

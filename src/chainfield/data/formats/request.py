@@ -34,6 +34,7 @@ class WriteRequest:
     labelled: bool = True  # their labels are gold; False where they are predictions
     label: str | None = None  # the column that gets the tags
     has_spans: bool = False  # the tags spell spans. If not, a writer gets a span for each token
+    has_nested_spans: bool = False  # the tags spell only the outermost, so the spans must be written too
     has_relations: bool = False  # some document's Extras have them
     confidence: bool = False  # probabilities were asked for
     nbest: int = 0  # how many alternatives were asked for

@@ -1,7 +1,7 @@
 """A teacher's scores on disk, so that a run which was cut short labels no text twice."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,8 +9,10 @@ from typing import Any, Self
 
 from chainfield.document import Document
 from chainfield.errors import ModelFileError, OutputError
+from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.jobs.identity import digest_of
 from chainfield.models.interface import Model, Scores
+from chainfield.native.jit import Array
 from chainfield.runtime import store
 from chainfield.runtime.files import PathLike
 
@@ -46,6 +48,9 @@ class CachedModel(Model):
 
     def with_threads(self, threads: int) -> Self:
         return replace(self, model=self.model.with_threads(threads))
+
+    def weigh(self, chain: int, features: Callable[[Numbering], FeatureMatrix]) -> Array:
+        return self.model.weigh(chain, features)
 
     def has(self, documents: Sequence[Document]) -> bool:
         """Whether this batch was labelled before."""

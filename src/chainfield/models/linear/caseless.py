@@ -32,7 +32,7 @@ _PART = "caseless"
 
 @dataclass(frozen=True, eq=False)
 class ModelWithCaseless(LinearModel):
-    """Its own weights score ordinary text."""
+    """Its own weights score ordinary text, and the spans inside others in any text."""
 
     caseless: LinearModel = field(kw_only=True)
 
@@ -47,11 +47,10 @@ class ModelWithCaseless(LinearModel):
         replacements = self.caseless.scores(
             [_in_one_case(Document(chosen, np.append(0, np.cumsum(lengths[is_caseless]))))]
         )
-        if is_caseless.all():
+        if is_caseless.all() and len(self.weights) == 1:
             return replacements
         scores = super().scores(documents)
-        for chain, replacement in zip(scores, replacements, strict=True):
-            chain.emissions[rows] = replacement.emissions
+        scores[0].emissions[rows] = replacements[0].emissions
         return scores
 
     def contents(self) -> Contents:
@@ -83,7 +82,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     # The second set has only the default features, so it could not stand in for a model that has others.
     if constraints is None or options.linear.template is not None or len(ordinary.sources) > 1 or ordinary.dense:
         return ordinary
-    if not _capitals_mark_spans(training.documents, run):
+    if training.labels.scheme is None or not _capitals_mark_spans(training.documents, run):
         return ordinary
 
     run.progress.say("training once more, for text with no letter case")
@@ -105,7 +104,7 @@ def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
     ordinary = model.restore(contents, heads)
     if _PART not in contents.settings:
         return ordinary
-    caseless = model.restore(contents.part(_PART), heads)
+    caseless = model.restore(contents.part(_PART), heads[:1])
     needs_function = any(source.needs_function for source in caseless.sources)
     require(set(caseless.columns) <= set(ordinary.columns) and not needs_function, "its caseless features are invalid")
     return _with_caseless(ordinary, caseless)

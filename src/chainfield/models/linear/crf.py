@@ -17,9 +17,13 @@ from chainfield.features.sources.templates import TemplateSource
 from chainfield.features.templates import Templates
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
+from chainfield.linear.parts.spelling import find_parts
 from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import EdgeFeatures, LinearModel
+from chainfield.models.linear.parts import fit_with_parts
 from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
+from chainfield.models.nested.head import InnerHead
+from chainfield.models.nested.training import inner_examples
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 from chainfield.native.fingerprints import FingerprintIndex
@@ -41,7 +45,12 @@ _TAG_TEMPERATURE, _SPAN_TEMPERATURE = 1.6, 2.0
 def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a CRF."""
     untrained, problem = text_problem(training, options, run)
-    return fit_linear_model(untrained, [problem], recipe_for(training.labels, options), run)
+    recipe = recipe_for(training.labels, options)
+    if training.inner is not None:
+        return _fit_nested(untrained, problem, training.inner, training, recipe, run)
+    if options.linear.template is None and (members := find_parts(training.labels)) is not None:
+        return fit_with_parts(untrained, problem, members, recipe, run)
+    return fit_linear_model(untrained, [problem], recipe, run)
 
 
 def recipe_for(labels: LabelSet, options: Options) -> Recipe:
@@ -116,3 +125,17 @@ def training_examples(
         examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edge_index))
         edges = EdgeFeatures(edge_source, edge_index)
     return LinearModel((source, *other_sources), index, edges=edges, dense=dense.untrained()), examples
+
+
+def _fit_nested(
+    untrained: LinearModel, outer: ChainProblem, head: InnerHead, training: TrainingSet, recipe: Recipe, run: Run
+) -> LinearModel:
+    """Train the chain of the outermost spans, and then on the same features that of the spans inside them."""
+    folds = Folds.of(training.summary.shard_sizes, run.ranks.rank, run.ranks.concatenate)
+    inside, index = inner_examples(head, training.documents, outer.examples(), untrained.index, folds)
+    outside = replace(outer.examples(), attribute_count=len(index))
+    problems = [
+        replace(outer, name="outermost spans", examples=lambda: outside),
+        ChainProblem("inner spans", head.labels, lambda: inside, head.labels.constraints),
+    ]
+    return fit_linear_model(replace(untrained, index=index), problems, recipe, run)

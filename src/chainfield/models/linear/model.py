@@ -4,7 +4,7 @@ Its features come from any number of sources and are computed once. Each chain h
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate, chain, pairwise
@@ -14,8 +14,9 @@ import numpy as np
 
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.features.matrix import FeatureMatrix
+from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureFunction, FeatureSource, NamedValues
+from chainfield.linear.parts.label_parts import LabelParts
 from chainfield.linear.weights import PairWeights, Weights
 from chainfield.models.interface import Head, Model, Overview, Scores
 from chainfield.models.kinds import FEATURE_SOURCES, stored_class
@@ -46,6 +47,7 @@ class LinearModel(Model):
     weights: tuple[Weights, ...] = ()  # of each chain
     edges: EdgeFeatures | None = None
     dense: tuple[DenseWeights, ...] = ()  # pretrained vectors, and an encoder's states
+    parts: LabelParts | None = None  # if so there is one chain, whose weights are for the parts of its labels
 
     @cached_property
     def columns(self) -> list[str]:
@@ -54,6 +56,8 @@ class LinearModel(Model):
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         emissions = self._emissions(documents)
+        if self.parts is not None:
+            emissions = [self.parts.emissions(emissions[0])]
         if self.edges is None:
             return list(map(Scores.with_emissions, self._without_emissions, emissions))
         edge_features = self.edges.source.features(documents, self.edges.index.find)
@@ -69,6 +73,8 @@ class LinearModel(Model):
             return {"type": source.stored_as, **source.stored(arrays)}
 
         settings: dict[str, Any] = {"sources": list(map(stored, self.sources)), "edge_source": None}
+        if self.parts is not None:
+            arrays |= self.parts.arrays()
         if self.dense:
             settings["dense_sources"] = [part.stored(arrays) for part in self.dense]
         if self.edges is not None:
@@ -99,10 +105,14 @@ class LinearModel(Model):
     def vector_table(self) -> "VectorTable | None":
         return self.dense[-1].source.table() if self.dense else None
 
+    def weigh(self, chain: int, features: Callable[[Numbering], FeatureMatrix]) -> Array:
+        return self.weights[chain].emissions(features(self.index.find))
+
     def overview(self) -> Overview:
         templates, first = [name for source in self.sources for name in source.template_names()], self.weights[0]
         templates += [f"{name}[{offset}]=…" for part in self.dense for name, offset, _ in part.source.parts]
-        return Overview(len(self.index), len(first.states), templates, first.transitions, first.edges is not None)
+        transitions = self._without_emissions[0].transitions
+        return Overview(len(self.index), len(first.states), templates, transitions, first.edges is not None)
 
     def contributions(self, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]] | None:
         by_source = (source.named_features(document, tokens) for source in self.sources)
@@ -162,7 +172,10 @@ class LinearModel(Model):
 
     @cached_property
     def _without_emissions(self) -> list[Scores]:
-        return [Scores(np.empty((0, len(weights.transitions))), weights.transitions) for weights in self.weights]
+        matrices = [weights.transitions for weights in self.weights]
+        if self.parts is not None:
+            matrices = [self.parts.transitions(matrices[0])]
+        return [Scores(np.empty((0, len(transitions))), transitions) for transitions in matrices]
 
     def _weigh(self, by_source: tuple[NamedValues, ...]) -> tuple[list[str], Array]:
         # One feature can occur twice: a run of letters, for one, is the same wherever in the word it stands.
@@ -178,10 +191,11 @@ class LinearModel(Model):
                 row[weights.pairs.labels[pairs]] = value * weights.states[pairs]
         return names, table
 
-    def _joined(self, *parts: tuple[list[str], Array]) -> tuple[list[str], Array]:
+    def _joined(self, *by_source: tuple[list[str], Array]) -> tuple[list[str], Array]:
         """Several sources' contributions to one token, for the first chain."""
-        table = np.concatenate([scores[:, self._labels_of_chains[0]] for _, scores in parts])
-        return [name for names, _ in parts for name in names], table
+        table = np.concatenate([scores[:, self._labels_of_chains[0]] for _, scores in by_source])
+        of_labels = table if self.parts is None else self.parts.emissions(table)
+        return [name for names, _ in by_source for name in names], of_labels
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
@@ -195,13 +209,17 @@ def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
     if contents.settings["edge_source"] is not None:
         edges = EdgeFeatures(source(contents.settings["edge_source"]), restored_index(contents, "edge_attributes"))
         require(not edges.source.needs_function, "its transition features are invalid")
-    label_counts = [len(head.labels) for head in heads]
+    label_counts, parts = [len(head.labels) for head in heads], None
+    if "parts/members" in contents.arrays:
+        require(len(heads) == 1 and edges is None, "its labels cannot have parts")
+        parts = LabelParts.restore(contents, label_counts[0])
+        label_counts = [len(parts)]
     weights = restored_weights(contents, label_counts, len(index), len(edges.index) if edges else 0)
     require(not any(part.dense_count for part in weights), "it has weights for vectors that no source gives")
     stored_dense = contents.settings.get("dense_sources", [])
     require(len(stored_dense) == len({settings["type"] for settings in stored_dense}), "a source is repeated")
     dense = tuple(DenseWeights.restore(settings, contents, sum(label_counts)) for settings in stored_dense)
-    return LinearModel(sources, index, tuple(weights), edges, dense)
+    return LinearModel(sources, index, tuple(weights), edges, dense, parts)
 
 
 def restored_index(contents: Contents, name: str = "attributes") -> FingerprintIndex:

@@ -62,12 +62,18 @@ def fit_linear_model(untrained: LinearModel, problems: Sequence[ChainProblem], r
     return fit(untrained, problems, recipe, run)
 
 
-def with_common_features(pairs: Pairs, examples: Examples, labels: Array, least_uses: int) -> Pairs:
+def with_common_features(
+    pairs: Pairs,
+    examples: Examples,
+    labels: Array,
+    least_uses: int,
+    sum_over_shards: Callable[[Array], Array] = np.asarray,
+) -> Pairs:
     """`pairs`, and a pair of each common feature with each of `labels` (K,) bool, so that it can speak against one.
 
     A vector's numbers have all labels, as the engine requires.
     """
-    common = count_uses(examples.features, len(pairs.sizes))[0] >= least_uses
+    common = sum_over_shards(count_uses(examples.features, len(pairs.sizes))[0]) >= least_uses
     chosen = np.flatnonzero(labels).astype(np.uint16)
     added = Pairs(np.append(0, np.cumsum(common)) * len(chosen), np.tile(chosen, common.sum()))
     return pairs.joined(added, len(labels)).joined(Pairs.every(examples.features.dense_count, len(labels)), len(labels))
