@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
@@ -46,7 +46,8 @@ class Words:
     def shapes(self, with_repeats: bool) -> list[str]:
         """X for a capital, x for a small letter, a for any other, 9 for a digit; other characters as they are."""
         if self._classes is None:
-            self._classes = [word.translate(_CLASSES) for word in self.values]
+            joined, bounds = "".join(self.values).translate(_CLASSES), accumulate(map(len, self.values), initial=0)
+            self._classes = [joined[start:end] for start, end in pairwise(bounds)]
         return self._classes if with_repeats else list(map(_without_repeats, self._classes))
 
     def fingerprints(self, views: Sequence[str]) -> Array:
