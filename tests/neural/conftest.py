@@ -45,7 +45,7 @@ def make_encoder(tmp_path_factory):
     def numbered(pieces):
         return {piece: number for number, piece in enumerate(special + pieces)}
 
-    def make(family):
+    def make(family, **changes):
         if family in ("roberta", "gpt2"):
             tokenizer = Tokenizer(models.BPE(numbered(sorted(pre_tokenizers.ByteLevel.alphabet())), []))
             tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -65,7 +65,7 @@ def make_encoder(tmp_path_factory):
         own = {
             "t5": {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2},
             "distilbert": {"dim": 16, "n_layers": 1, "n_heads": 2, "hidden_dim": 32, "max_position_embeddings": 32},
-        }.get(family, {**sizes, "max_position_embeddings": 32})
+        }.get(family, {**sizes, "max_position_embeddings": 32}) | changes
         config = transformers.AutoConfig.for_model(family, vocab_size=tokenizer.get_vocab_size(), pad_token_id=1, **own)
         folder = tmp_path_factory.mktemp(family)
         with torch.random.fork_rng():

@@ -21,6 +21,7 @@ from chainfield.labels import LabelSet
 from chainfield.models.tag_head import TagHead
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.hub import located
+from chainfield.runtime.progress import Progress
 from chainfield.tagger import Tagger, load
 
 # The tokens of one file in the cache. An encoder needs a few seconds for them.
@@ -47,7 +48,7 @@ class Teacher:
         """Read and check everything, so that nothing is refused after the long work of labelling."""
         if not isinstance(given, Tagger) and os.path.isfile(given := located(given)):
             given = load(given)
-        tagger = given if isinstance(given, Tagger) else _token_classifier(os.fspath(given), job)
+        tagger = given if isinstance(given, Tagger) else token_classifier(os.fspath(given), job.progress())
         files = [_read(tagger, item, job) for item in raw]
         labelled = list(read_labelled(gold, None, job.options.input.encoding, tagger.origin))
         if not isinstance(given, Tagger):
@@ -82,11 +83,12 @@ class Teacher:
         return tagged
 
 
-def _token_classifier(name: str, job: TrainingJob) -> Tagger:
+def token_classifier(name: str, progress: Progress) -> Tagger:
+    """A Hugging Face token-classification model as a tagger, which can tag but not be saved."""
     # Imported here, so that a linear teacher needs no PyTorch.
     from chainfield.models.neural.classifier import TokenClassifier, read_labels
 
-    names, progress = read_labels(name), job.progress()
+    names = read_labels(name)
     progress.say(f"loading {name}")
     model = TokenClassifier.fetch(name, len(names), progress.verbose)
     # Such a model knows no scheme. Its best tag for each word is taken, and spans are read as conlleval reads them.
