@@ -81,7 +81,9 @@ def trained(corpus: str, model: str, folder: Path, lines: int | None) -> chainfi
             raw = folder / task.raw
             with open(corpora() / "raw" / task.raw, "rb") as text:
                 raw.write_bytes(b"".join(islice(text, lines)))
-            teacher, gold = (trained(corpus, "encoder", folder, None), training) if training.exists() else (TEACHER, None)
+            teacher, gold = (
+                (trained(corpus, "encoder", folder, None), training) if training.exists() else (TEACHER, None)
+            )
             tagger = chainfield.distill(teacher, raw, gold=gold, cache=folder / "labels", threads=1, verbose=True)
         else:
             fine_tuning = {"model": "transformer", "encoder": task.encoder, "epochs": 2}
@@ -99,7 +101,7 @@ def measure_ours(corpus: str, model: str, folder: Path, lines: int | None) -> di
         fresh.tag("a")
         seconds, tagged = processor_timed(lambda fresh=fresh: list(fresh.tag_all(documents, threads=1)))
         times.append(seconds)
-    score = score_tags([(documents, tagged)], tagger.labels).headline[1]
+    score = score_tags([(documents, [tagged])], tagger.labels).headline[1]
     size = {"megabytes": round(path.stat().st_size / 1e6, 1)} if path.exists() else {}
     return {"score": round(100 * score, 2), "rate": round(sum(map(len, tagged)) / min(times)), **size}
 

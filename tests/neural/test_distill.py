@@ -36,7 +36,9 @@ def classifier(encoder, tmp_path):
 
     def make(*labels):
         tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-        network = transformers.AutoModelForTokenClassification.from_pretrained(encoder, id2label=dict(enumerate(labels)))
+        network = transformers.AutoModelForTokenClassification.from_pretrained(
+            encoder, id2label=dict(enumerate(labels))
+        )
         with torch.no_grad():
             network.get_input_embeddings().weight[:, 0] = -10
             network.get_input_embeddings().weight[tokenizer.convert_tokens_to_ids("Oslo"), 0] = 10

@@ -109,7 +109,9 @@ class Distillation:
             return None
         # The student must read and cut its input as the teacher does.
         origin = replace(teacher.tagger.origin, tags=student.origin.tags)
-        student = replace(student, tokenizer=teacher.tagger.tokenizer, origin=origin)
+        tokenizer = replace(teacher.tagger.tokenizer, normalizes=student.tokenizer.normalizes)
+        segmenter = teacher.tagger.segmenter or student.segmenter
+        student = replace(student, tokenizer=tokenizer, segmenter=segmenter, origin=origin)
         self.report = _comparison(student, teacher.tagger, aside, labelled[0], job.threads)
         return student
 
@@ -127,7 +129,7 @@ def _comparison(student: Tagger, teacher: Tagger, aside: list[Document], warm_up
         return "there was too little text to keep some aside, so the student was not compared with its teacher"
     student.tag(warm_up)
     (labelled, teacher_seconds), (_, student_seconds) = (_timed(one, aside, threads) for one in (teacher, student))
-    measure, value = student.evaluate(labelled, threads=threads).headline
+    measure, value = student.evaluate(labelled, threads=threads, trade_off=False).headline
     count = sum(map(len, aside))
     return (
         f"on {count:,} tokens kept aside, the student agrees with its teacher with {measure} {value:.2%}\n"

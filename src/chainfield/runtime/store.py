@@ -49,15 +49,21 @@ class Contents:
         return checksum
 
     def with_part(self, name: str, part: "Contents") -> "Contents":
-        """These contents with others inside them, which `part` gives back."""
-        arrays = {f"{name}/{key}": array for key, array in part.arrays.items()}
-        return Contents(self.settings | {name: part.settings}, self.arrays | arrays, self.version)
+        """These contents with others inside them, which `part` gives back. An array that both have is kept once."""
+        shared = [
+            key for key, array in part.arrays.items() if key in self.arrays and np.array_equal(array, self.arrays[key])
+        ]
+        arrays = {f"{name}/{key}": array for key, array in part.arrays.items() if key not in shared}
+        return Contents(
+            self.settings | {name: part.settings, f"{name}/shared": shared}, self.arrays | arrays, self.version
+        )
 
     def part(self, name: str) -> "Contents":
         """What `with_part` put in under that name."""
         prefix = f"{name}/"
         arrays = {key.removeprefix(prefix): array for key, array in self.arrays.items() if key.startswith(prefix)}
-        return Contents(self.settings[name], arrays, self.version)
+        shared = {key: self.arrays[key] for key in self.settings.get(f"{name}/shared", ())}
+        return Contents(self.settings[name], arrays | shared, self.version)
 
 
 def require(condition: Any, problem: str) -> None:

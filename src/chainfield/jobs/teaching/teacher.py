@@ -18,7 +18,6 @@ from chainfield.jobs.teaching.cache import CachedModel
 from chainfield.jobs.teaching.texts import as_ready_tokens, passages
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.labels import LabelSet
-from chainfield.models.tag_head import TagHead
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.hub import located
 from chainfield.runtime.progress import Progress
@@ -71,7 +70,7 @@ class Teacher:
         """The passages of some files, tagged. A batch never spans two files, so other ranks would make the same."""
         tagger = self.tagger if cache is None else replace(self.tagger, model=cache)
         batches = [batch for file in texts for batch in in_batches(file, _BATCH_TOKENS)]
-        is_done = [cache is not None and cache.has(batch) for batch in batches]
+        is_done = [cache is not None and cache.has(list(map(tagger.tokenizer.for_model, batch))) for batch in batches]
         sizes, progress = [sum(map(len, batch)) for batch in batches], job.progress()
         if done := sum(size for size, is_cached in zip(sizes, is_done, strict=True) if is_cached):
             progress.say(f"resuming: {done:,} of {sum(sizes):,} tokens are labelled already")
@@ -86,14 +85,13 @@ class Teacher:
 def token_classifier(name: str, progress: Progress) -> Tagger:
     """A Hugging Face token-classification model as a tagger, which can tag but not be saved."""
     # Imported here, so that a linear teacher needs no PyTorch.
-    from chainfield.models.neural.classifier import TokenClassifier, read_labels
+    from chainfield.models.neural.classifier import ClassifierHead, TokenClassifier, read_labels
 
     names = read_labels(name)
     progress.say(f"loading {name}")
     model = TokenClassifier.fetch(name, len(names), progress.verbose)
-    # Such a model knows no scheme. Its best tag for each word is taken, and spans are read as conlleval reads them.
     scheme = RAW_SCHEME if TagSummary(dict.fromkeys(names, 1)).scheme() else None
-    head = TagHead(LabelSet(tuple(names), scheme))
+    head = ClassifierHead(LabelSet(tuple(names), scheme))
     return Tagger("transformer", model, (head,), Tokenizer(), Origin(tags=tuple(names), raw_text=scheme is not None))
 
 

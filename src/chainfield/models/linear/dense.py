@@ -105,7 +105,9 @@ class DenseWeights:
 
 def _sources(documents: Sequence[Document], options: PretrainedOptions, run: Run) -> Iterator[DenseSource]:
     # These are imported only for those who use them. An encoder needs PyTorch, and a table does not.
-    if options.vectors is not None:
+    if isinstance(options.vectors, DenseSource):
+        yield options.vectors
+    elif options.vectors is not None:
         yield stored_class(DENSE_SOURCES, "vectors.v1").learn(options.vectors, documents, run)
     if options.encoder is not None:
         yield stored_class(DENSE_SOURCES, "encoder.v1").learn(located(options.encoder), options.layers, documents, run)

@@ -86,6 +86,8 @@ class VectorSource(DenseSource):
     def folded(self, weights: Array) -> tuple[Self, Array]:
         rows, by_offset = self.table().rows, self._by_offset(weights).astype(np.float32)
         rank = min(*by_offset.shape, max(1, _MOST_NUMBERS // len(rows)))
+        if rank == rows.shape[1]:
+            return self, weights
         basis = _principal_axes(rows[:: 1 + len(rows) // _SAMPLE_ROWS] @ by_offset, rank)
         integers, scales = _in_8_bits(rows @ (by_offset @ basis))
         source = replace(self, rows=integers, scales=scales, neighbour_width=rank)

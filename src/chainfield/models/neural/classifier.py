@@ -7,12 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from chainfield.document import WORD, Document
+from chainfield.chain import ChainBatch
+from chainfield.document import WORD, Document, joined_bounds
 from chainfield.errors import InputError
 from chainfield.features.vectors.table import VectorTable
 from chainfield.models.interface import Model, Scores
 from chainfield.models.neural import pretrained
 from chainfield.models.neural.frozen import FrozenNetwork
+from chainfield.models.tag_head import TagHead
 from chainfield.runtime.store import Contents
 
 # What `transformers` calls the labels that nobody has named.
@@ -66,3 +68,10 @@ class TokenClassifier(Model):
     def contents(self) -> Contents:
         """Only enough to tell it from other teachers."""
         return Contents({"checksum": self.checksum}, {})
+
+
+class ClassifierHead(TagHead):
+    """Takes each word's best tag. A config does not say which scheme the model learnt, so no path is forbidden."""
+
+    def chain(self, scores: Scores, documents: Sequence[Document]) -> ChainBatch:
+        return scores.chain(joined_bounds(documents), None)
