@@ -1,5 +1,6 @@
 """Amounts and dates in their many spellings. Babel's formatters are the oracle."""
 
+import random
 import unicodedata
 from datetime import date
 from decimal import Decimal
@@ -91,3 +92,12 @@ def test_a_column_shows_the_order_of_its_dates():
 def test_text_matches_despite_punctuation():
     assert same_text("NIKE, Inc.", "Nike Inc") and same_text("Müller & Söhne", "MULLER und Söhne")
     assert not same_text("9.90", "990") and not same_text("A-17", "A-18")
+
+
+def test_any_jumble_is_cut_without_loss_and_read_without_error():
+    parts = [*"0123456789" * 3, *"-–()., '/:\t\n$٬²年", "2024", "000", "May", "CR", "EUR", "de", "\xad"]
+    rng = random.Random(0)
+    for text in ("".join(rng.choices(parts, k=rng.randrange(14))) for _ in range(2000)):
+        cut = cut_into_units(Document.from_text(text))
+        assert "".join("".join(cut.tokens).split()) == "".join(text.replace("\xad", "").split())
+        assert TypedColumn.of([text, *cut.tokens]).type in ("text", "number", "date")

@@ -1,15 +1,19 @@
 """Typed values, several values and line items, from training to what `extract` and `eval` give."""
 
+import contextlib
+import json
 import pickle
 import random
 import unicodedata
 from datetime import date, timedelta
 
 import pytest
+from fuzzing import mutate_tree
 
-from chainfield import train
+from chainfield import load, train
 from chainfield.data.formats.scan_records import field_objects, lines_document
 from chainfield.errors import ChainfieldError, DataWarning
+from chainfield.runtime import store
 from chainfield.scans.fields import training
 
 WORDS = ["oak", "brass", "hinge", "long", "panel", "steel", "bolt", "green", "frame", "glass", "shelf", "cable"]
@@ -181,3 +185,19 @@ def test_line_items_wrap_and_cross_pages():
     new[0].fields["items"][0]["count"] = "9"
     rows = tagger.evaluate(new).fields["items"]
     assert rows.recall == pytest.approx(1 - 1 / rows.predicted)
+
+
+def test_a_damaged_head_gives_an_answer_or_our_own_error(tmp_path):
+    documents = list(map(order, range(10)))
+    for document in documents:
+        document.fields.update(page=["1", "2"], title="Order")
+    contents, rng = train(documents, max_iterations=3).contents(), random.Random(0)
+    for _ in range(150):
+        heads = json.loads(json.dumps(contents.settings["heads"]))
+        number = rng.randrange(len(heads))
+        heads[number] = mutate_tree(heads[number], rng)
+        (tmp_path / "m").write_bytes(
+            store.to_bytes(store.Contents(contents.settings | {"heads": heads}, contents.arrays))
+        )
+        with contextlib.suppress(ChainfieldError):
+            assert next(load(tmp_path / "m").extract(documents[0])).file

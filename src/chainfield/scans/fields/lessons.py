@@ -27,7 +27,7 @@ from chainfield.scans.values.columns import TypedColumn, readings_of
 # A field has several values if more than this share of the documents that have any have two.
 _SHARE_WITH_SEVERAL = 0.02
 _REQUIRED_SHARE = 0.95
-_ERASED_WEIGHT = 0.2
+_ERASED_WEIGHT = 0.08
 _SEVERAL_WEIGHT = 4.0
 _ROWS_WEIGHT = 2.0
 # Every set of roles, by its bits.

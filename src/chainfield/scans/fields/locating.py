@@ -17,7 +17,7 @@ from chainfield.scans.geometry.reader import ScanReader
 from chainfield.scans.geometry.tokens import UNITS_APART
 
 # The way of reading is chosen on a sample of about so many characters.
-_SAMPLE_CHARACTERS = 300_000
+_SAMPLE_CHARACTERS = 150_000
 _CLEARLY_MORE = 1.01
 
 

@@ -25,7 +25,7 @@ _MOST_CAPTIONS = 3
 _LEAST_DOCUMENTS = 10
 _MISREAD_LIKENESS = 0.8
 # The first caption is no sign that there are others, so it counts for this much.
-_FIRST_CAPTION = 0.1
+_FIRST_CAPTION = 0.02
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from chainfield.scans.fields.heads.spelling import Run, Spelling
 
 _SPANS_WEIGHED = 32
 # Below this a value is a guess among many, and the field is left out.
-_LEAST_CONFIDENCE = 0.15
+_LEAST_CONFIDENCE = 0.1
 # A value on another page is a rival if it is so many times as likely as that the field is absent.
 _RIVAL_ODDS = 4
 _LEAST_SPAN_PROBABILITY = 0.05
