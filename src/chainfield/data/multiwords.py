@@ -46,11 +46,7 @@ class Multiwords:
         prefixes = productive(Counter(words[0] for words in joined), _LEAST_WITH_PREFIX, "\t{}")
         suffixes = productive(Counter(words[-1] for words in joined), _LEAST_WITH_SUFFIX, "{}\t")
         by_affixes = cls((), prefixes, suffixes)
-        known = [
-            "\t".join([token, *words])
-            for token, words in usual.items()
-            if (len(words) > 1 or by_affixes.may_part(token)) and by_affixes.words_of(token) != words
-        ]
+        known = ["\t".join([token, *words]) for token, words in usual.items() if by_affixes.words_of(token) != words]
         return cls(tuple(sorted(known)), prefixes, suffixes)
 
     def may_part(self, token: str) -> bool:
@@ -60,6 +56,8 @@ class Multiwords:
 
     def words_of(self, token: str) -> list[str]:
         """The token's words, in its letter case."""
+        if not self.may_part(token):
+            return [token]
         lower = token.lower()
         words = self._known.get(lower) or self._without_affixes(lower)
         if len(words) == 1:

@@ -131,6 +131,8 @@ def describe_matches(found: Iterable[Matches], kinds: list[str], token_count: in
     """
     starts, ends, through, place = np.zeros((4, token_count), np.int64)
     for length, firsts, codes in found:
+        if not len(firsts):
+            continue
         starts[firsts] = ends[firsts + (length - 1)] = described = 1 + codes * _LONG + (min(length, _LONG) - 1)
         for step in range(1, length - 1):
             through[firsts + step], place[firsts + step] = described, 3 + codes * len(_PLACES)

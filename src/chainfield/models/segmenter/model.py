@@ -5,8 +5,9 @@ that are several words, such as `don't`, are then parted by a table. UDPipe has 
 Straková, 2017).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,7 @@ SCHEME = Scheme("BIOES")
 LABELS = LabelSet(
     tuple(SCHEME.tag(role, name) for name in TOKEN_TYPES for role in (BEGIN, INSIDE, END, SINGLE)), SCHEME, SCHEME
 )
+_REMEMBERED_TOKENS = 2**15
 _OPENS_TOKEN = np.array([parse_tag(name)[0] in (BEGIN, SINGLE) for name in LABELS.names])
 _IS_LAST = np.array([parse_tag(name)[1] == "last" for name in LABELS.names])
 
@@ -92,6 +94,10 @@ class Segmenter:
         settings = contents.settings
         return cls(model, record(Multiwords, settings["multiwords"]), bool(settings["has_spaces_in_tokens"]))
 
+    @cached_property
+    def _words_of(self) -> Callable[[str], list[str]]:
+        return lru_cache(_REMEMBERED_TOKENS)(self.multiwords.words_of)
+
     def _labels(self, atoms: Document) -> Array:
         if not len(atoms):
             return np.empty(0, np.int64)
@@ -109,10 +115,8 @@ class Segmenter:
             sentence_starts = np.append(sentence_starts, np.flatnonzero(_IS_LAST[labels[firsts]]) + 1)
         text = prepared.text
         tokens = [text[start:end] for start, end in offsets.tolist()]
-        if parted := {
-            token: self.multiwords.words_of(token) for token in filter(self.multiwords.may_part, set(tokens))
-        }:
-            words = [parted.get(token) or [token] for token in tokens]
+        words = list(map(self._words_of, tokens))
+        if sum(map(len, words)) > len(tokens):
             sizes = np.fromiter(map(len, words), np.int64, len(words))
             first_words = np.append(0, np.cumsum(sizes))
             offsets, sentence_starts = np.repeat(offsets, sizes, axis=0), first_words[sentence_starts]
