@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,18 @@ def column_name(position: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A labelled part of a document: `document.text[start:end]`. Offsets count code points, from 0."""
+    """A labelled part of a document. Its `text` is `document.text[start:end]`. Offsets count code points, from 0."""
 
     start: int
     end: int
     label: str
     confidence: float | None = None
+    text: str = field(default="", compare=False)  # a Document fills it in
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its start, end, label and text, and its confidence if it has one."""
+        described = {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
+        return described if self.confidence is None else {**described, "confidence": self.confidence}
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +191,7 @@ class Document:
                 )
             if not isinstance(span.label, str):
                 raise InputError(f"a span's label is {span.label!r}. Give a string.")
+        checked = [Span(one.start, one.end, one.label, one.confidence, text[one.start : one.end]) for one in checked]
         return cls({}, np.zeros(1, np.int64), spans=checked, raw_text=text, is_one_text=True)
 
     def __len__(self) -> int:
@@ -249,6 +256,17 @@ class Document:
         gaps[self.sentence_bounds] = True
         ends = np.cumsum(lengths + gaps[:-1]) - 1
         return np.stack([ends - lengths, ends], axis=1)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain dicts and lists, ready for JSON or a data frame.
+
+        The keys are `text`, `tokens`, `tags` and `spans`; and `confidences` and `fields` where it has them.
+        """
+        spans = [span.as_dict() for span in self.spans]
+        described: dict[str, Any] = {"text": self.text, "tokens": [*self.tokens], "tags": [*self.tags], "spans": spans}
+        if self.confidences is not None:
+            described["confidences"] = self.confidences.tolist()
+        return described if self.fields is None else {**described, "fields": self.fields}
 
     def with_labels(self, labels: Column) -> "Document":
         """A copy with other tags, and without the spans and probabilities that went with the old ones."""

@@ -63,7 +63,9 @@ class TokenSpans:
         if not len(self.starts):
             return []
         starts, ends = document.offsets[self.starts, 0].tolist(), document.offsets[self.ends - 1, 1].tolist()
-        return list(map(Span, starts, ends, self.types))
+        text = document.text
+        found = zip(starts, ends, self.types, strict=True)
+        return [Span(start, end, label, None, text[start:end]) for start, end, label in found]
 
 
 @dataclass(frozen=True)

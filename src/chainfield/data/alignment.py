@@ -86,4 +86,4 @@ def without_overlaps(starts: Array, ends: Array, merits: Array) -> Array:
 def token_spans(document: Document) -> list[Span]:
     """Plain tags as spans, one for each token."""
     confidences = [None] * len(document) if document.confidences is None else document.confidences.tolist()
-    return list(map(Span, *document.offsets.T.tolist(), map(as_one_cell, document.tags), confidences))
+    return list(map(Span, *document.offsets.T.tolist(), map(as_one_cell, document.tags), confidences, document.tokens))

@@ -13,12 +13,14 @@ _TO_LAST_BLANK_LINE = re.compile(r".*(?:\n|\r(?!\n))[ \t]*(?:\n|\r\n|\r(?=[^\n])
 _TO_LAST_LINE_END = re.compile(r".*(?:\n|\r(?=[^\n]))", re.DOTALL)
 
 
-def read_blocks(path: PathLike, encoding: str | None, whole_sentences: bool = True) -> Iterator[tuple[str, int]]:
+def read_blocks(
+    path: PathLike, encoding: str | None, whole_sentences: bool = True, keep_mark: bool = False
+) -> Iterator[tuple[str, int]]:
     """A file as (text, number of its first line), cut after blank lines or else after any line."""
     pattern = _TO_LAST_BLANK_LINE if whole_sentences else _TO_LAST_LINE_END
     pending: list[str] = []
     line, pending_size = 1, 0
-    for piece in read_pieces(path, encoding):
+    for piece in read_pieces(path, encoding, keep_mark):
         overlap = pending[-1][-8:] if pending else ""
         match = pattern.match(overlap + piece)
         cut = match.end() - len(overlap) if match else 0
@@ -41,4 +43,9 @@ def read_blocks(path: PathLike, encoding: str | None, whole_sentences: bool = Tr
 def read_lines(path: PathLike, encoding: str | None) -> Iterator[tuple[list[str], int]]:
     """Runs of lines, without their ends, and the number of each run's first line."""
     for text, first_line in read_blocks(path, encoding, whole_sentences=False):
-        yield LINE.findall(text if text.endswith(("\r", "\n")) else text + "\n"), first_line
+        yield lines_of(text), first_line
+
+
+def lines_of(text: str) -> list[str]:
+    """A block's lines, without their ends."""
+    return LINE.findall(text if text.endswith(("\r", "\n")) else text + "\n")

@@ -68,7 +68,7 @@ def tag_files(
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
-                documents = read_to_tag(tagger, path, source, encoding, text)
+                documents = read_to_tag(tagger, path, source, encoding, text, target == "redacted")
                 first = list(islice(documents, 1))
                 documents = chain(first, documents)
                 # A table of whole texts gets spans, and a table of tokens only tags.
@@ -90,18 +90,23 @@ def tag_files(
                             yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
 
         label = tagger.origin.request(target, encoding).label
-        request = formats.WriteRequest(False, label, has_spans, confidence=confidence, nbest=nbest)
+        request = formats.WriteRequest(False, label, has_spans, encoding=encoding, confidence=confidence, nbest=nbest)
         request = replace(request, label_columns=tagger.origin.label_columns, has_nested_spans=tagger.has_nested_spans)
         write_output(tagged(), target, request, output, ranks)
         warn_of_losses(+lost, "the output", target)
 
 
 def read_to_tag(
-    tagger: Tagger, path: PathLike, format: str | None, encoding: str | None, text: str | None = None
+    tagger: Tagger,
+    path: PathLike,
+    format: str | None,
+    encoding: str | None,
+    text: str | None = None,
+    keeps_bytes: bool = False,
 ) -> Iterator[Document]:
     """A file's documents, without any labels that it has."""
     format = _input_format(tagger, path, format, encoding, text)
-    request = _request(tagger, format, encoding)
+    request = replace(_request(tagger, format, encoding), keeps_bytes=keeps_bytes)
     return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
 
 
@@ -145,7 +150,10 @@ def _output_format(tagger: Tagger, source: str, named: str | None, confidence: b
         )
     if named is None and source == "webanno":
         target = "jsonl"
-    if ((confidence or nbest) and target in ("inline", "segmented", "crfsuite")) or (nbest and target == "brat"):
+    if target in formats.RESULT_FORMATS and not tagger.has_spans:
+        raise InputError(f"{target} is made from spans, and this model gives each token a tag. Pass --to jsonl.")
+    has_no_scores = target in ("inline", "segmented", "crfsuite", "redacted")
+    if (confidence and has_no_scores) or (nbest and (has_no_scores or target in ("brat", "records"))):
         if named is not None:
             raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
         return "jsonl"

@@ -16,6 +16,7 @@ from chainfield.runtime.ledger import Barrier, allowed_mode, note_input, note_ou
 
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = "-"
+BYTE_ORDER_MARK = "\ufeff"
 PIECE_BYTES = 1 << 19
 _drafts: set[Path] = set()
 
@@ -31,10 +32,13 @@ def open_input(path: PathLike, buffering: int = -1) -> BinaryIO:
     return open(path, "rb", buffering)
 
 
-def read_pieces(path: PathLike, encoding: str | None = None) -> Iterator[str]:
-    """The text of a file, or of standard input, as it arrives. Line ends are kept as they are."""
+def read_pieces(path: PathLike, encoding: str | None = None, keep_mark: bool = False) -> Iterator[str]:
+    """The text of a file, or of standard input, as it arrives. Line ends are kept as they are.
+
+    The byte-order mark of UTF-8 is dropped, unless `keep_mark` is set.
+    """
     name, lines_read = display_name(path), 0
-    decoder = _decoder(encoding)
+    decoder = _decoder(encoding, keep_mark)
     wrong_encoding = (
         f"this is not {encoding or 'UTF-8'} text. "
         "Name the file's encoding with --encoding, such as cp1251, euc-jp or utf-16."
@@ -73,13 +77,13 @@ def _standard_input() -> AbstractContextManager[BinaryIO]:
     return nullcontext(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
 
 
-def _decoder(encoding: str | None) -> codecs.IncrementalDecoder:
+def _decoder(encoding: str | None, keep_mark: bool) -> codecs.IncrementalDecoder:
     try:
         "".encode(encoding or "utf-8")  # also refuses codecs that are not text encodings, such as zip
         codec = codecs.lookup(encoding or "utf-8").name
     except (LookupError, UnicodeError):
         raise InputError(f"--encoding {encoding} is not known. Try utf-8, cp1251 or euc-jp.") from None
-    return codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" else codec)()
+    return codecs.getincrementaldecoder("utf-8-sig" if codec == "utf-8" and not keep_mark else codec)()
 
 
 @contextmanager

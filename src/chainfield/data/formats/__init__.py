@@ -20,6 +20,7 @@ from chainfield.runtime.files import PathLike, display_name, read_pieces
 __all__ = [
     "FORMATS",
     "RECORD_FORMATS",
+    "RESULT_FORMATS",
     "SPAN_FORMATS",
     "TABLE_FORMATS",
     "ReadRequest",
@@ -32,7 +33,8 @@ __all__ = [
 ]
 
 RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "tsv")  # each group has one reader
-SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat")
+RESULT_FORMATS = ("records", "redacted")  # only written, and only from spans
+SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat", *RESULT_FORMATS)
 FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "webanno", "crfsuite", "text")
 _EXTENSIONS = {
     **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bmes"], "columns"),
@@ -76,6 +78,8 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
 def read(path: PathLike, format: str | None, request: ReadRequest) -> Iterator[Document]:
     """A file's documents, as they are read."""
     format = format_of(path, format, request.encoding)
+    if format in RESULT_FORMATS:
+        raise InputError(f"{format} can be written, but not read. Name it with --to.")
     if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
         raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
     if request.text is not None and not request.text_is_optional and format not in (*RECORD_FORMATS, *TABLE_FORMATS):
@@ -111,4 +115,5 @@ def excerpt(document: Document, tokens: slice, format: str) -> object:
 
 def module_of(format: str) -> ModuleType:
     """The module that reads and writes a format."""
-    return import_module(f"{__name__}.{format}")
+    # The module `records` is the reader that the JSON formats share.
+    return import_module(f"{__name__}.{'grouped' if format == 'records' else format}")

@@ -11,7 +11,7 @@ from chainfield.document import Document
 from chainfield.errors import DataWarning, first_few
 
 # These can hold any character spans, so text on its way to them is never cut into tokens.
-KEEP_ANY_SPANS = (*formats.RECORD_FORMATS, "brat")
+KEEP_ANY_SPANS = (*formats.RECORD_FORMATS, *formats.RESULT_FORMATS, "brat")
 _KEEP_FEATURES = ("columns", "csv", "tsv", "jsonl", "crfsuite")
 _KEEP_OTHER_COLUMNS = ("csv", "tsv", "jsonl")
 _KEEP_DOCUMENT_STARTS = ("columns", "conllu", "csv", "tsv")

@@ -15,6 +15,7 @@ class ReadRequest:
     column_names: tuple[str, ...] = ()  # the headings of the model's columns, the word first
     prefers_text: bool = False  # where a record has both text and tokens
     skips_numbers: bool = True  # a first column that numbers the tokens is neither the word nor a feature
+    keeps_bytes: bool = False  # raw text is to be written back exactly, so its line ends are kept
     by_line: bool = False  # each line of raw text is a text of its own
     # What ends a text in a plain text file: each "line", each "unwrapped line", a "blank line", or a
     # "blank line, if any" is near the start of the file
@@ -36,6 +37,7 @@ class WriteRequest:
     has_spans: bool = False  # the tags spell spans. If not, a writer gets a span for each token
     has_nested_spans: bool = False  # the tags spell only the outermost, so the spans must be written too
     has_relations: bool = False  # some document's Extras have them
+    encoding: str | None = None  # of the input, for the one format that keeps it
     confidence: bool = False  # probabilities were asked for
     nbest: int = 0  # how many alternatives were asked for
     label_columns: tuple[str, ...] = ()  # where each tag stands for several columns, their names

@@ -1,18 +1,20 @@
 """Raw text, which can be tagged but not trained on; and what the formats of a text a line share."""
 
+import io
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
 
 from chainfield.data.formats.request import ReadRequest
-from chainfield.data.lines import LINE, read_lines
+from chainfield.data.lines import LINE, lines_of, read_blocks
 from chainfield.data.wrapping import ends_with_stop, paragraphs, wrapped_lines
 from chainfield.document import Document, Span
 from chainfield.errors import InputError
-from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.files import BYTE_ORDER_MARK, PathLike, display_name
 
 # A paragraph is held back for the rest of its lines only while it is shorter than this, so that memory stays bounded.
 _MOST_WAITING_LINES = 10_000
@@ -23,27 +25,40 @@ class TextLines:
     """The `original` of a document that is lines of a plain text file."""
 
     first_line: int
+    as_written: tuple[str, ...] = ()  # on request, the lines with their ends and any byte-order mark
 
 
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """The file's lines as raw documents. The lines of a paragraph make one text."""
     if request.labelled:
         raise InputError.at(display_name(path), None, "raw text has no labels. Name another format with --format.")
-    for texts, first_line in _texts(path, request):
+    written: deque[str] = deque()
+    for texts, first_line in _texts(_runs_of_lines(path, request, written), request):
         for has_lines, group in groupby(texts, lambda text: "\n" in text):
             alike = replace(request, by_line=True) if has_lines else request
             run = list(group)
             for document in documents_of([(text, []) for text in run], display_name(path), first_line, alike):
-                yield replace(document, original=TextLines(first_line), lines=np.array([first_line]))
-                first_line += document.text.count("\n") + 1
+                line_count = document.text.count("\n") + 1
+                as_written = tuple(written.popleft() for _ in range(line_count)) if written else ()
+                yield replace(document, original=TextLines(first_line, as_written), lines=np.array([first_line]))
+                first_line += line_count
 
 
-def _texts(path: PathLike, request: ReadRequest) -> Iterator[tuple[list[str], int]]:
+def _runs_of_lines(path: PathLike, request: ReadRequest, written: deque[str]) -> Iterator[list[str]]:
+    """The file's lines, as they come. If the request keeps bytes, each is also added to `written` as it stands."""
+    for block, first_line in read_blocks(path, request.encoding, False, request.keeps_bytes):
+        if request.keeps_bytes:
+            written.extend(io.StringIO(block, newline=""))
+            block = block.removeprefix(BYTE_ORDER_MARK) if first_line == 1 else block
+        yield lines_of(block)
+
+
+def _texts(runs: Iterable[list[str]], request: ReadRequest) -> Iterator[tuple[list[str], int]]:
     """Runs of texts, and the number of each run's first line."""
     text_ends = request.text_ends
     waiting: list[str] = []
     waiting_since = 1
-    for block, _ in read_lines(path, request.encoding):
+    for block in runs:
         lines, first_line = waiting + block, waiting_since
         is_filled = [bool(line.strip()) for line in lines]
         if text_ends == "blank line, if any":

@@ -121,5 +121,5 @@ def _with_spans(document: Document, picks: list[Pick]) -> Document:
             codes[first:stop] = names.index(f"I-{pick.label}")
             codes[first] = names.index(f"B-{pick.label}")
             start, end = int(document.offsets[first, 0]), int(document.offsets[stop - 1, 1])
-            spans.append(Span(start, end, pick.label, pick.confidence))
+            spans.append(Span(start, end, pick.label, pick.confidence, document.text[start:end]))
     return replace(document, labels=Column(names, codes), spans=sorted(spans, key=lambda span: span.start))
