@@ -33,7 +33,7 @@ from chainfield.runtime.files import display_name
 # A template means CRFsuite's objective and settings, which know no margin.
 _TEMPLATE_RECIPE = Recipe(Settings())
 _DEFAULT_RECIPE = Recipe(
-    Settings(c1=0.05, c2=0.5, delta=3e-2),
+    Settings(c1=0.05, c2=0.5, delta=6e-2, period=5),
     wrong_cost=2.0,
     missed_cost=2.0,
     # Default training stops early, so rounding differences between thread counts would give different models.
