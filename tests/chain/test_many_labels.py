@@ -76,9 +76,11 @@ def test_a_beam_trains_one_model_on_any_threads_and_learns_from_transitions():
     rng = np.random.default_rng(0)
     numbers = [rng.integers(0, 60, 4).tolist() for _ in range(400)]
     words = [[word for number in row for word in (f"w{number}", "x")] for row in numbers]
-    tags = [[tag for number in row for tag in (f"A{number}", f"B{number}")] for row in numbers]
+    # Labels of one character have no parts, which would be trained another way.
+    firsts, seconds = ([chr(start + number) for number in range(60)] for start in (0x4E00, 0x5E00))
+    tags = [[tag for number in row for tag in (firsts[number], seconds[number])] for row in numbers]
     one, three = (train(Document.from_sentences(words, tags), threads=threads) for threads in (1, 3))
     assert len(one.labels) >= beam.LEAST_LABELS and one.contents().checksum() == three.contents().checksum()
-    assert one.tag(["w7", "x", "w59", "x"]).tags == ["A7", "B7", "A59", "B59"]
+    assert one.tag(["w7", "x", "w59", "x"]).tags == [firsts[7], seconds[7], firsts[59], seconds[59]]
     number = one.labels.names.index
-    assert one.model.weights[0].transitions[number("A7")].argmax() == number("B7")
+    assert one.model.weights[0].transitions[number(firsts[7])].argmax() == number(seconds[7])

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 
-import numpy as np
-
 from chainfield.errors import ChainfieldError, LimitError
 from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Observations, Pairs
@@ -102,7 +100,7 @@ def _choose(
     _check_min_freq(min_freq)
     pairs = None if every_pair and not min_freq else observed.seen_pairs()
     if pairs is not None and ranks.size > 1:
-        codes = np.unique(ranks.concatenate(pairs.codes(observed.label_count)))
+        codes = ranks.concatenate(pairs.codes(observed.label_count))
         pairs = Pairs.from_codes(codes, observed.attribute_count, observed.label_count)
     if pairs is not None and min_freq:
         pairs = pairs.where(ranks.sum(observed.frequencies(pairs)) >= min_freq)

@@ -32,7 +32,8 @@ _BYTES_PER_THREAD = 240_000
 _GRID = 2.0**-18
 # `curvatures` is (1 + variance / unit) ** power. These are (unit, power), for few iterations and for many.
 _EARLY_CURVE, _LATE_CURVE = (6.0, 0.8), (0.3, 0.3)
-_MOST_CERTAINTY = 0.95
+# The model gives a label some probability even where it never occurs, and never all of it.
+_STRAY_SHARE, _MOST_CERTAINTY = 0.002, 0.95
 _BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
@@ -81,8 +82,7 @@ class Objective:
         self._shards = run_each(lambda run: _Shard(self, examples, *run), split_evenly(features.offsets, threads))
         self._spare_gradients = np.empty((len(self._shards) - 1, self.size))
         evidence = examples.evidence().astype(np.float32)
-        shares = evidence / np.maximum(evidence.sum(axis=1, keepdims=True), 1)
-        self._pair_counts = ranks.sum(reduce(np.add, run_each(lambda shard: shard.count_pairs(shares), self._shards)))
+        self._pair_counts = ranks.sum(reduce(np.add, run_each(lambda shard: shard.count_pairs(evidence), self._shards)))
         self._transition_counts = ranks.sum(examples.transition_counts())
 
     def __call__(self, parameters: Array, gradient: Array) -> float:
@@ -118,9 +118,9 @@ class Objective:
             sizes, mean_squares = pairs.sizes, np.maximum(squares / np.maximum(uses, 1.0), 1.0)
             variances = np.repeat(squares / mean_squares / (2 * label_count), sizes)
             if counts is not None:
-                counts = np.abs(counts)
-                totals = np.repeat(np.bincount(pairs.attributes, counts, len(sizes)), sizes)
-                of_label = counts * (1.0 - _MOST_CERTAINTY * counts / np.maximum(totals, 1.0))
+                totals = np.repeat(np.maximum(uses, 1.0), sizes)
+                counts = np.clip(counts, _STRAY_SHARE * totals, totals)
+                of_label = counts * (1.0 - _MOST_CERTAINTY * counts / totals)
                 variances = np.where(np.repeat(squares == uses, sizes), of_label, variances)
             return np.repeat(mean_squares, sizes) * from_variances(variances)
 
@@ -155,14 +155,13 @@ class _Shard:
             partial = np.any(labels >= examples.label_count)
             self._targets.append(Targets(bounds - bounds[0], weights, labels, masks if partial else None))
 
-    def count_pairs(self, shares: Array) -> Array:
-        """(P,): how often each pair occurs. `shares` (K + S, K) splits a token between the labels it may have."""
+    def count_pairs(self, evidence: Array) -> Array:
+        """(P,): each pair's sum of values, on the tokens that speak for its label as `Examples.evidence` says."""
         counts = np.zeros(len(self._layout.pairs))
         self._states.gradient = counts
         for block, targets in enumerate(self._targets):
             residuals = self._states.residuals(block)
-            residuals[:, : shares.shape[1]] = shares[targets.labels]
-            residuals *= targets.sequence_weights.repeat(np.diff(targets.offsets))[:, None].astype(np.float32)
+            residuals[:, : evidence.shape[1]] = evidence[targets.labels]
             self._states.add_gradient(block)
         self._states.finish()
         return counts
