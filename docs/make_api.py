@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Training and tagging": ["train", "distill", "load", "Tagger", "Document", "Span"],
-    "Whole files": ["tag_files", "extract_files", "convert", "compare", "compile_kernels"],
+    "Whole files": ["tag_files", "extract_files", "evaluate_predictions", "convert", "compare", "compile_kernels"],
     "Annotating": [
         "check",
         "annotation.result.CheckResult",
@@ -25,6 +25,11 @@ SECTIONS = {
         "scans.results.Extraction",
         "pages.Finding",
         "pages.FieldSpec",
+    ],
+    "Scores of lists of tags": [
+        "metrics.precision_recall_fscore_support",
+        "metrics.f1_score",
+        "metrics.classification_report",
     ],
     "Estimators": ["CRF", "MEMM", "HMM", "crfsuite.Trainer", "crfsuite.Tagger", "crfsuite.ItemSequence"],
     "Inference": ["Chain", "ChainBatch", "torch.CRF"],

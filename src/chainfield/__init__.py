@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from chainfield.jobs.distill import distill as distill
     from chainfield.jobs.extract import extract_files as extract_files
     from chainfield.jobs.pick import pick as pick
+    from chainfield.jobs.score import evaluate_predictions as evaluate_predictions
     from chainfield.jobs.tag import tag_files as tag_files
     from chainfield.jobs.train import train as train
     from chainfield.tagger import Tagger as Tagger
@@ -45,6 +46,7 @@ _HOMES = {
     "extract_files": "jobs.extract",
     "check": "jobs.check",
     "pick": "jobs.pick",
+    "evaluate_predictions": "jobs.score",
     "convert": "jobs.convert",
     "compare": "comparison",
     "compile_kernels": "jobs.compiling",

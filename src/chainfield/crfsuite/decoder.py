@@ -30,7 +30,7 @@ class Decoder:
     """Threads may share it."""
 
     def __init__(self, model: NamedModel, adjust: Adjustment | None = None) -> None:
-        self.model, self._adjust = model, adjust
+        self.model, self.adjust = model, adjust
         self.numbers = {label: number for number, label in enumerate(model.labels)}
         self._lattice = Lattice(model.weights.transitions)
         self._vector_weights: dict[tuple[str, int], Array] = {}
@@ -110,7 +110,7 @@ class Decoder:
         if model.edge_attributes is not None:
             edges = chunk.numbered(model.edge_attributes.index.find(fingerprints))
         permitted = np.concatenate(masks) if masks else None
-        return chain_of(model.weights, emissions, chunk.offsets, edges, self._adjust, threads, permitted)
+        return chain_of(model.weights, emissions, chunk.offsets, edges, self.adjust, threads, permitted)
 
     def _posteriors(self, workspace: Workspace) -> tuple[Array, float, Array] | None:
         return workspace.posteriors() if self._is_plain and not workspace.reader.vectors else None

@@ -14,11 +14,13 @@ import numpy as np
 from chainfield.crfsuite import crfsuite_file
 from chainfield.crfsuite.choices import listed
 from chainfield.crfsuite.decoder import Decoder
+from chainfield.crfsuite.model import NamedModel
 from chainfield.crfsuite.single import Workspace
 from chainfield.errors import ChainfieldError, InputError
 from chainfield.features.dicts import text_of
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, write_atomically
+from chainfield.runtime.store import Contents
 
 
 @dataclass(frozen=True)
@@ -125,13 +127,24 @@ class Tagger:
             with write_atomically(os.fsdecode(filename)) as stream:
                 stream.write(text.encode())
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The current sequence belongs to a thread, and stays behind.
+        if self._decoder is None:
+            return {"model": None}
+        contents = self._decoder.model.contents()
+        return {"model": (contents.settings, contents.arrays), "adjust": self._decoder.adjust}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["model"] is not None:
+            self._use(Decoder(NamedModel.restore(Contents(*state["model"])), state["adjust"]))
+
     def _use(self, decoder: Decoder) -> closing[Self]:
         self._decoder, self._current = decoder, _Current(decoder)
         return closing(self)
 
     def _opened(self) -> Decoder:
         if self._decoder is None:
-            raise ChainfieldError("the tagger is not opened. Call open(path) first.")
+            raise NotOpenedError("the tagger is not opened. Call open(path) first.")
         return self._decoder
 
     def _number(self, label: Any) -> int:
@@ -145,6 +158,10 @@ class Tagger:
         if len(self._current.workspace.reader.offsets) == 1:
             raise InputError("there is no current sequence. Call set(xseq) or tag(xseq) first.")
         return self._current.workspace
+
+
+class NotOpenedError(ChainfieldError, RuntimeError):
+    """python-crfsuite raises RuntimeError for this in some methods, and ValueError in others."""
 
 
 class UnknownLabelError(InputError, RuntimeError):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -31,7 +32,7 @@ class CRF(Predictor, BaseEstimator):
     """A linear-chain CRF. Parameters up to `trainer_cls` are sklearn-crfsuite's, where None is the default.
 
     n_jobs:          threads; by default one a core
-    random_state:    the seed of the online trainers; by default 0
+    random_state:    the seed of the online trainers, or a NumPy generator; by default 0
     warm_start:      `fit` begins from the present weights, and may add features and labels
     early_stopping:  stop after this many iterations (True: 10) with no better dev accuracy, and keep the best
     edge_features:   keys of the feature dicts whose attributes also score the transition into their token
@@ -74,7 +75,7 @@ class CRF(Predictor, BaseEstimator):
         trainer_cls: type[Learner] | None = None,
         *,
         n_jobs: int | None = None,
-        random_state: int | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
         warm_start: bool = False,
         early_stopping: bool | int = False,
         edge_features: str | Sequence[str] | None = None,
@@ -207,6 +208,8 @@ class CRF(Predictor, BaseEstimator):
     def _fit_options(self, has_dev: bool) -> FitOptions:
         patience = _DEFAULT_PATIENCE if self.early_stopping is True else self.early_stopping or 0
         seed = 0 if self.random_state is None else self.random_state
+        if isinstance(seed, np.random.RandomState | np.random.Generator):
+            seed = int.from_bytes(seed.bytes(4))
         for name, value in (("early_stopping", patience), ("random_state", seed)):
             if not (isinstance(value, Integral) and value >= 0):
                 raise ChainfieldError(f"{name} is {value!r}. Give a whole number, 0 or more.")

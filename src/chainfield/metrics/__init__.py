@@ -7,7 +7,17 @@ from chainfield.metrics.evaluation import Evaluation, SpanScore
 
 __all__ = ["Evaluation", "SpanScore"]
 
-# sklearn-crfsuite's metrics load on first use, because they import scikit-learn.
+# The functions of seqeval and of sklearn-crfsuite load on first use, because they import scikit-learn.
+_OF_ENTITIES = (
+    "accuracy_score",
+    "classification_report",
+    "f1_score",
+    "get_entities",
+    "performance_measure",
+    "precision_recall_fscore_support",
+    "precision_score",
+    "recall_score",
+)
 _FLAT = (
     "flat_accuracy_score",
     "flat_classification_report",
@@ -20,6 +30,6 @@ _FLAT = (
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _FLAT:
+    if name not in (*_OF_ENTITIES, *_FLAT):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.flat"), name)
+    return getattr(import_module(f"{__name__}.{'flat' if name in _FLAT else 'entities'}"), name)

@@ -26,6 +26,7 @@ class ColumnsEvaluation(Evaluation):
 
     def table(self) -> str:
         rows = [(name, *scores.headline) for name, scores in self.columns.items()] + [("all columns", *self.headline)]
+        rows.append(("whole sentences", "accuracy", self.wholly_right))
         width = max(len(name) for name, _, _ in rows)
         summary = "\n".join(f"{name:{width}}  {measure:>8} {value:7.2%}" for name, measure, value in rows)
         return "\n\n".join([summary, *(f"{name}: {scores.table()}" for name, scores in self.columns.items())])

@@ -9,6 +9,7 @@ import numpy as np
 from chainfield.document import Column, Span
 from chainfield.labels import TokenSpans
 from chainfield.metrics.mistakes import Mistakes
+from chainfield.metrics.well_formed import ill_formed_counts
 from chainfield.native.jit import Array
 
 # The values of --min-confidence at which spans are scored too.
@@ -61,12 +62,16 @@ class Evaluation:
     gold_spans: Counter[str] = field(default_factory=Counter)
     candidates: Counter[tuple[float, bool]] = field(default_factory=Counter)  # by (a threshold passed, is right)
     mistakes: Mistakes = field(default_factory=Mistakes)
+    records: int = 0  # texts, or the sentences of a file of tokens
+    wrong_records: int = 0
+    rejected_by_scheme: Counter[str] = field(default_factory=Counter)  # how many gold spans each scheme would reject
 
     def add(self, gold: Column, predicted: Column, sentence_bounds: Array) -> None:
         """Count tags, and the spans that they spell."""
         self.add_tags(gold, predicted)
         if self.has_spans:
-            spans = (TokenSpans.from_tags(tags, sentence_bounds) for tags in (gold, predicted))
+            spans = [TokenSpans.from_tags(tags, sentence_bounds) for tags in (gold, predicted)]
+            self.rejected_by_scheme.update(ill_formed_counts(spans[0], gold, sentence_bounds))
             self.add_spans(*(set(zip(s.starts.tolist(), s.ends.tolist(), s.types, strict=True)) for s in spans))
 
     def add_tags(self, gold: Column, predicted: Column) -> None:
@@ -110,6 +115,16 @@ class Evaluation:
         return right / max(self.tokens, 1)
 
     @property
+    def wholly_right(self) -> float:
+        """The share of the records with no mistake at all."""
+        return (self.records - self.wrong_records) / max(self.records, 1)
+
+    @property
+    def ill_formed_gold(self) -> int:
+        """How many gold spans break the scheme that the others follow, as one that opens with I- does in IOB2."""
+        return min(self.rejected_by_scheme.values(), default=0)
+
+    @property
     def overall(self) -> SpanScore:
         """The score of all spans together."""
         return SpanScore(self.correct_spans.total(), self.predicted_spans.total(), self.gold_spans.total())
@@ -148,15 +163,21 @@ class Evaluation:
         confusions = [dict(zip(("gold", "predicted", "count"), row, strict=True)) for row in self.confusions()]
         errors = self.mistakes.commonest()
         scores = {"tokens": self.tokens, "accuracy": self.accuracy, "confusions": confusions, "errors": errors}
+        scores |= {"records": self.records, "wholly_right": self.wholly_right}
         if not self.has_spans:
             return scores
         types = {name: score.as_dict() for name, score in self.types.items()}
         trade_off = [{"min_confidence": least, **score.as_dict()} for least, score in self.trade_off.items()]
+        scores["ill_formed_gold"] = self.ill_formed_gold
         return {**scores, **self.overall.as_dict(), "types": types, "trade_off": trade_off}
 
     def table(self) -> str:
         """What `chainfield eval` prints."""
         lines = [f"accuracy {self.accuracy:.2%} of {self.tokens:,} tokens"]
+        if self.records:
+            lines.append(f"wholly right: {self.wholly_right:.2%} of {self.records:,} texts or sentences")
+        if self.ill_formed_gold:
+            lines.append(f"gold spans with ill-formed tags, read as conlleval reads them: {self.ill_formed_gold:,}")
         if self.has_spans:
             rows = [(name or "(span)", score) for name, score in self.types.items()]
             lines += ["", *score_lines([*rows, ("all spans", self.overall)])]

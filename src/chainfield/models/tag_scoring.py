@@ -40,9 +40,22 @@ def score_tags(
                 gold_spans = _add_span_tags(gold, predicted, labels, evaluation)
                 found = _clear_of_unknown_tags(labels.spans(predicted), gold, predicted)
             evaluation.mistakes.add_spans(predicted.text, gold_spans, found)
+            right, given = ({(span.start, span.end, span.label) for span in side} for side in (gold_spans, found))
+            _add_records(gold, predicted, [start for start, _, _ in right ^ given], evaluation)
             for document in generous:
                 evaluation.add_candidates(gold_spans, _clear_of_unknown_tags(document.spans, gold, predicted))
     return evaluation
+
+
+def _add_records(gold: Document, predicted: Document, mistakes: list[int], evaluation: Evaluation) -> None:
+    """A raw text is one record, and ready tokens make one of each sentence. `mistakes` are places in the text."""
+    if gold.is_raw:
+        evaluation.records += 1
+        evaluation.wrong_records += bool(mistakes)
+        return
+    first_tokens = np.unique(predicted.sentence_bounds)[:-1]
+    evaluation.records += len(first_tokens)
+    evaluation.wrong_records += len(set(np.searchsorted(predicted.offsets[first_tokens, 0], mistakes, "right")))
 
 
 def _add_plain_tags(gold: Document, predicted: Document, evaluation: Evaluation) -> None:
@@ -50,7 +63,9 @@ def _add_plain_tags(gold: Document, predicted: Document, evaluation: Evaluation)
         raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
     right, found = joined_labels([gold]), joined_labels([predicted])
     evaluation.add(right, found, gold.sentence_bounds)
-    for token in np.flatnonzero(right.numbered_by(found.values) != found.codes).tolist():
+    wrong = np.flatnonzero(right.numbered_by(found.values) != found.codes)
+    _add_records(gold, predicted, predicted.offsets[wrong, 0].tolist(), evaluation)
+    for token in wrong.tolist():
         mistake = evaluation.mistakes.kinds[f"{right[token]} taken for {found[token]}"]
         mistake.add(predicted.text, *predicted.offsets[token].tolist())
 

@@ -1,0 +1,102 @@
+"""A file of predictions against a file of gold labels, with no model."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from chainfield.data import formats
+from chainfield.data.alignment import RAW_SCHEME, with_tags
+from chainfield.data.corpus import Origin, read_labelled
+from chainfield.data.formats.headings import heading_key
+from chainfield.data.formats.table_header import open_table
+from chainfield.data.label_columns import names_of_columns
+from chainfield.data.tag_summary import scheme_of
+from chainfield.data.tokenize import Tokenizer
+from chainfield.data.unknown_tags import has_unknown_tags
+from chainfield.document import WORD, Document, joined_columns, joined_labels
+from chainfield.errors import InputError
+from chainfield.labels import LabelSet
+from chainfield.metrics import Evaluation
+from chainfield.models.tag_scoring import score_tags
+from chainfield.runtime.files import PathLike, display_name
+
+_PREDICTED_HEADINGS = ("predictedtag", "predictedspans", "tag", "spans")
+
+
+def evaluate_predictions(
+    predictions: PathLike,
+    gold: PathLike,
+    *,
+    format: str | None = None,
+    label: str | None = None,
+    predicted_label: str | None = None,
+    encoding: str | None = None,
+) -> Evaluation:
+    """Do what `chainfield eval --predictions` does: score what any tool predicted.
+
+    Args:
+        predictions: A file with the same texts, or the same tokens, as `gold`, in the same order.
+        gold: The file of right labels.
+        format: That of both files, where their extensions do not say it.
+        label: The column or field that holds the gold labels, as in `train`.
+        predicted_label: The one that holds the predictions. By default, the one that `tag` writes.
+        encoding: That of both files, where it is not UTF-8.
+    """
+    right = list(read_labelled(gold, format, encoding, Origin(label=label)))
+    predicted_label = predicted_label or _where_tag_writes(predictions, format, encoding, label)
+    found = list(read_labelled(predictions, format, encoding, Origin(label=predicted_label)))
+    if len({document.is_raw for document in [*right, *found]}) > 1:
+        raise found[0].error("one file has tokens, and the other texts with spans. `convert` both to one format.")
+    if right[0].is_raw:
+        tagged, labels = list(_paired_texts(right, found)), LabelSet((), RAW_SCHEME, RAW_SCHEME)
+    else:
+        tagged, tags = list(_paired_tokens(right, found)), joined_labels(right).used_values()
+        if names_of_columns(label, tags):
+            raise right[0].error("predictions are scored one column at a time. Name one with --label.")
+        scheme = RAW_SCHEME if has_unknown_tags(tags) else scheme_of(right)
+        labels = LabelSet((), scheme, scheme)
+    return score_tags([(right, [tagged])], labels)
+
+
+def _where_tag_writes(path: PathLike, format: str | None, encoding: str | None, label: str | None) -> str | None:
+    """A tagged file often still has its gold labels, which must not be taken for the predictions."""
+    format = formats.format_of(path, format, encoding)
+    if format == "labelstudio":
+        raise InputError.at(display_name(path), None, "Label Studio's predictions are not read. Tag with --to jsonl.")
+    if format in formats.TABLE_FORMATS and (header := open_table(path, encoding, None)[1]) is not None:
+        headings = {heading_key(cell): cell for cell in header.cells}
+        return next((headings[key] for key in _PREDICTED_HEADINGS if key in headings), label)
+    return label if format == "conllu" else None
+
+
+def _paired_texts(gold: list[Document], predicted: list[Document]) -> Iterator[Document]:
+    """The predicted documents with tokens and tags, as a tagger would give them."""
+    for right, found in zip(gold, predicted, strict=False):
+        if right.text != found.text:
+            raise found.error(f"this is not the text that stands at its place in {right.source}. Keep the same order.")
+        spans = sorted(set(found.spans), key=lambda span: (span.start, -span.end))
+        yield with_tags(replace(Tokenizer()(found), spans=spans), Counter())
+    _require_as_many(len(gold), len(predicted), "texts", gold[0], predicted[0])
+
+
+def _paired_tokens(gold: list[Document], predicted: list[Document]) -> Iterator[Document]:
+    """Each gold document with the predicted tags. The two files may be cut into documents at other places."""
+    words, tags = joined_columns(predicted, [WORD])[WORD], joined_labels(predicted)
+    first = 0
+    for right in gold:
+        rows = slice(first, first + len(right))
+        for token, (word, other) in enumerate(zip(right.tokens, words[rows], strict=False)):
+            if word != other:
+                raise right.error(
+                    f"{predicted[0].source} has {other!r} in place of {word!r}. Keep the same tokens.", token
+                )
+        first = rows.stop
+        if first <= len(words):
+            yield right.with_labels(tags[rows])
+    _require_as_many(first, len(words), "tokens", gold[0], predicted[0])
+
+
+def _require_as_many(gold_count: int, count: int, what: str, gold: Document, predicted: Document) -> None:
+    if count != gold_count:
+        problem = f"it has {count:,} {what}, but {gold.source} has {gold_count:,}. Give a prediction for each."
+        raise InputError.at(predicted.source, None, problem)

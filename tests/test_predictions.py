@@ -1,0 +1,45 @@
+"""Scores of whole records, and of predictions that come with no model."""
+
+import json
+
+import pytest
+
+from chainfield import ChainfieldError, convert, evaluate_predictions, tag_files, train
+
+
+@pytest.mark.parametrize(("format", "name"), [("jsonl", "gold.jsonl"), ("columns", "gold.conll"), ("csv", "gold.csv")])
+@pytest.mark.filterwarnings("ignore::chainfield.errors.DataWarning")
+def test_a_tagged_file_scores_as_its_model_does(repository, tmp_path, format, name):
+    gold, tagged = tmp_path / name, tmp_path / f"tagged-{name}"
+    convert(repository / "examples/entities.jsonl", gold, to=format)
+    tagger = train(gold, max_iterations=3)
+    tag_files(tagger, gold, tagged)
+    expected, scored = tagger.evaluate(gold), evaluate_predictions(tagged, gold)
+    assert 0 < expected.overall.f1 < 1
+    assert (scored.types, scored.wholly_right) == (expected.types, expected.wholly_right)
+
+
+def test_the_command_counts_whole_sentences_and_ill_formed_spans(chainfield, write):
+    write("gold.conll", "a B-X\nb I-X\n\nc I-X\nd O\n\ne B-Y\n\nf B-Y\n")
+    write("found.conll", "a B-X\nb O\n\nc B-X\nd O\n\ne B-Y\n\nf B-Y\n")
+    scores = json.loads(chainfield("eval", "--predictions", "found.conll", "gold.conll", "--json").stdout)
+    assert (scores["f1"], scores["records"], scores["wholly_right"], scores["ill_formed_gold"]) == (0.75, 4, 0.75, 1)
+
+
+def test_plain_tags(write):
+    gold = write("gold.conll", "a DET\nb NOUN\n\nc VERB\n")
+    scores = evaluate_predictions(write("found.conll", "a NOUN\nb DET\n\nc VERB\n"), gold)
+    assert (scores.accuracy, scores.wholly_right) == (1 / 3, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("found.conll", "a B-X\nz O\n", "line 2: .* has 'z' in place of 'b'"),
+        ("found.conll", "a B-X\n", "1 tokens, but"),
+        ("found.jsonl", '{"text": "a b", "spans": []}', "one file has tokens"),
+    ],
+)
+def test_files_that_do_not_match(write, name, text, message):
+    with pytest.raises(ChainfieldError, match=message):
+        evaluate_predictions(write(name, text), write("gold.conll", "a B-X\nb O\n"))
