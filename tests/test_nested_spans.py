@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from thread_ranks import on_ranks
 
-from chainfield import Document, distill, load, tag_files, train
+from chainfield import Document, check, distill, load, pick, tag_files, train
 from chainfield.data.alignment import as_tagged_tokens
 from chainfield.data.tokenize import Tokenizer
 from chainfield.errors import ChainfieldError, DataWarning, LimitError
@@ -145,12 +145,28 @@ def test_a_record_of_tokens_gets_its_inner_spans(tagger, write, tmp_path):
     assert [span["label"] for span in json.loads((tmp_path / "out").read_text())["spans"]] == ["JOB", "ORG", "LOC"]
 
 
-@pytest.mark.parametrize("to", ["columns", "conllu", "inline"])
+@pytest.mark.parametrize("to", ["columns", "conllu", "inline", "csv"])
 def test_other_formats_say_what_they_leave_out(tagger, write, tmp_path, to):
     with pytest.warns(DataWarning, match=r"inside another.* \(2\)"):
         tag_files(tagger, write("in.txt", TEXT), tmp_path / "out", to=to)
     written = (tmp_path / "out").read_text()
     assert "JOB" in written and "LOC" not in written
+
+
+def test_a_table_of_texts_keeps_every_layer(tagger, write, tmp_path):
+    tag_files(tagger, write("in.csv", f"id,text\n1,{TEXT}\n"), tmp_path / "out")
+    assert all(label in (tmp_path / "out").read_text() for _, label in SPANS)
+
+
+def test_pick_says_what_it_leaves_out(tagger, tmp_path):
+    with pytest.warns(DataWarning, match="inside another"):
+        pick(tagger, Document.from_text(TEXT), count=1, output=tmp_path / "out", to="columns")
+
+
+def test_check_finds_a_missing_inner_span():
+    texts = [replace(one, raw_text=f"{one.text} on day {number}") for number, one in enumerate(news())]
+    texts[3] = replace(texts[3], spans=texts[3].spans[:2])
+    assert check(texts, folds=2, threads=1).suspects[0].line == 4
 
 
 def test_explain_marks_every_layer(tagger):

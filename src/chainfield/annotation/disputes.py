@@ -117,8 +117,7 @@ def _probabilities(tagger: Tagger, disputed: Sequence[tuple[Document, list[_Disp
     firsts, stops, labels = zip(*keys, strict=True)
     marked = TokenSpans(np.array(firsts), np.array(stops), Column.of(labels))
     chains = tagger.chains([document for document, _ in disputed])
-    # A chain inside another's spans covers only some tokens.
-    heads = (head for head in tagger.heads if chains[head.name].token_count == first_row)
+    heads = (head for head in tagger.heads if head.name in chains)  # not the chain inside another's spans
     on_each_chain = [_probabilities_on(chains[head.name], head.labels, marked) for head in heads]
     return np.nan_to_num(np.fmax.reduce(on_each_chain), nan=_UNSEEN_LABEL_PROBABILITY)
 

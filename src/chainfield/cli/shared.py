@@ -11,7 +11,8 @@ format_option = click.option("--format", metavar="F", help="The input's format. 
 label_option = click.option(
     "--label",
     metavar="COLUMN",
-    help="upos, xpos, feats or NE in CoNLL-U; a heading in CSV; a field in JSON; else a number from 0.",
+    help="upos, xpos, feats or NE in CoNLL-U; a heading in CSV; a field in JSON; else a number from 0. "
+    "Or several, as in upos,feats.",
 )
 text_option = click.option(
     "--text", metavar="COLUMN", help="The column of a table, or the field of a record, that holds whole texts."

@@ -1,13 +1,55 @@
 """Where tagged documents go: a file, standard output, or brat's folder."""
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from chainfield.data import formats
+from chainfield.data.alignment import token_spans
+from chainfield.data.formats.keeping import warn_of_losses
 from chainfield.data.formats.rows import sentence_gap
+from chainfield.data.formats.text_table import TextRow
 from chainfield.document import Document
 from chainfield.errors import OutputError
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.files import PathLike, open_output
+from chainfield.tagger import Tagger
+
+_HOLD_ONE_LAYER = ("columns", "conllu", "inline", "segmented", "crfsuite", *formats.TABLE_FORMATS)
+
+
+def write_tagged(
+    tagger: Tagger,
+    documents: Iterable[Document],
+    format: str,
+    request: formats.WriteRequest,
+    output: PathLike | None,
+    ranks: Ranks = ALONE,
+) -> None:
+    """As `write_output`, for a tagger's answers. A warning counts the spans that the format has no place for."""
+    lost = Counter[str]()
+
+    def fitted(document: Document) -> Document:
+        is_row_of_text = format in formats.TABLE_FORMATS and isinstance(document.original, TextRow)
+        if not tagger.has_spans and (format in formats.SPAN_FORMATS or is_row_of_text):
+            return replace(document, spans=token_spans(document))
+        if not tagger.has_nested_spans or format not in _HOLD_ONE_LAYER or is_row_of_text:
+            return document
+        outermost = set(tagger.labels.spans(document))
+        kept = [span for span in document.spans if replace(span, confidence=None) in outermost]
+        lost["spans that overlap or lie inside another, which --to jsonl keeps"] += len(document.spans) - len(kept)
+        return replace(document, spans=kept)
+
+    request = replace(
+        request,
+        labelled=False,
+        label=tagger.origin.request(format, None).label,
+        label_columns=tagger.origin.label_columns,
+        has_spans=tagger.has_spans,
+        has_nested_spans=tagger.has_nested_spans,
+    )
+    write_output(map(fitted, documents), format, request, output, ranks)
+    warn_of_losses(+lost, "the output", format)
 
 
 def write_output(

@@ -9,12 +9,11 @@ from numbers import Integral
 from chainfield.annotation.passages import Passage, as_documents, passages_of
 from chainfield.annotation.selection import Shortlist, rate
 from chainfield.data import formats
-from chainfield.data.alignment import token_spans
 from chainfield.data.corpus import Data, listed
 from chainfield.data.formats.text import split_lines
 from chainfield.document import Document, in_batches
 from chainfield.errors import ChainfieldError, DataWarning, InputError, counted
-from chainfield.jobs.output import write_output
+from chainfield.jobs.output import write_tagged
 from chainfield.jobs.tag import _input_format, _output_format, read_to_tag
 from chainfield.native.threads import map_ahead, thread_count
 from chainfield.runtime.files import PathLike, check_writable
@@ -79,14 +78,7 @@ def pick(
 
     tagged = list(tagger.tag_all(chosen, threads=threads))
     if output is not None:
-        needs_spans = not tagger.has_spans and target in formats.SPAN_FORMATS
-        written = (replace(done, spans=token_spans(done)) if needs_spans else done for done in tagged)
-        write_output(
-            written,
-            target,
-            formats.WriteRequest(False, tagger.origin.request(target, None).label, tagger.has_spans),
-            output,
-        )
+        write_tagged(tagger, tagged, target, formats.WriteRequest(), output)
     return tagged
 
 

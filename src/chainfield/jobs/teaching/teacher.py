@@ -56,7 +56,8 @@ class Teacher:
 
         texts = [list(passages([_as_read(tagger, tagger.tokenized(one)) for one in file])) for file in files]
         if not any(document.layout for document in labelled):
-            labelled = [_as_read(tagger, document) for document in as_tagged_tokens(labelled, tagger.tokenizer)]
+            tagged = as_tagged_tokens(labelled, tagger.tokenizer, keeps_nested=True)
+            labelled = [_as_read(tagger, document) for document in tagged]
         teacher = cls(tagger, tagger.model.vector_table(), texts, labelled)
         if teacher.table is not None:
             teacher.check_script(teacher.table, job)
