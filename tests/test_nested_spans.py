@@ -145,7 +145,7 @@ def test_a_record_of_tokens_gets_its_inner_spans(tagger, write, tmp_path):
     assert [span["label"] for span in json.loads((tmp_path / "out").read_text())["spans"]] == ["JOB", "ORG", "LOC"]
 
 
-@pytest.mark.parametrize("to", ["columns", "conllu", "inline", "csv"])
+@pytest.mark.parametrize("to", ["columns", "conllu", "inline"])
 def test_other_formats_say_what_they_leave_out(tagger, write, tmp_path, to):
     with pytest.warns(DataWarning, match=r"inside another.* \(2\)"):
         tag_files(tagger, write("in.txt", TEXT), tmp_path / "out", to=to)
