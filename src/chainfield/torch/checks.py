@@ -34,7 +34,7 @@ def check_operands(scores: LayerScores, tags: Tensor | None = None) -> None:
 
 def check_mask(mask: Tensor) -> None:
     """A mask of numbers. An additive one, with 0 to keep and a large negative number to skip, means the opposite."""
-    if not mask.numel() or _is_recording(mask):
+    if not mask.numel() or is_recording(mask):
         return
     strays = mask[mask != (mask != 0)]
     if len(strays):
@@ -51,7 +51,7 @@ def check_mask(mask: Tensor) -> None:
 
 def check_rows(values: Tensor, scores: LayerScores, tags: Tensor | None = None, allow_nan: bool = False) -> None:
     """Say why a row's value is not finite. With `allow_nan`, scores of NaN or +inf are let through."""
-    if _is_recording(values) or abs(sum(values.tolist())) < inf:
+    if is_recording(values) or abs(sum(values.tolist())) < inf:
         return
     for row in (~values.isfinite()).nonzero()[:, 0].tolist():
         positions = scores.mask[row].nonzero()[:, 0]
@@ -69,7 +69,13 @@ def check_rows(values: Tensor, scores: LayerScores, tags: Tensor | None = None, 
             raise InfeasibleError(f"row {row} has no feasible path: each meets a score of -inf. Forbid less.")
 
 
-def _is_recording(tensor: Tensor) -> bool:
+def refuse_tracing(method: str) -> None:
+    """A trace would keep the answer of a method that leaves PyTorch, and repeat it for every input."""
+    if torch.jit.is_tracing():
+        raise ChainfieldError(f"{method} cannot be traced, as its answer would be frozen. Trace `decode_padded`.")
+
+
+def is_recording(tensor: Tensor) -> bool:
     """Reading a value waits for the GPU, which is not allowed while a CUDA graph is recorded."""
     return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 

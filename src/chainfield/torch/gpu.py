@@ -1,13 +1,15 @@
-"""The layer on CUDA: launching the Triton kernels, or the reference version where they cannot run."""
+"""The layer on CUDA: launching the Triton kernels, or another version where they cannot run."""
 
 import warnings
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from chainfield.torch import reference
+from chainfield.torch import host, reference
+from chainfield.torch.checks import is_recording
 from chainfield.torch.scores import IGNORED, LayerScores, Posteriors, posterior_shapes
 
 # At this size forward-backward already spills out of a program's registers. Past it, a step of the reference
@@ -26,7 +28,7 @@ def forward_backward(scores: LayerScores, tags: Tensor | None, summed: bool, wit
             if summed and with_edges and edges.dim() == 3:
                 edges = edges.sum(0)
             return Posteriors(values, tokens, edges, borders)
-    return reference.forward_backward(scores, tags, summed, with_edges)
+    return _without_triton(scores).forward_backward(scores, tags, summed, with_edges)
 
 
 def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
@@ -36,7 +38,7 @@ def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
         paths, top_scores = empty(shape[:2], dtype=torch.int64), empty(shape[:1])
         if _launch("viterbi", scores, empty(shape, dtype=torch.int16), paths, top_scores, ignored=IGNORED):
             return paths, top_scores
-    return reference.viterbi(scores)
+    return _without_triton(scores).viterbi(scores)
 
 
 def tile_for(tag_count: int) -> tuple[int, dict[str, int]]:
@@ -44,6 +46,11 @@ def tile_for(tag_count: int) -> tuple[int, dict[str, int]]:
     block = max(16, 1 << (tag_count - 1).bit_length())
     # One stage: each step waits for the last, so there is nothing to pipeline. Triton 3.9 warns unless fusion is named.
     return block, {"num_warps": {16: 1, 32: 4, 64: 8, 128: 16}[block], "num_stages": 1, "enable_fp_fusion": True}
+
+
+def _without_triton(scores: LayerScores) -> ModuleType:
+    # A CUDA graph cannot hold a step that runs on the CPU.
+    return reference if len(scores.start) > MAX_TAGS or is_recording(scores.emissions) else host
 
 
 def _fits(scores: LayerScores) -> bool:
@@ -65,7 +72,7 @@ def _launch(name: str, scores: LayerScores, *arrays: Tensor | None, **constants:
         _failed_devices.add(emissions.device)
         warnings.warn(
             f"Chainfield's Triton kernels cannot run on {emissions.device} ({type(error).__name__}: {error}). "
-            "The CRF layer gives the same results in plain PyTorch, more slowly.",
+            "The CRF layer gives the same results by way of the CPU, more slowly.",
             stacklevel=1,
         )
         return False

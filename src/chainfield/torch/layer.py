@@ -1,7 +1,8 @@
 """The CRF layer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from chainfield.errors import ChainfieldError
 from chainfield.labels import BEGIN, OUTSIDE, SINGLE, Constraints, constraints_for, parse_tag
 from chainfield.runtime.limits import check_label_count
 from chainfield.torch import operators, packed
+from chainfield.torch.checks import refuse_tracing
 from chainfield.torch.scores import IGNORED, LayerScores
 
 _REDUCTIONS = ("none", "sum", "mean", "token_mean")
@@ -45,6 +47,7 @@ class CRF(nn.Module):
         self.transitions = nn.Parameter(torch.empty(num_tags, num_tags))
         # Not a buffer: loaders that build a model on the meta device leave unsaved buffers uninitialised.
         self._penalties = None if constraints is None else _stacked(constraints, num_tags)
+        self._place_penalties()
         self.reset_parameters()
 
     @classmethod
@@ -110,6 +113,7 @@ class CRF(nn.Module):
         self, emissions: Tensor, mask: Tensor | None = None, *, extra_transitions: Tensor | None = None
     ) -> list[list[int]]:
         """Each row's best path, with a tag for each kept position. A tie goes to the lower tag."""
+        refuse_tracing("`decode`")
         paths = operators.viterbi(self._scores(emissions, mask, extra_transitions))[0].numpy(force=True)
         kept = paths != IGNORED
         tags = paths[kept].tolist()
@@ -186,6 +190,17 @@ class CRF(nn.Module):
         """For each (row, position, tags), the probability that the kept positions from there on have those tags."""
         return packed.span_probabilities(self._scores(emissions, mask, extra_transitions), spans)
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        # `to`, `cuda` and their kin all come through here.
+        super()._apply(fn, recurse)
+        self._place_penalties()
+        return self
+
+    def _place_penalties(self) -> None:
+        """Keep the constraints beside the weights. A copy from the CPU in each call would break a CUDA graph."""
+        if self._penalties is not None and not self.transitions.is_meta:
+            self._penalties = self._penalties.to(self.transitions.device)
+
     def _scores(self, emissions: Tensor, mask: Tensor | None, extra_transitions: Tensor | None) -> LayerScores:
         if emissions.dim() != 3:
             raise ChainfieldError(f"emissions must have dimension of 3, got {emissions.dim()}")
@@ -196,7 +211,7 @@ class CRF(nn.Module):
         dtype = torch.float64 if torch.float64 in (emissions.dtype, parts[1].dtype) else torch.float32
         emissions, transitions, start, end = (part if part.dtype == dtype else part.to(dtype) for part in parts)
         if self._penalties is not None:
-            penalties = self._penalties.to(transitions.device, non_blocking=True)
+            penalties = self._penalties.to(transitions.device)
             transitions, start, end = transitions + penalties[2:], start + penalties[0], end + penalties[1]
         if extra_transitions is not None:
             shape = (*emissions.shape, self.num_tags)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from chainfield.torch import cpu, gpu, reference
+from chainfield.torch import cpu, gpu, host, reference
 from chainfield.torch.checks import check_mask, check_operands, check_rows
 from chainfield.torch.scores import IGNORED, LayerScores, Posteriors, posterior_shapes
 
@@ -45,7 +45,7 @@ def kept(mask: Tensor) -> Tensor:
 
 def implementation_for(scores: LayerScores) -> ModuleType:
     """The module that serves the scores' device."""
-    return cpu if scores.emissions.is_cpu else gpu if scores.emissions.is_cuda else reference
+    return cpu if scores.emissions.is_cpu else gpu if scores.emissions.is_cuda else host
 
 
 def _forward_backward(*operands: Any) -> tuple[Tensor, ...]:

@@ -9,6 +9,7 @@ from torch import Tensor
 from chainfield.chain import ChainBatch
 from chainfield.errors import ChainfieldError
 from chainfield.torch import operators
+from chainfield.torch.checks import refuse_tracing
 from chainfield.torch.scores import IGNORED, LayerScores
 
 TaggedSpan = tuple[int, int, Sequence[int]]  # row, first position, tags
@@ -54,6 +55,7 @@ def span_probabilities(scores: LayerScores, spans: Sequence[TaggedSpan]) -> Tens
 
 
 def _chains(scores: LayerScores) -> ChainBatch:
+    refuse_tracing("a method that runs on the CPU")
     # This refuses NaN and rows with no path in the layer's own terms, not in those of packed arrays.
     operators.viterbi(scores)
     emissions, mask, transitions, start, end = (tensor.numpy(force=True) for tensor in scores)

@@ -1,6 +1,6 @@
 """Forward-backward and Viterbi in plain PyTorch: the definition that the kernels are tested against.
 
-It serves devices that have no kernels, and gives the derivatives of marginals.
+It serves CUDA where neither the Triton kernels nor the CPU's suit, and gives the derivatives of marginals.
 """
 
 import torch

@@ -21,6 +21,7 @@ from chainfield.runtime.store import Contents
 
 _SCHEDULE = Schedule(epochs=16, batch_size=32, learning_rate=8e-3)
 _BORDER, _UNKNOWN = range(2)
+_MOST_STEPS = 65_535  # cuDNN refuses an LSTM any more at once
 _REACH = 2  # the convolution sees so many characters on each side
 
 
@@ -85,8 +86,8 @@ class BiLSTMScorer(Scorer):
         spelt = spelt.index_select(0, torch.as_tensor(positions, device=device))
         vectors = self.dropout(torch.cat([self.embedding(batch.features), spelt], 1))
         mask, mirror = (torch.as_tensor(array, device=device) for array in (batch.mask, _mirror(batch)))
-        from_left = self.rightward(padded(vectors, mask))[0][mask]
-        from_right = self.leftward(padded(vectors.index_select(0, mirror), mask))[0][mask].index_select(0, mirror)
+        from_left = _states(self.rightward, padded(vectors, mask))[mask]
+        from_right = _states(self.leftward, padded(vectors.index_select(0, mirror), mask))[mask].index_select(0, mirror)
         return self.output(self.dropout(torch.cat([from_left, from_right], 1)))
 
 
@@ -105,6 +106,15 @@ def fit(training: TrainingSet, options: Options, run: Run) -> NeuralModel:
 def restore(contents: Contents, heads: Sequence[Head]) -> NeuralModel:
     """The reverse of `NeuralModel.contents`."""
     return restore_model(BiLSTMScorer, contents, heads)
+
+
+def _states(lstm: nn.LSTM, rows: Tensor) -> Tensor:
+    """The LSTM's states (B, T, H) for rows (B, T, D) of any length."""
+    states, carried = [], None
+    for piece in rows.split(_MOST_STEPS, dim=1):
+        output, carried = lstm(piece.contiguous(), carried)
+        states.append(output)
+    return torch.cat(states, dim=1)
 
 
 def _mirror(batch: Tokens) -> Array:

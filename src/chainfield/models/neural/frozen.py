@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -15,7 +15,7 @@ from chainfield.document import WORD, Document, joined_columns
 from chainfield.features.vectors.table import VectorTable
 from chainfield.models.neural import pretrained
 from chainfield.models.neural.int8 import use_int8
-from chainfield.models.neural.runtime import choose_device, is_forked, limited_threads
+from chainfield.models.neural.runtime import choose_device, gpu_copy_of, limited_threads, on_gpu_or_cpu
 from chainfield.models.neural.subwords import WORD_START, EncoderInput, split_words, windows
 from chainfield.native.jit import Array
 
@@ -29,8 +29,8 @@ class FrozenNetwork:
     def __init__(self, network: Any, tokenizer: Any, layout: EncoderInput, context: int = 0) -> None:
         """The sentences of one text are read together, up to `context` sub-words. The `network` is changed."""
         self.tokenizer, self.layout, self.context = tokenizer, layout, min(context, layout.room)
-        self._network, self._device = network.eval().requires_grad_(False), choose_device(None)
-        self._gpu_copy = None if self._device.type == "cpu" else deepcopy(network).to(self._device)
+        self._network = network.eval().requires_grad_(False)
+        self._gpu_copy = gpu_copy_of(network, choose_device(None))
         use_int8(network)
         # One pass uses every core, so passes side by side would only take more memory.
         self._turn = threading.Lock()
@@ -50,7 +50,8 @@ class FrozenNetwork:
         with self._turn, limited_threads(threads), torch.inference_mode():
             for group in by_length.values():
                 texts = [pieces[start:end] for start, end, _, _ in group]
-                for (start, _, used_from, used_until), output in zip(group, self._outputs(texts), strict=True):
+                found = on_gpu_or_cpu(partial(self._outputs, texts), self._gpu_copy, self._network)
+                for (start, _, used_from, used_until), output in zip(group, found, strict=True):
                     outputs[used_from] = output[used_from - start : used_until - start]
         return np.concatenate([outputs[start] for start in sorted(outputs)]), bounds
 
@@ -77,11 +78,11 @@ class FrozenNetwork:
                     start = sentence_start
             yield start, bounds[-1]
 
-    def _outputs(self, texts: list[list[int]]) -> Iterator[Array]:
+    def _outputs(self, texts: list[list[int]], network: Any) -> list[Array]:
         """For each of some texts of one length, the output (length, D)."""
-        on_cpu, layout = self._gpu_copy is None or is_forked(), self.layout
-        network: Any = self._network if on_cpu else self._gpu_copy
+        layout, outputs = self.layout, []
         ids = torch.tensor([[*layout.before, *text, *layout.after] for text in texts], device=network.device)
-        for batch in ids.split(max(1, _PASS_SIZES["cpu" if on_cpu else "gpu"] // ids.shape[1])):
-            outputs = network(input_ids=batch, attention_mask=torch.ones_like(batch))[0]
-            yield from outputs[:, len(layout.before) :].float().cpu().numpy()
+        for batch in ids.split(max(1, _PASS_SIZES["cpu" if ids.is_cpu else "gpu"] // ids.shape[1])):
+            states = network(input_ids=batch, attention_mask=torch.ones_like(batch))[0]
+            outputs += list(states[:, len(layout.before) :].float().cpu().numpy())
+        return outputs

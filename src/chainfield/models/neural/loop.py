@@ -59,6 +59,8 @@ def train_network(
     _check(options)
     documents, labels, progress = training.documents, training.labels, run.progress
     device, random = choose_device(options.device), np.random.default_rng(options.seed or 0)
+    if device.type == "cuda" and run.ranks.size > 1:
+        torch.cuda.set_device(device)  # or every rank would also take memory on the first GPU
     corpus, dev_score = _with_dev(data.training_corpus(documents), labels, random, run.ranks, progress)
     gold = labels.encode(joined_labels([corpus]), corpus.sentence_bounds)
     counts = run.ranks.sum(np.bincount(gold, minlength=len(labels)).astype(np.int64))

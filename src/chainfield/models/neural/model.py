@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from chainfield.document import Document
 from chainfield.features.vectors.table import VectorTable
 from chainfield.models.interface import Head, Model, Scores
 from chainfield.models.neural.embedding import FeatureEmbedding
-from chainfield.models.neural.runtime import choose_device, is_forked, limited_threads
+from chainfield.models.neural.runtime import choose_device, gpu_copy_of, limited_threads, on_gpu_or_cpu
 from chainfield.models.neural.tokens import Tokens, joined, passes
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
@@ -76,23 +76,26 @@ class NeuralModel(Model):
     def placed(self, device: torch.device) -> "NeuralModel":
         """The model for tagging on a device. The scorer itself goes to the CPU, where forked workers can reach it."""
         self.scorer.cpu()
-        return replace(self, gpu_copy=None if device.type == "cpu" else deepcopy(self.scorer).to(device))
+        return replace(self, gpu_copy=gpu_copy_of(self.scorer, device))
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         emissions = np.empty((sum(map(len, documents)), len(self.start)))
         if len(emissions):
             tokens = self.scorer.encode(joined(documents, self.columns))
             sizes = np.add.reduceat(self.scorer.sizes(tokens), tokens.bounds[:-1])
-            network = self.scorer if self.gpu_copy is None or is_forked() else self.gpu_copy
             with self._turn, limited_threads(self.threads), torch.inference_mode():
                 for sentences in passes(np.arange(len(sizes)), sizes):
                     batch, rows = tokens.take(sentences)
-                    emissions[rows] = network(batch).float().cpu().numpy()
+                    emissions[rows] = on_gpu_or_cpu(partial(_emissions, batch), self.gpu_copy, self.scorer)
         return [Scores(emissions, self.transitions, self.start, self.end)]
 
     def contents(self) -> Contents:
         chain = {"crf.transitions": self.transitions, "crf.start": self.start, "crf.end": self.end}
         return Contents(self.scorer.settings, {**self.scorer.arrays(), **chain})
+
+
+def _emissions(batch: Tokens, scorer: Scorer) -> Array:
+    return scorer(batch).float().cpu().numpy()
 
 
 def restore_model(kind: type[Scorer], contents: Contents, heads: Sequence[Head]) -> NeuralModel:

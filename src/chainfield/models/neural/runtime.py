@@ -3,14 +3,19 @@
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from typing import TypeVar
 
 import torch
 
 from chainfield.errors import ChainfieldError
 from chainfield.native.threads import thread_count
 from chainfield.runtime.distributed import launched_size
+
+Network = TypeVar("Network", bound=torch.nn.Module)
+Answer = TypeVar("Answer")
 
 # Dropout draws on the one generator of the process, so seeded jobs take turns.
 _GENERATOR = threading.RLock()
@@ -46,6 +51,33 @@ def choose_device(name: str | None) -> torch.device:
         warnings.warn(f"{problem}, so the network runs on the CPU.", stacklevel=1)
         return torch.device("cpu")
     return table.device
+
+
+def gpu_copy_of(network: Network, device: torch.device) -> Network | None:
+    """A copy of the network on the device. None if that is the CPU, or has no room for it."""
+    if device.type != "cpu":
+        with _surviving_full_gpu():
+            return deepcopy(network).to(device)
+    return None
+
+
+def on_gpu_or_cpu(work: Callable[[Network], Answer], gpu_copy: Network | None, network: Network) -> Answer:
+    """The work done by the copy, if it can be; or else by the network on the CPU."""
+    if gpu_copy is not None and not is_forked():
+        with _surviving_full_gpu():
+            return work(gpu_copy)
+    return work(network)
+
+
+@contextmanager
+def _surviving_full_gpu() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # Apple's GPUs raise no class of their own for this.
+        if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+            raise
+        warnings.warn("the GPU ran out of memory, so the CPU does this work, more slowly.", stacklevel=1)
 
 
 @contextmanager

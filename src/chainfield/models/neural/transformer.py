@@ -26,6 +26,7 @@ from chainfield.runtime.hub import located
 from chainfield.runtime.store import Contents, require
 
 _SCHEDULE = Schedule(epochs=3, batch_size=16, learning_rate=5e-5, pretrained=pretrained.PREFIX, fresh_rate=1e-3)
+_ROUNDING = 1e-5
 
 
 class TransformerScorer(Scorer):
@@ -47,6 +48,7 @@ class TransformerScorer(Scorer):
         sizes = {"vector_size": vector_size, "hidden_size": hidden_size, "feature_size": feature_size}
         self.settings = {"config": config, "layout": layout, "features": features, **sizes}
         self.encoder, self.tokenizer, self.layout = encoder, tokenizer, EncoderInput(**layout)
+        self.ignores_padding = _ignores_padding(encoder, self.layout)
         self.embedding = FeatureEmbedding(features, feature_size, dropout=0.05)
         width = vector_size + self.embedding.width
         self.hidden = nn.Sequential(nn.Linear(width, hidden_size), nn.ReLU()) if hidden_size else nn.Identity()
@@ -69,14 +71,29 @@ class TransformerScorer(Scorer):
         pieces = np.fromiter(chain.from_iterable(batch.pieces[word] for word in batch.words.tolist()), np.int64)
         word_bounds = np.concatenate([[0], np.cumsum(sizes)])
         windows = lay_out(pieces, word_bounds[batch.bounds], self.layout)
-        at_once = max(1, PASS_SIZE // windows[0].shape[1])
-        groups = zip(*(torch.as_tensor(array, device=device).split(at_once) for array in windows), strict=True)
-        vectors = torch.cat(
-            [self.encoder(input_ids=ids, attention_mask=filled.long())[0][used] for ids, filled, used in groups]
-        )
+        vectors = self._vectors(*windows) if self.ignores_padding else self._vectors_without_padding(*windows)
         firsts = torch.as_tensor(word_bounds[:-1], device=device)
         words = nn.functional.embedding_bag(torch.arange(len(pieces), device=device), vectors, firsts, mode="mean")
         return self.output(self.dropout(self.hidden(torch.cat([words, self.embedding(batch.features)], 1))))
+
+    def _vectors(self, ids: Array, filled: Array, used: Array) -> Tensor:
+        """(used positions, D), row by row, for the windows that `lay_out` gives."""
+        device, at_once = self.output.weight.device, max(1, PASS_SIZE // ids.shape[1])
+        groups = (torch.as_tensor(array, device=device).split(at_once) for array in (ids, filled, used))
+        return torch.cat(
+            [
+                self.encoder(input_ids=group, attention_mask=mask.long())[0][wanted]
+                for group, mask, wanted in zip(*groups, strict=True)
+            ]
+        )
+
+    def _vectors_without_padding(self, ids: Array, filled: Array, used: Array) -> Tensor:
+        """As `_vectors`, but only windows of one length share a pass. So no answer depends on the rest of the batch."""
+        lengths, parts = filled.sum(1), []
+        for length in np.unique(lengths).tolist():
+            parts.append(self._vectors(*(array[lengths == length, :length] for array in (ids, filled, used))))
+        by_length = np.argsort(np.repeat(lengths, used.sum(1)), kind="stable")
+        return torch.cat(parts).index_select(0, torch.as_tensor(np.argsort(by_length), device=parts[0].device))
 
     def vector_table(self) -> VectorTable:
         """The encoder's table of sub-words."""
@@ -92,6 +109,17 @@ class TransformerScorer(Scorer):
         encoder, tokenizer, layout = pretrained.restore(contents)
         require(pretrained.vector_size(encoder, layout) == contents.settings["vector_size"], "its sizes disagree")
         return with_weights(lambda: cls(label_count, encoder, tokenizer, **contents.settings), contents)
+
+
+def _ignores_padding(encoder: Any, layout: EncoderInput) -> bool:
+    """Found by trying it. FNet has no attention mask, and ConvBERT's convolutions reach past it."""
+    text = [*layout.before, *[layout.unknown] * (min(layout.room, 8) // 2 or 1), *layout.after]
+    padding = [layout.padding] * min(layout.length - len(text), 4)
+    with torch.device("cpu"), torch.no_grad():
+        ids, mask = torch.tensor([text + padding]), torch.tensor([[1] * len(text) + [0] * len(padding)])
+        padded = encoder.eval()(input_ids=ids, attention_mask=mask)[0][:, : len(text)]
+        alone = encoder(input_ids=ids[:, : len(text)], attention_mask=mask[:, : len(text)])[0]
+    return bool((padded - alone).abs().max() <= _ROUNDING * alone.abs().max())
 
 
 def fit(training: TrainingSet, options: Options, run: Run) -> NeuralModel:
