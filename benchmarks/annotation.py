@@ -17,6 +17,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from corpus import CORPORA, Corpus
@@ -24,12 +25,17 @@ from harness import CHAINFIELD, heading, row
 
 import chainfield
 from chainfield import Document, Span
-from chainfield.data.corpus import Origin, read_labelled
+from chainfield.data.corpus import Data, Origin, read_labelled
 from chainfield.document import Column
 
 BRANDS, REFERENCES = (Corpus(name, "jsonl", has_spans=True) for name in ("brands", "references"))
 SPOILT = 100
-FIRST_SHARE, ROUND_SHARE = 0.04, 0.03  # of the texts: a random start, and then each round's pick
+FIRST_SHARE, ROUND_SHARE = 0.04, 0.04  # of the texts: a random start, and then each round's pick
+train, check = partial(chainfield.train, threads=1), partial(chainfield.check, threads=1)
+
+
+def score(tagger: chainfield.Tagger, test: Data) -> float:
+    return tagger.evaluate(test, threads=1, trade_off=False).headline[1]
 
 
 def labelled(corpus: Corpus, part: str) -> list[Document]:
@@ -75,7 +81,7 @@ def suspects(_: int) -> None:
     heading("Corpus", "What was done to 100 annotations", "Among the first 100 suspects", "The first 200")
     for corpus, spoil in ((REFERENCES, relabelled), (BRANDS, removed), (CORPORA["pos-zh"], None)):
         documents, places = spoil_tags(corpus) if spoil is None else spoil_spans(corpus, spoil)
-        found = [one.line if spoil is None else (one.line, one.start) for one in chainfield.check(documents).suspects]
+        found = [one.line if spoil is None else (one.line, one.start) for one in check(documents).suspects]
         counts = (len(places.intersection(found[:count])) for count in (SPOILT, 2 * SPOILT))
         row(corpus.name, "retagged" if spoil is None else spoil.__name__, *counts)
 
@@ -83,8 +89,8 @@ def suspects(_: int) -> None:
 def estimate(_: int) -> None:
     heading("Corpus", "`check`", "Test file")
     for corpus in (BRANDS, REFERENCES):
-        result = chainfield.check(corpus.file("train"))
-        tested = chainfield.train(corpus.file("train")).evaluate(corpus.file("test")).headline[1]
+        result = check(corpus.file("train"))
+        tested = score(train(corpus.file("train")), corpus.file("test"))
         row(corpus.name, f"{100 * result.score:.1f} ± {100 * result.overall.spread:.1f}", f"{100 * tested:.1f}")
 
 
@@ -112,8 +118,8 @@ def words_to_reach(target: float, shuffled: list[Document], test: list[Document]
     annotated, earlier = shuffled[: round(FIRST_SHARE * len(shuffled))], None
     by_line = {int(document.lines[0]): document for document in shuffled}
     while True:
-        tagger = chainfield.train(annotated)
-        reached = tagger.evaluate(test).headline[1], word_count(annotated)
+        tagger = train(annotated)
+        reached = score(tagger, test), word_count(annotated)
         if reached[0] >= target:
             return reached[1] if earlier is None else float(np.interp(target, *zip(earlier, reached, strict=True)))
         chosen = chainfield.pick(tagger, shuffled, count=round(ROUND_SHARE * len(shuffled)), exclude=annotated)
@@ -128,7 +134,7 @@ def pick(seeds: int) -> None:
         documents, test = labelled(corpus, "train"), labelled(corpus, "test")
         orders = [random.Random(seed).sample(documents, len(documents)) for seed in range(seeds)]
         halves = [order[: len(order) // 2] for order in orders]
-        target = statistics.mean(chainfield.train(half).evaluate(test).headline[1] for half in halves)
+        target = statistics.mean(score(train(half), test) for half in halves)
         at_random = statistics.mean(map(word_count, halves))
         needed = [words_to_reach(target, order, test) for order in orders]
         mean, shares = statistics.mean(needed), ", ".join(f"{words / at_random:.0%}" for words in needed)
