@@ -145,3 +145,24 @@ def test_the_command_takes_the_options_of_train(texts, write, capfd):
     assert f"{path}:1: wrong label?" in printed and "\x1b" not in printed
     weak = json.loads(runner.invoke(app, ["check", path, "--json", "--c1", "1000", "--top", "2", "-q"]).stdout)
     assert weak["f1"] < 0.5 and len(weak["suspects"]) == 2
+
+
+def test_inner_spans_are_checked_too(texts, write):
+    records = list(map(texts.record, range(60)))
+    for one in records:
+        person = one["spans"][0]
+        one["spans"].append(
+            {"start": one["text"].index(" ", person["start"]) + 1, "end": person["end"], "label": "LAST"}
+        )
+    missing = records[5]["spans"].pop()
+    result = check(write("data.jsonl", texts.as_jsonl(records)))
+    assert [(one.problem, one.line, one.start) for one in result.suspects] == [("missing", 6, missing["start"])]
+    assert result.labels["LAST"].total.gold == 59
+
+
+def test_several_columns_are_checked_together(texts, write):
+    sentences = [[(word, f"{tag} {len(word)}") for word, tag in texts.sentence(seed)] for seed in range(40)]
+    sentences[2][3] = ("sees", "VERB 3")
+    result = check(write("data.conll", texts.as_columns(sentences)), label="1,2")
+    assert result.suspects[0].line == 2 * 8 + 4
+    assert result.as_dict()["support"] == 280 and 0.98 < result.as_dict()["accuracy"] < 1

@@ -12,7 +12,7 @@ def test_the_page_plots_the_result_and_shows_text_as_text(show, tmp_path):
     result = check(list(map(document, range(len(labels)), labels)), report=tmp_path / "check.html")
     page = show((tmp_path / "check.html").read_text("utf-8"))
     assert page.inner_text(".headline b") == f"{100 * result.score:.1f}"
-    assert page.locator(".curve circle").count() == len(result.curve) + 1
+    assert page.locator(".curve circle").count() == len(result.curve) + 2
     rows = page.locator(".suspects tr[data-problem]:visible")
     assert rows.count() == 2 and MARKUP in rows.first.inner_text() and "<b>ODD</b>" in page.inner_text(".suspects")
     page.uncheck("input[value=label]")

@@ -50,9 +50,8 @@ def rate(tagger: Tagger, documents: Sequence[Document]) -> list[Rated]:
     pairs = [(document, tokens) for document in documents if len(tokens := tagger.tokenized(document))]
     entropies = np.zeros(sum(len(tokens) for _, tokens in pairs))
     for chain in tagger.chains([tokens for _, tokens in pairs]).values():
-        if chain.token_count == len(entropies):  # a chain inside another's spans covers only some tokens
-            marginals = chain.marginals()
-            entropies -= (marginals * np.log(np.maximum(marginals, 1e-30))).sum(axis=1)
+        marginals = chain.marginals()
+        entropies -= (marginals * np.log(np.maximum(marginals, 1e-30))).sum(axis=1)
     rated = []
     for document, tokens in pairs:
         uncertainties, entropies = entropies[: len(tokens)], entropies[len(tokens) :]

@@ -20,6 +20,7 @@ VERDICTS: dict[Problem, str] = {
     "value": "wrong value?",
 }
 _CONTEXT_CHARACTERS = 60
+_LONGEST_CUT_WORD = 20  # so much more is dropped, to end the context at a space
 _LEAST_PROBABILITY = 1e-12
 # A model also finds nothing where it simply does not know the words, so that is weaker evidence.
 _WEIGHT_OF_ABSENCE = 0.6
@@ -95,7 +96,12 @@ def context(text: str, start: int, end: int) -> tuple[str, str]:
     """A little of the text before and after text[start:end], with an ellipsis where it is cut."""
     first, stop = max(start - _CONTEXT_CHARACTERS, 0), end + _CONTEXT_CHARACTERS
     before, after = text[first:start], text[end:stop]
-    return ("…" + before if first else before), (after + "…" if stop < len(text) else after)
+    if first:
+        before = "…" + before[before.find(" ", 0, _LONGEST_CUT_WORD) + 1 :]
+    if stop < len(text):
+        last_space = after.rfind(" ", -_LONGEST_CUT_WORD)
+        after = (after if last_space < 0 else after[:last_space]) + "…"
+    return before, after
 
 
 def line_of(document: Document, token: int, start: int) -> int | None:

@@ -11,6 +11,7 @@ from chainfield.report.rendering import render
 MAX_SUSPECTS_SHOWN = 500
 _TICK_STEPS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
 _MOST_TICKS = 6
+_LAST_SHARE_APART = 0.8
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class _Plot:
 
 def check_html(result: CheckResult) -> str:
     """One HTML file that loads nothing."""
-    forecast = [] if result.gain_if_doubled is None else [CurvePoint(2.0, result.forecast(2.0))]
+    # With many folds, a point for all the data would lie on the last measured one.
+    shares = (1.0, 2.0) if result.curve[-1].share <= _LAST_SHARE_APART else (2.0,)
+    forecast = [CurvePoint(share, result.forecast(share)) for share in shares if result.gain_if_doubled is not None]
     return render(
         "check.html",
         title=f"Check of {', '.join(result.files[:3])}" + (", …" if len(result.files) > 3 else ""),
