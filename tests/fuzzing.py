@@ -127,7 +127,8 @@ def text_targets(folder):
         return lambda path: train(folder / "tiny.conll", max_iterations=2, threads=1, **{option: path})
 
     yield "template", b"# a\nU0:%x[-1,0]/%x[0,1]\nB1:%x[0,0]\nB\n", train_with("template")
-    yield "lexicon", b"a\tkind\nb c\n", train_with("lexicon")
+    yield "lexicon", b"a\tkind\nb c\n/[ab]+/\n", train_with("lexicon")
+    yield "rules", b"# a\nb c\tX\n/(a|\\d{2})+/i\tY\n", lambda path: train(rules=path).tag("a b c. 12")
     yield (
         "crfsuite",
         b"@weight:2\nA\tw\\:a:0.5\tb\nB\tc\n\n",

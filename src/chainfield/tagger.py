@@ -23,6 +23,8 @@ from chainfield.metrics.evaluation import THRESHOLDS, Evaluation
 from chainfield.models.interface import Head, Model, Scored, Wanted
 from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
+from chainfield.models.rules.matching import Rules
+from chainfield.models.rules.model import restore_under_rules
 from chainfield.models.segmenter.model import Segmenter
 from chainfield.models.tag_scoring import score_tags
 from chainfield.native.threads import map_ahead, thread_count
@@ -54,6 +56,7 @@ class Tagger:
     origin: Origin
     scan_reader: ScanReader = field(default_factory=ScanReader)
     segmenter: Segmenter | None = None  # learnt from a treebank; it cuts raw text in place of the tokeniser's rules
+    rules: Rules | None = None  # those that `model` is under; no sentence ends inside one of their matches
     # These two are about this copy, and are not saved.
     path: str | None = None  # the file that it was loaded from
     barriers: frozenset[Barrier] = frozenset()  # all that keeps users from that file, or from the training files
@@ -312,6 +315,8 @@ class Tagger:
         documents, unit = [self.scan_reader.read(document, self.tokenizer) for document in given], self.tokenizer.unit
         raw = [document for document in documents if document.is_raw]
         cut = iter(self.segmenter.cut(raw, self.tokenizer) if self.segmenter and raw else map(self.tokenizer, raw))
+        if self.rules is not None:
+            cut = map(partial(self.rules.keeping_matches_whole, tokenizer=self.tokenizer), cut)
         documents = [next(cut) if document.is_raw else document for document in documents]
         return [document if document.unit == unit else replace(document, unit=unit) for document in documents]
 
@@ -362,8 +367,9 @@ def _restore(stored: store.Contents) -> Tagger:
     if any(head.follows_others for head in heads):
         is_in_order = heads[0].labels.scheme is not None and [head.follows_others for head in heads] == [False, True]
         store.require(is_in_order and KINDS[settings["kind"]].learns_nested_spans, "its inner chain is invalid")
-    model = resolve_name(KINDS[settings["kind"]].restore)(store.Contents(settings["model"], contents.arrays), heads)
+    restore = resolve_name(KINDS[settings["kind"]].restore)
+    model, rules = restore_under_rules(restore, store.Contents(settings["model"], contents.arrays), heads)
     tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
     segmenter = Segmenter.restore(contents.part("segmenter")) if "segmenter" in settings else None
     scan_reader = store.record(ScanReader, settings["scans"])
-    return Tagger(settings["kind"], model, heads, tokenizer, origin, scan_reader, segmenter)
+    return Tagger(settings["kind"], model, heads, tokenizer, origin, scan_reader, segmenter, rules)

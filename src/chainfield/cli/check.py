@@ -25,6 +25,8 @@ def command(files: tuple[str, ...], top: int | None, as_json: bool, quiet: bool,
     """
     from chainfield.jobs.check import check
 
+    if not files:
+        raise click.UsageError("Missing argument 'FILE...'.")
     result = check(files, verbose=not quiet, **choices)
     if as_json:
         shown = json.dumps(replace(result, suspects=result.suspects[:top]).as_dict(), ensure_ascii=False)

@@ -20,7 +20,7 @@ from chainfield.cli.shared import (
 
 
 @click.command("train")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, metavar="FILE...")
 @click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
 @click.option("--dev", metavar="FILE", help="Labelled text to score on while training.")
 @format_option
@@ -34,7 +34,10 @@ from chainfield.cli.shared import (
     help="Where to cut raw text into chains. By default, at the ends of sentences that no span runs over.",
 )
 @click.option("--model", default="crf", metavar="KIND", help="crf, memm, hmm, window, bilstm or transformer.")
-@click.option("--lexicon", multiple=True, metavar="FILE", help="A list of words or phrases. May be repeated.")
+@click.option(
+    "--lexicon", multiple=True, metavar="FILE", help="A list of words, phrases or /regexes/. May be repeated."
+)
+@click.option("--rules", metavar="FILE", help="Phrases and /regexes/ that always get their label. Needs no other data.")
 @click.option("--template", metavar="FILE", help="A CRF++ template, in place of the default features.")
 @click.option("--all-possible-states", is_flag=True, help="A weight for every feature and label, as in CRF++.")
 @click.option("--c1", type=float, metavar="X", help="The L1 penalty. More gives a smaller model.")
@@ -71,6 +74,8 @@ def command(files: tuple[str, ...], output: str, quiet: bool, **choices: Any) ->
     from chainfield.jobs.training_job import TrainingJob
     from chainfield.models.options import Options
 
+    if not files and choices["rules"] is None:
+        raise click.UsageError("Missing argument 'FILE...'.")
     job = TrainingJob(Options.from_keywords(choices), choices["dev"], choices["threads"], verbose=not quiet)
     if choices["checkpoint_every"] is not None:
         job.checkpoint_every = choices["checkpoint_every"]

@@ -12,6 +12,7 @@ from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, OutputError
 from chainfield.features.sources import FeatureFunction
+from chainfield.jobs.rules import rules_alone
 from chainfield.jobs.train_tags import train_tags
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.models.kinds import check_choice
@@ -28,7 +29,7 @@ Trainer = Callable[[Sequence[PathLike], TrainingJob], Tagger | None]
 
 @keeping_ledger()
 def train(
-    data: Data,
+    data: Data = (),
     *,
     dev: Data | None = None,
     model: str = "crf",
@@ -39,6 +40,7 @@ def train(
     unit: str | None = None,
     sentences: str = "auto",
     lexicon: PathLike | Sequence[PathLike] = (),
+    rules: PathLike | None = None,
     features: FeatureFunction | None = None,
     template: PathLike | None = None,
     all_possible_states: bool = False,
@@ -70,6 +72,7 @@ def train(
 
     Args:
         data: A labelled file, a Document, or a list of either. With `fields`, scans or their folders.
+            A model of `rules` alone needs none.
         dev: Labelled data to score on while training. A network keeps its best epoch by it.
         model: "crf", "memm", "hmm", "window", "bilstm" or "transformer".
         format: That of the files, where their extension does not say it.
@@ -80,7 +83,8 @@ def train(
         unit: "word" or "char": how to cut raw text. By default the data decides.
         sentences: Where raw text is cut into chains: at the ends of "lines", or "none" for nowhere. With "auto" it is
             cut into sentences, or into longer parts if the spans need that.
-        lexicon: A file of words or phrases, or a list of such files, to use as features.
+        lexicon: A file of words, phrases or /patterns/, or a list of such files, to use as features.
+        rules: A file of phrases and /patterns/ that always get their label, which follows each after a tab.
         features: A function from a sentence's tokens to a feature dict for each. They join the other features.
         template: A CRF++ template file, in place of the default features.
         all_possible_states: Give a weight to every pair of feature and label, and not only to those seen together.
@@ -155,6 +159,8 @@ def train_to_file(
 def train_shard(items: Sequence[PathLike | Document], job: TrainingJob) -> Tagger | None:
     """Train on this rank's share of `items`. The first rank that has any data gets the tagger, and the others None."""
     check_choice(job.options)
+    if not items and job.options.input.rules is not None:
+        return rules_alone(job.options)
     if job.options.scans.fields is not None:
         return _train_fields(items, Origin(), job)
     return train_documents(*_read(job.ranks.share(items), job), job)

@@ -12,6 +12,7 @@ from chainfield.data.unknown_tags import has_unknown_tags, unknown_tokens, with_
 from chainfield.document import Document, joined_labels
 from chainfield.jobs.label_columns import joint_labels
 from chainfield.jobs.nesting import inner_head, needs_inner_chain
+from chainfield.jobs.rules import check_rules, read_rules, with_rules
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.labels import OUTSIDE, parse_tag
 from chainfield.models.interface import Model
@@ -32,6 +33,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     options, ranks = job.options, job.ranks
     kind = _kind_for(given, options)
     job.check(kind)
+    rules = read_rules(options)
     scan_reader = ScanReader(kind.scan_tokens)
     if options.scans != ScanOptions() or given[0].layout is not None:
         from chainfield.scans.documents import ready_for_training
@@ -50,8 +52,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
 
     summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
     unknown = None
-    # The kinds that take templates train through `Examples`, which has partial labels. The others refuse such tags.
-    if has_unknown_tags(tag_summary.tags) and "template" in kind.options:
+    if has_unknown_tags(tag_summary.tags) and kind.learns_partial_labels:
         unknown, outside = unknown_tokens(joined_labels(documents)), "o" if "o" in tag_summary.counts else "O"
         documents = [with_unknown_outside(document, outside) for document in documents]
         tag_summary = ranks.merged(TagSummary.of(documents))
@@ -68,6 +69,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
         documents, labels = joint_labels(documents, origin.label_columns, ranks)
     else:
         labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
+    check_rules(rules, labels)
     if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):
         tokenizer = replace(tokenizer, spaces="boundary")  # every character is in a word, and no word has a space
 
@@ -79,7 +81,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     segmenter = learn_segmenter(documents, tokenizer, Run(job.threads, ranks))
 
     def tagger_with(model: Model) -> Tagger:
-        return Tagger(kind.name, model, heads, tokenizer, origin, scan_reader, segmenter)
+        return with_rules(Tagger(kind.name, model, heads, tokenizer, origin, scan_reader, segmenter), rules)
 
     def dev_score(model: Model) -> tuple[str, float]:
         return tagger_with(model).evaluate(dev, threads=job.threads, trade_off=False).headline

@@ -23,6 +23,7 @@ class DataKind(Enum):
     BOXES = "tagged tokens with their boxes on a page"
     ATTRIBUTES = "ready attributes"
     FIELDS = "scans with the values of their fields"
+    NONE = "no data"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class ModelKind:
     resumes_on_any_ranks: bool = False
     can_be_explained: bool = True
     learns_nested_spans: bool = False
+    learns_partial_labels: bool = False  # if not, it refuses unknown tags
     trains_side_by_side: bool = True  # several may train at once, on threads of one process
     favours_spans: bool = False  # its default training counts a missed span as worse than a false one
 
@@ -55,7 +57,7 @@ class ModelKind:
 
 
 _TAGGED = {DataKind.TOKENS, DataKind.BOXES}
-_READING = {"format", "label", "text", "encoding", "unit", "sentences", "reading_order", "ocr", "lang"}
+_READING = {"format", "label", "text", "encoding", "unit", "sentences", "reading_order", "ocr", "lang", "rules"}
 _OPTIMISER = {"c1", "c2", "max_iterations"}
 _PRETRAINED = {"vectors", "encoder", "layers"}
 _LINEAR = _READING | _OPTIMISER | _PRETRAINED | {"lexicon", "features", "template", "all_possible_states"}
@@ -70,6 +72,7 @@ KINDS = {
             chosen_as="crf",
             accepts={DataKind.TOKENS},
             learns_nested_spans=True,
+            learns_partial_labels=True,
             options=_LINEAR,
             fit="chainfield.models.linear.caseless:fit",
             restore="chainfield.models.linear.caseless:restore",
@@ -81,7 +84,7 @@ KINDS = {
             "attributes",
             chosen_as="crf",
             accepts={DataKind.ATTRIBUTES},
-            options=_READING | _OPTIMISER | {"all_possible_states"},
+            options=(_READING - {"rules"}) | _OPTIMISER | {"all_possible_states"},
             fit="chainfield.models.linear.attributes:fit",
             restore=_RESTORE_LINEAR,
         ),
@@ -105,12 +108,21 @@ KINDS = {
             can_be_explained=False,
         ),
         ModelKind(
+            "rules",
+            chosen_as="crf",
+            accepts={DataKind.NONE},
+            options={"rules", "encoding", "unit"},
+            fit="chainfield.models.rules.model:BlankModel",  # there is nothing to fit
+            restore="chainfield.models.rules.model:restore_blank",
+        ),
+        ModelKind(
             "memm",
             chosen_as="memm",
             accepts=_TAGGED,
             options=_LINEAR,
             fit="chainfield.models.linear.memm:fit",
             restore="chainfield.models.linear.memm:restore",
+            learns_partial_labels=True,
             trains_on_many_ranks=True,
             resumes_on_any_ranks=True,
         ),

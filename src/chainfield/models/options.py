@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class InputOptions:
-    """How to read the training files."""
+    """How to read the training files, and the rules that go with them."""
 
     format: str | None = None
     label: str | int | Sequence[str | int] | None = None
@@ -26,6 +26,7 @@ class InputOptions:
     encoding: str | None = None
     unit: str | None = None
     sentences: str = "auto"
+    rules: PathLike | None = None
 
     @property
     def label_text(self) -> str | None:

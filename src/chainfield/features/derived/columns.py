@@ -52,7 +52,7 @@ class DerivedColumns:
             groups[view] = table.find(view_keys, words.codes)
         if self.phrases:
             letters = Letters.of(words, joined_bounds(documents))
-            groups |= {name: phrases.columns(letters) for name, phrases in self.phrases.items()}
+            groups |= {name: phrases.columns(letters, documents) for name, phrases in self.phrases.items()}
         if self.has_mentions:
             groups[ELSEWHERE] = mention_columns(words, joined_bounds(documents), _text_bounds(documents))
         return _flattened(groups)

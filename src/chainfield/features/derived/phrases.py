@@ -1,25 +1,27 @@
 """Lists of phrases, and where they stand in a text: users' word lists, and the spans of the training data.
 
 A phrase matches a run of whole tokens that spells it, ignoring case and spaces. So a list needs no tokeniser,
-and serves words and characters alike.
+and serves words and characters alike. A user's list may hold patterns too.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from chainfield.data.normalize import normalize
 from chainfield.data.tables import Row, Table
-from chainfield.document import Column
+from chainfield.document import Column, Document
 from chainfield.errors import InputError
 from chainfield.features.derived.lookup import Lookup
+from chainfield.features.derived.patterns import Pattern, is_pattern, pattern_matches
 from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name
-from chainfield.runtime.store import Contents, require
+from chainfield.runtime.store import Contents, record, require
 
 MAX_PHRASE_CHARACTERS = 256
 PHRASE_FIELDS = ("place", "starts", "ends", "through")
@@ -61,6 +63,14 @@ class Letters:
                 return
 
 
+class Entry(NamedTuple):
+    """One line of a user's list."""
+
+    line: int
+    text: str
+    kind: str
+
+
 @dataclass(frozen=True, eq=False)
 class Phrases:
     """A list of phrases, each with its kind, and the length of the longest."""
@@ -68,6 +78,40 @@ class Phrases:
     table: Lookup  # its one field is `kind`
     most_tokens: int
     most_characters: int
+    patterns: tuple[Pattern, ...] = ()
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], file_name: str) -> "Phrases":
+        """The list of a user's phrases and patterns. A bad one is named with its line."""
+        kinds: dict[str, set[str]] = {}
+        patterns = []
+        for line, text, kind in entries:
+            if is_pattern(text):
+                try:
+                    patterns.append(Pattern(text, kind, line))
+                except ValueError as error:
+                    problem = f"the pattern {text:.80} is invalid: {error}."
+                    raise InputError.at(file_name, line, f"{problem} Write it as for Python's re module.") from None
+                continue
+            for spelling in spellings_of(text):
+                if len(spelling) > MAX_PHRASE_CHARACTERS:
+                    problem = f"the line has over {MAX_PHRASE_CHARACTERS} characters. Give one word or phrase a line."
+                    raise InputError.at(file_name, line, problem)
+                kinds.setdefault(spelling, set()).add(kind)
+        keys, longest = FingerprintIndex(fingerprint_strings(list(kinds))[:, 0]), max(map(len, kinds), default=0)
+        field = Column.of([*("|".join(sorted(phrase_kinds)) for phrase_kinds in kinds.values()), ""])
+        return cls(Lookup(keys, {"kind": field}), 2 * longest, longest, tuple(patterns))
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        """Those of the phrases, and then those that only patterns have."""
+        of_phrases = self.table.fields["kind"].values
+        return [*of_phrases, *sorted({pattern.kind for pattern in self.patterns}.difference(of_phrases))]
+
+    @property
+    def has_kinds(self) -> bool:
+        """Whether every phrase and pattern has a kind."""
+        return all(self.table.fields["kind"][:-1].used_values()) and all(pattern.kind for pattern in self.patterns)
 
     def matches(self, letters: Letters) -> Iterator[Matches]:
         """For each length in tokens, where phrases of the list stand."""
@@ -75,43 +119,64 @@ class Phrases:
             rows = self.table.keys.find(fingerprints)
             yield length, starts[rows >= 0], rows[rows >= 0]
 
-    def columns(self, letters: Letters) -> dict[str, Column]:
-        """The columns of `describe_matches`, for this list."""
-        kinds = self.table.fields["kind"]
-        found = ((length, starts, kinds.codes[rows]) for length, starts, rows in self.matches(letters))
-        return describe_matches(found, kinds.values, len(letters.sizes))
+    def found(self, letters: Letters, documents: Sequence[Document]) -> list[Matches]:
+        """The matches of phrases and patterns, with their numbers in `kinds`.
+
+        The shortest come first. Within one length come the patterns, from the last to the first, and then the phrases.
+        """
+        phrase_kinds = self.table.fields["kind"].codes
+        of_phrases = [(length, starts, phrase_kinds[rows]) for length, starts, rows in self.matches(letters)]
+        if not self.patterns:
+            return of_phrases
+        pattern_kinds = Column.of(pattern.kind for pattern in self.patterns).numbered_by(self.kinds)
+        matches = pattern_matches(self.patterns, documents)
+        starts, ends, numbers = matches[np.argsort(-matches[:, 2], kind="stable")].T
+        by_length = ((length, ends - starts == length) for length in np.unique(ends - starts).tolist())
+        of_patterns = [(length, starts[chosen], pattern_kinds[numbers[chosen]]) for length, chosen in by_length]
+        return sorted([*of_patterns, *of_phrases], key=lambda group: group[0])
+
+    def columns(self, letters: Letters, documents: Sequence[Document]) -> dict[str, Column]:
+        """The columns of `describe_matches`, for this list. `letters` are those of the documents."""
+        return describe_matches(self.found(letters, documents), self.kinds, len(letters.sizes))
 
     def stored(self, name: str, arrays: dict[str, Array]) -> dict[str, Any]:
         """Add its arrays, and return its settings."""
-        return {"fields": self.table.stored(name, arrays), "reach": [self.most_tokens, self.most_characters]}
+        settings = {"fields": self.table.stored(name, arrays), "reach": [self.most_tokens, self.most_characters]}
+        return settings | {"patterns": list(map(asdict, self.patterns))} if self.patterns else settings
 
     @classmethod
     def restore(cls, name: str, settings: Any, contents: Contents) -> "Phrases":
         """The reverse of `stored`."""
         within = all(isinstance(most, int) and 0 <= most <= 2 * MAX_PHRASE_CHARACTERS for most in settings["reach"])
         require(within and "kind" in settings["fields"], f"the list {name} is invalid")
-        return cls(Lookup.restore(name, settings["fields"], contents), *settings["reach"])
+        most_tokens, most_characters = settings["reach"]
+        patterns = tuple(record(Pattern, stored) for stored in settings.get("patterns", ()))
+        return cls(Lookup.restore(name, settings["fields"], contents), most_tokens, most_characters, patterns)
 
 
 def read_phrases(path: PathLike, encoding: str | None) -> Phrases:
-    """A word or phrase on each line. The next cell, after a tab or in a CSV file, is its kind."""
-    name = display_name(path)
-    kinds: dict[str, set[str]] = {}
+    """A word list, which must not be empty."""
+    entries = [entry for entry in read_entries(path, encoding) if spellings_of(entry.text)]
+    if not entries:
+        raise InputError.at(display_name(path), None, "the word list is empty. Give one word or phrase a line.")
+    return Phrases.of(entries, display_name(path))
+
+
+def read_entries(path: PathLike, encoding: str | None) -> list[Entry]:
+    """A word, a phrase or a /regex/ on each line. The next cell, after tabs or in a CSV file, is its kind."""
     separators = "\t;," if os.fspath(path).lower().endswith(".csv") else "\t"
-    for number, cells, _ in Table(path, encoding, _cuts_most_rows, separators, strip_lines=True).sample:
-        phrase, kind, *_ = *cells, ""
-        # A model with a template reads words as they are typed, and any other in their plain spelling.
-        spellings = dict.fromkeys([_bare(phrase), _bare(normalize(phrase))])
-        if max(map(len, spellings)) > MAX_PHRASE_CHARACTERS:
-            problem = f"the line has over {MAX_PHRASE_CHARACTERS} characters. Give one word or phrase a line."
-            raise InputError.at(name, number, problem)
-        for spelling in filter(None, spellings):
-            kinds.setdefault(spelling, set()).add(kind.strip())
-    if not kinds:
-        raise InputError.at(name, None, "the word list is empty. Give one word or phrase a line.")
-    keys, longest = FingerprintIndex(fingerprint_strings(list(kinds))[:, 0]), max(map(len, kinds))
-    field = Column.of([*("|".join(sorted(phrase_kinds)) for phrase_kinds in kinds.values()), ""])
-    return Phrases(Lookup(keys, {"kind": field}), 2 * longest, longest)
+    entries = []
+    for line, cells, _ in Table(path, encoding, _cuts_most_rows, separators, strip_lines=True).sample:
+        text, *others = map(str.strip, cells or [""])
+        kind = next(filter(None, others), "")
+        if text or kind:
+            entries.append(Entry(line, text, kind))
+    return entries
+
+
+def spellings_of(phrase: str) -> list[str]:
+    """What a phrase is matched as. A model with a template reads words as typed, and any other in plain spelling."""
+    return list(filter(None, dict.fromkeys([_bare(phrase), _bare(normalize(phrase))])))
 
 
 def _cuts_most_rows(rows: list[Row]) -> float:

@@ -82,6 +82,10 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     # The second set has only the default features, so it could not stand in for a model that has others.
     if constraints is None or options.linear.template is not None or len(ordinary.sources) > 1 or ordinary.dense:
         return ordinary
+    phrases = cast(TemplateSource, ordinary.sources[0]).derived.phrases
+    # A pattern reads the text itself, of which the second set gets only the words.
+    if any(listed.patterns for listed in phrases.values()):
+        return ordinary
     if training.labels.scheme is None or not _capitals_mark_spans(training.documents, run):
         return ordinary
 
@@ -89,7 +93,6 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     quiet_run = Run(run.threads, run.ranks)
     copy = replace(training, documents=list(map(_in_one_case, training.documents)))
     file = TemplateFile(caseless_templates(copy.documents[0], training.summary), False)
-    phrases = cast(TemplateSource, ordinary.sources[0]).derived.phrases
     word_lists = {name: listed for name, listed in phrases.items() if name != SPAN}
     untrained, examples = crf.training_examples(copy, file, Options(), quiet_run, word_lists)
     recipe, transitions = crf.recipe_for(training.labels, options), ordinary.weights[0].transitions

@@ -1,0 +1,58 @@
+"""Putting a tagger under rules, and making one of rules alone."""
+
+import warnings
+from dataclasses import replace
+
+from chainfield.data.alignment import RAW_SCHEME
+from chainfield.data.corpus import Origin
+from chainfield.data.tokenize import Tokenizer
+from chainfield.errors import ChainfieldError, DataWarning
+from chainfield.labels import LabelSet, parse_tag
+from chainfield.models.kinds import DataKind, kind_for
+from chainfield.models.options import Options
+from chainfield.models.rules.matching import Rules
+from chainfield.models.rules.model import NO_SPAN, BlankModel, RuledModel, tags_of_rules, with_labels
+from chainfield.models.tag_head import TagHead
+from chainfield.tagger import Tagger
+
+
+def read_rules(options: Options) -> Rules | None:
+    """Those of `--rules`, if it was given."""
+    return None if options.input.rules is None else Rules.read(options.input.rules, options.input.encoding)
+
+
+def check_rules(rules: Rules | None, labels: LabelSet) -> None:
+    """Refuse rules that cannot bind a model with these labels, and warn of a label that looks like a slip."""
+    if rules is None:
+        return
+    if labels.column_schemes:
+        raise ChainfieldError("a rule has one label, so --rules cannot fill several columns. Give --label one column.")
+    known = {name if labels.scheme is None else parse_tag(name)[1] for name in labels.names}
+    twins = {name.casefold(): name for name in known}
+    for label in rules.labels:
+        if label not in known and (twin := twins.get(label.casefold())):
+            problem = f"the rules' {label!r} and the data's {twin!r} differ only in letter case, and are two labels."
+            warnings.warn(problem, DataWarning, stacklevel=2)
+
+
+def with_rules(tagger: Tagger, rules: Rules | None) -> Tagger:
+    """A tagger that has no rules yet, under these."""
+    if rules is None:
+        return tagger
+    model = RuledModel.over(tagger.model, tagger.labels, rules)
+    tags = tuple(sorted({*tagger.origin.tags, *tags_of_rules(rules, tagger.labels.scheme)}))
+    heads, origin = with_labels(tagger.heads, model.labels), replace(tagger.origin, tags=tags)
+    return replace(tagger, model=model, heads=heads, origin=origin, rules=rules)
+
+
+def rules_alone(options: Options) -> Tagger:
+    """A tagger of raw text that finds the matches of `--rules`, and nothing else."""
+    if (kind := kind_for(options.model, DataKind.NONE)) is None:
+        raise ChainfieldError(f"--model {options.model} needs training data. Give a labelled file, or leave it out.")
+    kind.check_options(options)
+    if options.input.unit not in (None, "word", "char"):
+        raise ChainfieldError(f"{options.input.unit!r} is not a unit. Choose word or char.")
+    labels = LabelSet((NO_SPAN,), RAW_SCHEME, replace(RAW_SCHEME, name="BIOES"))
+    tokenizer = Tokenizer(options.input.unit or "word", unwraps=True, normalizes=True)
+    origin = Origin(tags=(NO_SPAN,), raw_text=True, whole_texts=True, text_ends="unwrapped line")
+    return with_rules(Tagger(kind.name, BlankModel(), (TagHead(labels),), tokenizer, origin), read_rules(options))

@@ -1,0 +1,102 @@
+"""A file of rules, and where they match."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from chainfield.data.alignment import without_overlaps
+from chainfield.data.tokenize import Tokenizer
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_columns
+from chainfield.errors import InputError
+from chainfield.features.derived.patterns import is_pattern
+from chainfield.features.derived.phrases import Entry, Letters, Phrases, read_entries, spellings_of
+from chainfield.labels import TokenSpans
+from chainfield.native.jit import Array
+from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.store import Contents
+
+_LINE_BREAK = re.compile(r"[\n\r\x85\u2028\u2029]")
+_FORM = "Give a phrase or a /regex/, a tab, and a label."
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """A word list whose kinds are labels."""
+
+    phrases: Phrases
+
+    @classmethod
+    def read(cls, path: PathLike, encoding: str | None) -> Self:
+        """A phrase or a /regex/, a tab and a label, on each line."""
+        name = display_name(path)
+        entries = list(_checked(read_entries(path, encoding), name))
+        if not entries:
+            raise InputError.at(name, None, f"there are no rules in it. {_FORM}")
+        return cls(Phrases.of(entries, name))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The labels that it gives, sorted."""
+        return sorted(set(self.phrases.kinds) - {""})
+
+    def spans(self, documents: Sequence[Document]) -> TokenSpans:
+        """The matches in documents laid end to end, whose words are as the model reads them.
+
+        Of two that overlap the longer stays; then the earlier; then a phrase before a pattern; then the first pattern.
+        """
+        letters = Letters.of(joined_columns(documents, [WORD])[WORD], joined_bounds(documents))
+        found = self.phrases.found(letters, documents)
+        parts = [np.stack([starts, starts + length, kinds]) for length, starts, kinds in found]
+        matches = np.concatenate([np.empty((3, 0), np.int64), *parts], axis=1)[:, ::-1]  # the strongest first
+        starts, ends, kinds = matches[:, np.argsort(matches[0], kind="stable")]
+        kept = without_overlaps(starts, ends, ends - starts)
+        return TokenSpans(starts[kept], ends[kept], Column(self.phrases.kinds, kinds[kept].astype(np.int32)))
+
+    def keeping_matches_whole(self, document: Document, tokenizer: Tokenizer) -> Document:
+        """Raw text that has just been cut, without the ends of sentences that fall in a match, as in `Yahoo! Japan`."""
+        bounds = document.sentence_bounds
+        if len(bounds) <= 2 or tokenizer.unit == "char":
+            return document
+        inner = bounds[1:-1]
+        gaps = zip(document.offsets[inner - 1, 1].tolist(), document.offsets[inner, 0].tolist(), strict=True)
+        is_in_line = np.array([False, *(not _LINE_BREAK.search(document.text, *gap) for gap in gaps), False])
+        if not is_in_line.any():
+            return document
+        spans = self.spans([tokenizer.for_model(replace(document, sentence_bounds=bounds[~is_in_line]))])
+        is_in_match: Array = np.searchsorted(spans.starts, bounds) > np.searchsorted(spans.ends, bounds, "right")
+        return replace(document, sentence_bounds=bounds[~is_in_match]) if is_in_match.any() else document
+
+    def contents(self) -> Contents:
+        """Its part of the model file."""
+        arrays: dict[str, Array] = {}
+        return Contents(self.phrases.stored("phrases", arrays), arrays)
+
+    @classmethod
+    def restore(cls, contents: Contents) -> Self:
+        """The reverse of `contents`."""
+        return cls(Phrases.restore("phrases", contents.settings, contents))
+
+
+def _checked(entries: list[Entry], name: str) -> Iterator[Entry]:
+    """The rules, without comments and a header. Each has a label, and no phrase has two."""
+    entries = [entry for entry in entries if entry.kind or not entry.text.startswith("#")]
+    if entries and entries[0].kind.casefold() == "label":
+        entries = entries[1:]
+    earlier: dict[str, Entry] = {}
+    for entry in entries:
+        if not entry.kind or not entry.text:
+            raise InputError.at(name, entry.line, f"{entry.text or entry.kind!r:.60} stands alone. {_FORM}")
+        if is_pattern(entry.text):
+            yield entry
+            continue
+        if entry.text.startswith("/") and re.search(r"[\\\[+*]", entry.text):
+            raise InputError.at(name, entry.line, f"the pattern {entry.text:.80} is not closed. End it with / or /i.")
+        for spelling in spellings_of(entry.text):
+            if (first := earlier.setdefault(spelling, entry)).kind != entry.kind:
+                problem = f"{entry.text!r:.60} is {entry.kind} here, but {first.kind} on line {first.line}."
+                raise InputError.at(name, entry.line, f"{problem} Phrases ignore case and spaces. Keep one of the two.")
+        yield entry
