@@ -8,6 +8,7 @@ import numpy as np
 
 from chainfield.annotation.suspects import Evidence, Problem, Reading, Suspect, context, line_of
 from chainfield.chain import ChainBatch
+from chainfield.data.unknown_tags import UNKNOWN_TAGS
 from chainfield.document import Column, Document, Span, in_batches
 from chainfield.labels import LabelSet, TokenSpans, parse_tag
 from chainfield.models.confidence import span_probabilities
@@ -41,7 +42,7 @@ class _Dispute:
     problem: Problem
     annotated: _Mark | None
     found: list[_Mark]  # the one that overlaps the annotation most comes first
-    is_inner: bool = False  # the annotation lies within another, so no chain over all tokens can score it
+    is_inner: bool = False  # the annotation lies within another, so none of the tagger's `chains` can score it
 
 
 def disputed_annotations(tagger: Tagger, documents: Iterable[Document]) -> Iterator[Evidence]:
@@ -69,7 +70,9 @@ def _tag_disputes(gold: Document, tagged: Document) -> Iterator[_Dispute]:
 
 
 def _span_disputes(gold: Document, tagged: Document, tagger: Tagger) -> Iterator[_Dispute]:
-    annotated, found = _marks(gold, gold.spans or tagger.labels.spans(gold)), _marks(gold, tagged.spans)
+    annotated = _marks(gold, gold.spans or tagger.labels.spans(gold))
+    # Tags cannot spell the spans inside others, so where the annotation is tags, only the outermost count.
+    found = _marks(gold, tagged.spans if gold.spans or gold.labels is None else tagger.labels.spans(tagged))
     unfound = [mark for key, mark in annotated.items() if key not in found]
     unannotated = [mark for key, mark in found.items() if key not in annotated]
     if not (unfound or unannotated):
@@ -94,7 +97,9 @@ def _span_disputes(gold: Document, tagged: Document, tagger: Tagger) -> Iterator
 def _marks(document: Document, spans: Sequence[Span]) -> dict[tuple[int, int, str], _Mark]:
     firsts = np.searchsorted(document.offsets[:, 1], [span.start for span in spans], "right").tolist()
     stops = np.searchsorted(document.offsets[:, 0], [span.end for span in spans]).tolist()
-    return {mark.key: mark for mark in map(_Mark, firsts, stops, spans) if mark.first < mark.stop}
+    marks = (mark for mark in map(_Mark, firsts, stops, spans) if mark.first < mark.stop)
+    # Nothing is in dispute where the annotator left a tag open.
+    return {mark.key: mark for mark in marks if set(document.tags[mark.first : mark.stop]).isdisjoint(UNKNOWN_TAGS)}
 
 
 def _bounds(marks: Collection[_Mark]) -> tuple[Array, Array]:

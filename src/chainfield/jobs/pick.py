@@ -57,6 +57,8 @@ def pick(
         raise InputError("no file was given. Give at least one.")
     sources = [_format_of(tagger, item, format, encoding, text) for item in items]
     target = _output_format(tagger, sources[0], to, False, 0)
+    if target in formats.RESULT_FORMATS:
+        raise InputError(f"{target} cannot be annotated and read back. Pass --to jsonl, or your tool's format.")
     if tagger.path is not None:
         note_input(tagger.path)
     if output not in (None, "-") and target != "brat":
