@@ -20,13 +20,13 @@ CLASSES = np.array([0, 1, 2, 0, 1, 2, 3])
 def test_the_loss_and_its_gradient_are_those_of_the_labels(constraints, scale):
     random = np.random.default_rng(0)
     parts = LabelParts.of(random.random((7, 6)) < 0.5, CLASSES)
-    count, costs = len(parts), random.random((7, 7)) * (1 - np.eye(7))
+    count, costs = len(parts), random.random((7, len(parts)))
     scores, transitions = scale * random.normal(size=(7, count)), random.normal(size=(count, count))
 
     def exact(scores, transitions):
         between = parts.transitions(transitions) + (constraints.transitions if constraints else 0)
         ends = (constraints.start, constraints.end) if constraints else ()
-        chain = ChainBatch(scores @ parts.members.T + costs[GOLD], OFFSETS, between, *ends)
+        chain = ChainBatch((scores + costs[GOLD]) @ parts.members.T, OFFSETS, between, *ends)
         return (chain.log_partition() - chain.score(GOLD)) @ WEIGHTS
 
     def slopes(of, shape):

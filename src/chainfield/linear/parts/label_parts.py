@@ -10,8 +10,9 @@ from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.runtime.limits import MAX_LABELS
 from chainfield.runtime.store import Contents, require
 
-# Rows of part numbers, laid end to end: where each row starts (uint32), and the numbers (uint32).
-PartLists = tuple[Array, Array]
+# A sparse matrix of ones: where each of its rows starts, and the columns of all rows laid end to end.
+RowLists = tuple[Array, Array]
+_RUN_TOKENS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,49 +53,46 @@ class LabelParts:
     def emissions(self, of_parts: Array) -> Array:
         """(N, K) from (N, C)."""
         scores = np.empty((len(of_parts), len(self.members)))
-        sum_parts(self._lists, as_kernel_array(of_parts, np.float64), scores)
+        for first in range(0, len(scores), _RUN_TOKENS):
+            run = slice(first, first + _RUN_TOKENS)
+            scores[run] = sum_rows(self._parts_of_labels, as_kernel_array(of_parts[run].T, np.float64)).T
         return scores
 
     def transitions(self, of_parts: Array) -> Array:
         """(K, K) from (C, C)."""
-        return self.class_transitions(of_parts)[np.ix_(self.classes, self.classes)]
-
-    def class_transitions(self, of_parts: Array) -> Array:
-        """(Q, Q) from (C, C)."""
-        return sum_both_ways(self._class_lists, of_parts)
+        return sum_both_ways(row_lists(self.of_classes), of_parts)[np.ix_(self.classes, self.classes)]
 
     @cached_property
-    def _lists(self) -> PartLists:
-        return part_lists(self.members)
-
-    @cached_property
-    def _class_lists(self) -> PartLists:
-        return part_lists(self.of_classes)
+    def _parts_of_labels(self) -> RowLists:
+        return row_lists(self.members)
 
 
-def part_lists(members: Array) -> PartLists:
-    """Rows of bools as `sum_parts` takes them."""
-    starts = np.append(0, np.cumsum(members.sum(axis=1)))
-    return starts.astype(np.uint32), np.nonzero(members)[1].astype(np.uint32)
+def row_lists(matrix: Array) -> RowLists:
+    """A matrix of bools as `sum_rows` takes it."""
+    return np.append(0, np.cumsum(matrix.sum(axis=1))), np.ascontiguousarray(np.nonzero(matrix)[1])
 
 
-def sum_both_ways(lists: PartLists, matrix: Array) -> Array:
-    """M @ matrix @ M.T, where `lists` are the rows of M. BLAS would start threads of its own inside ours."""
+def sum_rows(lists: RowLists, rows: Array) -> Array:
+    """M @ rows, where M is sparse and given as `lists`. `rows` is C-contiguous."""
+    sums = np.empty((len(lists[0]) - 1, rows.shape[1]), rows.dtype)
+    _sum_rows(lists, rows, sums)
+    return sums
+
+
+def sum_both_ways(lists: RowLists, matrix: Array) -> Array:
+    """M @ matrix @ M.T."""
     for _ in range(2):
-        sums = np.empty((len(matrix), len(lists[0]) - 1))
-        sum_parts(lists, as_kernel_array(matrix, np.float64), sums)
-        matrix = sums.T
+        matrix = sum_rows(lists, as_kernel_array(matrix, np.float64)).T
     return matrix
 
 
 @kernel
-def sum_parts(lists: PartLists, scores: Array, sums: Array) -> None:
-    """sums[t, k] = the sum of scores[t] over the parts in list k."""
-    starts, parts = lists
-    for token in range(len(sums)):
-        of_parts, of_lists = scores[token], sums[token]
-        for number in range(len(of_lists)):
-            total = 0.0
-            for entry in range(starts[number], starts[number + 1]):
-                total += of_parts[parts[entry]]
-            of_lists[number] = total
+def _sum_rows(lists: RowLists, rows: Array, sums: Array) -> None:
+    starts, chosen = lists
+    for number in range(len(sums)):
+        total = sums[number]
+        total[:] = 0.0
+        for entry in range(starts[number], starts[number + 1]):
+            row = rows[chosen[entry]]
+            for column in range(len(total)):
+                total[column] += row[column]

@@ -2,6 +2,8 @@
 
 A class's score is the log of the summed weight of its labels. The probability of a path of labels is that of its
 classes, times each label's share of its class.
+
+Arrays here have a row for each part, label or class, and a column for each token, so that sums run along whole rows.
 """
 
 from dataclasses import replace
@@ -11,139 +13,106 @@ import numpy as np
 from chainfield.chain.lattice import Lattice
 from chainfield.labels import Constraints
 from chainfield.linear.likelihood import Targets, crf_loss
-from chainfield.linear.parts.label_parts import LabelParts, PartLists, part_lists, sum_both_ways
+from chainfield.linear.parts.label_parts import LabelParts, RowLists, row_lists, sum_both_ways, sum_rows
 from chainfield.native.grid import on_grid
 from chainfield.native.jit import Array, kernel
 
-# A label whose weight is e to this power of its class's best counts as that much. Less would be a slow denormal.
-_LEAST_EXPONENT = -60.0
-# A class with a smaller residual passes none on to its parts.
-_NEGLIGIBLE = 1e-7
+# A label counts for at least e to this power of its class's best. Less would lead to slow denormal numbers.
+_LEAST_EXPONENT = -25.0
+# The labels' scores for so many tokens stay in cache.
+_RUN_TOKENS = 256
 
 
 class PartsLoss:
     """A `Loss` for examples whose C "labels" are the parts, and where C + k stands for the real label k."""
 
     def __init__(self, parts: LabelParts, costs: Array, constraints: Constraints | None) -> None:
-        """`costs` (K, K) is the margin, as in `with_margin`. `constraints` are alike for all labels of a class."""
-        # The kernels see the labels class by class.
-        order = np.argsort(parts.classes, kind="stable")
-        self._parts, self._places = parts, np.argsort(order).astype(np.int32)
-        self._class_starts = np.append(0, np.cumsum(np.bincount(parts.classes))).astype(np.uint32)
-        self._costs = np.ascontiguousarray(costs[np.ix_(order, order)], np.float32)
-        self._shared = part_lists(parts.of_classes)
-        self._further = part_lists((parts.members & ~parts.of_classes[parts.classes])[order])
-        self._classes_of_parts, self._constraints = part_lists(parts.of_classes.T), None
+        """`costs` (K, C) is each part's head start under each gold label. `constraints` are alike within a class."""
+        self._parts, self._costs = parts, costs.astype(np.float32)
+        further = parts.members & ~parts.of_classes[parts.classes]  # the parts that a label has beyond its class's
+        self._further, self._labels_of_parts = row_lists(further), row_lists(further.T)
+        self._shared, self._classes_of_parts = row_lists(parts.of_classes), row_lists(parts.of_classes.T)
+        self._labels_of_classes = row_lists(parts.classes == np.arange(len(parts.of_classes))[:, None])
+        self._constraints = None
         if constraints is not None:
-            firsts = order[self._class_starts[:-1]]
+            firsts = np.unique(parts.classes, return_index=True)[1]
             between = constraints.transitions[np.ix_(firsts, firsts)]
             self._constraints = Constraints(constraints.start[firsts], between, constraints.end[firsts])
 
     def __call__(self, lattice: Lattice, targets: Targets, scores: Array, residuals: Array, edges: Array) -> float:
-        part_count, class_count = len(self._parts), len(self._class_starts) - 1
-        labels = targets.labels - part_count
-        gold, gold_classes = self._places[labels], self._parts.classes[labels].astype(np.int32)
-        layout = self._class_starts, self._shared, self._further
-
-        shares = np.empty((len(labels), len(self._costs)), np.float32)
-        peaks, totals = np.empty((2, len(labels), class_count), np.float32)
-        gold_scores = np.empty(len(labels), np.float32)
-        _score_labels(*layout, self._costs, gold, scores, shares, peaks, gold_scores)
-        np.exp(shares, out=shares)
-        _sum_classes(self._class_starts, shares, totals)
-        log_totals = np.log(totals)
-        within_classes = log_totals[np.arange(len(labels)), gold_classes].astype(np.float64) - gold_scores
+        part_count, class_count = len(self._parts), len(self._parts.of_classes)
+        gold = targets.labels - part_count
+        gold_classes = self._parts.classes[gold].astype(np.int32)
+        weights = np.repeat(targets.sequence_weights, np.diff(targets.offsets))
+        runs = [slice(first, first + _RUN_TOKENS) for first in range(0, len(gold), _RUN_TOKENS)]
 
         chain = self._class_lattice(lattice)
-        class_scores, class_edges = chain.pad(peaks + log_totals), chain.zero_edges(1)
+        class_scores = np.full((len(gold), chain.width), -np.inf, np.float32)
+        within_classes, kept = np.empty(len(gold)), []
+        for run in runs:
+            of_parts = np.ascontiguousarray((scores[run, :part_count] + self._costs[gold[run]]).T)
+            tokens, of_labels = np.arange(of_parts.shape[1]), sum_rows(self._further, of_parts)
+            gold_scores = of_labels[gold[run], tokens]
+            peaks = np.empty((class_count, len(tokens)), np.float32)
+            _subtract_peaks(self._labels_of_classes, of_labels, peaks)
+            totals = sum_rows(self._labels_of_classes, np.exp(of_labels, out=of_labels))
+            of_classes = np.log(totals) + peaks
+            within_classes[run] = of_classes[gold_classes[run], tokens] - gold_scores
+            class_scores[run, :class_count] = (of_classes + sum_rows(self._shared, of_parts)).T
+            kept.append((of_labels, totals))
+
         if self._constraints is not None:
             filled = np.diff(targets.offsets) > 0
             class_scores[targets.offsets[:-1][filled], :class_count] += self._constraints.start
             class_scores[targets.offsets[1:][filled] - 1, :class_count] += self._constraints.end
-        class_residuals = np.empty_like(class_scores)
-        class_targets = replace(targets, labels=gold_classes, masks=None)
-        loss = crf_loss(chain, class_targets, class_scores, class_residuals, class_edges)
+        class_residuals, class_edges = np.empty_like(class_scores), chain.zero_edges(1)
+        loss = crf_loss(
+            chain, replace(targets, labels=gold_classes, masks=None), class_scores, class_residuals, class_edges
+        )
 
-        weights = np.repeat(targets.sequence_weights, np.diff(targets.offsets))
-        _spread_residuals(*layout, gold, weights, shares, totals, class_residuals, residuals)
+        residuals[:, part_count:] = 0.0
+        for run, (of_labels, totals) in zip(runs, kept, strict=True):
+            of_classes, tokens = np.ascontiguousarray(class_residuals[run, :class_count].T), np.arange(totals.shape[1])
+            of_parts = sum_rows(self._classes_of_parts, of_classes)
+            of_classes[gold_classes[run], tokens] += weights[run]  # which leaves each class's probability
+            of_classes[of_classes < np.exp(_LEAST_EXPONENT)] = 0.0
+            _scale_rows(self._parts.classes, of_classes / totals, of_labels)
+            of_labels[gold[run], tokens] -= weights[run]
+            residuals[run, :part_count] = (of_parts + sum_rows(self._labels_of_parts, of_labels)).T
         by_class = class_edges[0, :class_count, :class_count]
         edges[0, :part_count, :part_count] += sum_both_ways(self._classes_of_parts, by_class)
         return loss + float(on_grid(within_classes * weights, lattice.grid).sum())
 
     def _class_lattice(self, of_parts: Lattice) -> Lattice:
-        transitions = self._parts.class_transitions(of_parts.transitions[0])
+        transitions = sum_both_ways(self._shared, of_parts.transitions[0])
         if self._constraints is not None:
-            transitions += self._constraints.transitions
+            transitions = transitions + self._constraints.transitions
         return Lattice(transitions, np.float32, of_parts.grid)
 
 
 @kernel
-def _score_labels(
-    class_starts: Array,
-    shared: PartLists,  # the parts of each class
-    further: PartLists,  # each label's other parts
-    costs: Array,
-    gold: Array,
-    scores: Array,  # (n, W), of the parts
-    relative: Array,  # out (n, K): each label's score, less the best of its class
-    peaks: Array,  # out (n, Q): the best score in each class
-    gold_scores: Array,  # out (n,): the gold label's `relative`, however low
-) -> None:
-    for token in range(len(gold)):
-        of_parts, of_labels, gold_costs = scores[token], relative[token], costs[gold[token]]
-        for group in range(len(class_starts) - 1):
-            best = np.float32(-np.inf)
-            for label in range(class_starts[group], class_starts[group + 1]):
-                score = gold_costs[label]
-                for entry in range(further[0][label], further[0][label + 1]):
-                    score += of_parts[further[1][entry]]
-                of_labels[label], best = score, max(best, score)
-            if class_starts[group] <= gold[token] < class_starts[group + 1]:
-                gold_scores[token] = of_labels[gold[token]] - best
-            for label in range(class_starts[group], class_starts[group + 1]):
-                of_labels[label] = max(of_labels[label] - best, np.float32(_LEAST_EXPONENT))
-            for entry in range(shared[0][group], shared[0][group + 1]):
-                best += of_parts[shared[1][entry]]
-            peaks[token, group] = best
+def _subtract_peaks(labels_of_classes: RowLists, scores: Array, peaks: Array) -> None:
+    """Write the best of `scores` (K, n) in each class to `peaks` (Q, n), and take it from them."""
+    starts, labels = labels_of_classes
+    for number in range(len(peaks)):
+        best = peaks[number]
+        best[:] = -np.inf
+        for entry in range(starts[number], starts[number + 1]):
+            row = scores[labels[entry]]
+            for token in range(len(row)):
+                best[token] = row[token] if row[token] > best[token] else best[token]
+        least = np.float32(_LEAST_EXPONENT)
+        for entry in range(starts[number], starts[number + 1]):
+            row = scores[labels[entry]]
+            for token in range(len(row)):
+                relative = row[token] - best[token]
+                row[token] = relative if relative > least else least
 
 
 @kernel
-def _sum_classes(class_starts: Array, shares: Array, totals: Array) -> None:
-    for token in range(len(totals)):
-        for group in range(len(class_starts) - 1):
-            total = np.float32(0.0)
-            for label in range(class_starts[group], class_starts[group + 1]):
-                total += shares[token, label]
-            totals[token, group] = total
-
-
-@kernel
-def _spread_residuals(
-    class_starts: Array,
-    shared: PartLists,
-    further: PartLists,
-    gold: Array,
-    weights: Array,  # (n,): of each token's sequence
-    shares: Array,  # (n, K): each label's weight
-    totals: Array,  # (n, Q): their sum in each class
-    class_residuals: Array,
-    residuals: Array,  # out (n, W): each part's probability, less 1 if the gold label has it
-) -> None:
-    for token in range(len(gold)):
-        of_parts, weight = residuals[token], np.float32(weights[token])
-        of_parts[:] = 0.0
-        for group in range(len(class_starts) - 1):
-            residual = class_residuals[token, group]
-            has_gold = class_starts[group] <= gold[token] < class_starts[group + 1]
-            if residual < _NEGLIGIBLE and not has_gold:
-                continue
-            for entry in range(shared[0][group], shared[0][group + 1]):
-                of_parts[shared[1][entry]] += residual
-            scale = (residual + weight if has_gold else residual) / totals[token, group]
-            for label in range(class_starts[group], class_starts[group + 1]):
-                of_label = shares[token, label] * scale
-                if label == gold[token]:
-                    of_label -= weight
-                if abs(of_label) >= _NEGLIGIBLE:
-                    for entry in range(further[0][label], further[0][label + 1]):
-                        of_parts[further[1][entry]] += of_label
+def _scale_rows(classes: Array, factors: Array, of_labels: Array) -> None:
+    """Multiply each label's row (K, n) by its class's (Q, n)."""
+    for label in range(len(of_labels)):
+        row, of_class = of_labels[label], factors[classes[label]]
+        for token in range(len(row)):
+            row[token] *= of_class[token]

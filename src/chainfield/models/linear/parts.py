@@ -1,12 +1,12 @@
 """Training on labels that have parts: the same examples and features, with weights for the parts."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from chainfield.labels import LabelSet
+from chainfield.labels import OUTSIDE, LabelSet, parse_tag
 from chainfield.linear.examples import Examples, Pairs
-from chainfield.linear.margin import mistake_costs
 from chainfield.linear.parts.classes import group_labels
 from chainfield.linear.parts.label_parts import LabelParts
 from chainfield.linear.parts.loss import PartsLoss
@@ -21,7 +21,7 @@ _CLASS_COUNT = 64
 _COMMON_USES = 50
 # The margin of a wrong label grows by this for each part that it has too many or too few.
 _COST_OF_PART = 1.5
-_TEMPERATURE = 3.0
+_TEMPERATURE = 1.9
 
 
 def fit_with_parts(
@@ -42,7 +42,7 @@ def fit_with_parts(
 
     free_transitions = np.outer(has_transitions, has_transitions)
     problem = ChainProblem(problem.name, labels, lambda: of_parts, None, free_transitions, adjust_pairs)
-    loss = PartsLoss(parts, _costs(labels, members, recipe), labels.constraints)
+    loss = PartsLoss(parts, _costs(labels, members, parts, recipe), labels.constraints)
     recipe = replace(recipe, loss=loss, wrong_cost=0.0, missed_cost=0.0, temperature=_TEMPERATURE)
     return fit_linear_model(replace(untrained, parts=parts), [problem], recipe, run)
 
@@ -53,11 +53,15 @@ def _by_span_tags(labels: LabelSet) -> Array:
     return np.unique(np.array([np.zeros(len(labels), int), *spanned]), axis=1, return_inverse=True)[1].ravel()
 
 
-def _costs(labels: LabelSet, members: Array, recipe: Recipe) -> Array:
-    """(K, K), [gold, other]: the margin."""
-    has_part = members.astype(np.float32)
-    lacking = has_part @ (1 - has_part).T
-    costs = _COST_OF_PART * (lacking + lacking.T)
+def _costs(labels: LabelSet, members: Array, parts: LabelParts, recipe: Recipe) -> Array:
+    """(K, C): the margin, as what each part gains under each gold label."""
+    # One of the C parts stands for all those of `members` that the same labels have; a class stands for none.
+    stands_for = Counter(column.tobytes() for column in members.T)
+    counts = np.array([stands_for[column.tobytes()] for column in parts.members.T])
+    costs = _COST_OF_PART * counts * np.where(parts.members, -1.0, 1.0)
     for column, codes in labels.by_column:
-        costs += mistake_costs(column, 0.0, recipe.missed_cost)[np.ix_(codes, codes)]
+        if column.scheme is not None:
+            is_outside = np.array([parse_tag(name)[0] == OUTSIDE for name in column.names])[codes]
+            is_that_part = (parts.members == is_outside[:, None]).all(axis=0)
+            costs += recipe.missed_cost * np.outer(~is_outside, is_that_part)
     return costs
