@@ -133,7 +133,7 @@ def test_other_kinds_refuse(model):
         train(news(), model=model)
 
 
-@pytest.mark.parametrize("to", ["jsonl", "doccano", "labelstudio", "brat"])
+@pytest.mark.parametrize("to", ["jsonl", "doccano", "labelstudio", "brat", "records"])
 def test_span_formats_keep_every_layer(tagger, write, tmp_path, to):
     tag_files(tagger, write("in.txt", TEXT), tmp_path / "out", to=to)
     written = "".join(path.read_text() for path in [tmp_path / "out", *(tmp_path / "out").glob("*")] if path.is_file())
@@ -145,7 +145,7 @@ def test_a_record_of_tokens_gets_its_inner_spans(tagger, write, tmp_path):
     assert [span["label"] for span in json.loads((tmp_path / "out").read_text())["spans"]] == ["JOB", "ORG", "LOC"]
 
 
-@pytest.mark.parametrize("to", ["columns", "conllu", "inline"])
+@pytest.mark.parametrize("to", ["columns", "conllu", "inline", "csv"])
 def test_other_formats_say_what_they_leave_out(tagger, write, tmp_path, to):
     with pytest.warns(DataWarning, match=r"inside another.* \(2\)"):
         tag_files(tagger, write("in.txt", TEXT), tmp_path / "out", to=to)

@@ -2,7 +2,6 @@
 
 import queue
 import threading
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextvars import copy_context
 from dataclasses import replace
@@ -11,13 +10,11 @@ from pathlib import Path
 from typing import cast
 
 from chainfield.data import formats
-from chainfield.data.alignment import token_spans
 from chainfield.data.corpus import listed_paths
 from chainfield.data.formats.columns import has_shape
-from chainfield.data.formats.keeping import KEEP_ANY_SPANS, warn_of_losses
 from chainfield.document import Document
 from chainfield.errors import InputError
-from chainfield.jobs.output import write_output
+from chainfield.jobs.output import write_tagged
 from chainfield.labels import BETWEEN_COLUMNS, parse_tag
 from chainfield.runtime.distributed import joined, threads_for_this_rank
 from chainfield.runtime.files import STANDARD_INPUT, PathLike
@@ -64,7 +61,6 @@ def tag_files(
         share = ranks.share(files)
         sources = [_input_format(tagger, path, format, encoding, text) for path in share]
         target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
-        has_spans, lost = tagger.has_spans, Counter[str]()
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
@@ -74,26 +70,18 @@ def tag_files(
                 # A table of whole texts gets spans, and a table of tokens only tags.
                 has_rows_of_text = target in formats.TABLE_FORMATS and any(document.is_raw for document in first)
                 needs_spans = target in formats.SPAN_FORMATS or has_rows_of_text or tagger.has_nested_spans
-                keeps_nested = target in KEEP_ANY_SPANS or has_rows_of_text
                 for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
-                    for done in tagger.tag_all(
+                    yield from tagger.tag_all(
                         burst,
                         spans=needs_spans,
                         confidence=confidence,
                         min_confidence=min_confidence,
                         nbest=nbest,
                         threads=threads,
-                    ):
-                        if tagger.has_nested_spans and not keeps_nested:
-                            yield _with_outermost_spans(done, tagger, lost)
-                        else:
-                            yield replace(done, spans=token_spans(done)) if needs_spans and not has_spans else done
+                    )
 
-        label = tagger.origin.request(target, encoding).label
-        request = formats.WriteRequest(False, label, has_spans, encoding=encoding, confidence=confidence, nbest=nbest)
-        request = replace(request, label_columns=tagger.origin.label_columns, has_nested_spans=tagger.has_nested_spans)
-        write_output(tagged(), target, request, output, ranks)
-        warn_of_losses(+lost, "the output", target)
+        request = formats.WriteRequest(encoding=encoding, confidence=confidence, nbest=nbest)
+        write_tagged(tagger, tagged(), target, request, output, ranks)
 
 
 def read_to_tag(
@@ -108,14 +96,6 @@ def read_to_tag(
     format = _input_format(tagger, path, format, encoding, text)
     request = replace(_request(tagger, format, encoding), keeps_bytes=keeps_bytes)
     return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
-
-
-def _with_outermost_spans(document: Document, tagger: Tagger, lost: Counter[str]) -> Document:
-    """For a format that holds only the spans that tags can spell. The others are counted in `lost`."""
-    outermost = set(tagger.labels.spans(document))
-    kept = [span for span in document.spans if replace(span, confidence=None) in outermost]
-    lost["spans that overlap or lie inside another, which --to jsonl keeps"] += len(document.spans) - len(kept)
-    return replace(document, spans=kept)
 
 
 def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadRequest:
