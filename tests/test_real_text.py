@@ -154,6 +154,11 @@ def test_raw_text_is_cut_as_the_treebank_was(tmp_path):
     (tmp_path / "new.txt").write_text("We wouldn’t du Dr. Li e-mail; They don't Du Dr. Li port;\n", "utf-8")
     tag_files(load(tmp_path / "model"), tmp_path / "new.txt", tmp_path / "new.conllu", to="conllu")
     first, second = (block.splitlines() for block in (tmp_path / "new.conllu").read_text("utf-8").strip().split("\n\n"))
+    tagger, texts = load(tmp_path / "model"), [*ODD_TEXTS, "They can't du lac; We don't", "du"]
+    for text, in_batch in zip(texts, tagger.tag_all(texts), strict=True):
+        alone = tagger.tag(text)
+        assert (in_batch.as_dict(), in_batch.sentences) == (alone.as_dict(), alone.sentences)
+        assert in_batch.offsets.tolist() == alone.offsets.tolist()
     assert first[:2] == ["# sent_id = new-1", "# text = We wouldn’t du Dr. Li e-mail;"]
     assert " ".join(":".join(line.split("\t")[:2]) for line in first[2:]) == (
         "1:We 2-3:wouldn’t 2:would 3:n’t 4-5:du 4:de 5:le 6:Dr. 7:Li 8:e-mail 9:;"
@@ -165,3 +170,25 @@ def test_words_share_the_characters_of_their_token():
     assert word_places("don't", ["do", "n't"]) == [(0, 2), (2, 5)]
     assert word_places("du", ["de", "le"]) == [(0, 1), (1, 2)]
     assert word_places("à", ["a", "a"]) == [(0, 1), (1, 1)]
+
+
+ODD_TEXTS = ["", "a", " b", "Ida\nStone. “Ｒome”\u00ad ﬁne", "max reed doesn't like oslo.", " ", "Oslo.. , Rome ,x"]
+
+
+def test_a_text_gets_the_same_answers_alone_as_in_a_batch(names):
+    texts = [*ODD_TEXTS, *(story(seed, 2).text for seed in range(3)), ["", "Oslo"], [], ["Zoe\u0308", "left", "Rome"]]
+    random.Random(0).shuffle(texts)
+    options = {"confidence": True, "nbest": 2}
+    for text, in_batch in zip(texts, names.tag_all(texts, **options), strict=True):
+        alone = names.tag(text, **options)
+        assert (in_batch.as_dict(), in_batch.alternatives) == (alone.as_dict(), alone.alternatives)
+        assert [span.text for span in in_batch.spans] == [alone.text[span.start : span.end] for span in alone.spans]
+
+
+def test_a_changed_copy_forgets_what_was_computed_for_the_original():
+    words = Document.from_sentences([["a", "bc"], [], ["d"]], [["X", "Y"], [], ["Z"]])
+    assert (words.text, words.offsets.tolist(), words.tags) == ("a bc\nd", [[0, 1], [2, 4], [5, 6]], ["X", "Y", "Z"])
+    letters = words.replace(unit="char", labels=None)
+    assert (letters.text, letters.offsets.tolist(), letters.tags) == ("abc\nd", [[0, 1], [1, 3], [4, 5]], [])
+    with pytest.raises(TypeError, match="no field 'tags'"):
+        words.replace(tags=[])

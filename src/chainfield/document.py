@@ -1,9 +1,10 @@
 """Text with its tokens, tags and spans: what every reader yields and every tagger fills in."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, chain, count, pairwise, repeat
 from numbers import Integral
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -89,19 +90,19 @@ class Column(Sequence[str]):
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Column":
         """The column of some strings."""
-        strings = list(strings)
-        numbers = {value: number for number, value in enumerate(dict.fromkeys(strings))}
-        return cls(list(numbers), np.fromiter(map(numbers.__getitem__, strings), np.int32, len(strings)))
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, strings), np.int32)
+        return cls(list(numbers), codes)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Column"]) -> "Column":
         """Columns laid end to end."""
         if len(parts) == 1:
             return parts[0]
-        merged = cls.of(value for part in parts for value in part.values)
-        firsts = np.cumsum([0, *(len(part.values) for part in parts)])
-        codes = [merged.codes[first + part.codes] for first, part in zip(firsts, parts, strict=False)]
-        return cls(merged.values, np.concatenate([np.empty(0, np.int32), *codes]))
+        values, codes = [part.values for part in parts], [part.codes for part in parts]
+        merged = cls.of(chain.from_iterable(values))
+        firsts = np.cumsum([0, *map(len, values)])[:-1].repeat(list(map(len, codes)))
+        return cls(merged.values, merged.codes[firsts + np.concatenate([np.empty(0, np.int32), *codes])])
 
     def numbered_by(self, names: Sequence[str]) -> NDArray[np.int32]:
         """(n,): each string's position in `names`, or -1."""
@@ -174,8 +175,9 @@ class Document:
             if list(map(len, tags)) != list(map(len, sentences)):
                 raise InputError("the sentences and their tags differ in length. Give one tag for each token.")
             labels = Column.of(tag for sentence in tags for tag in sentence)
-        words = Column.of(token for sentence in sentences for token in sentence)
-        return cls({WORD: words}, np.cumsum([0, *map(len, sentences)], dtype=np.int64), labels)
+        words = Column.of(chain.from_iterable(sentences))
+        bounds = np.fromiter(accumulate(map(len, sentences), initial=0), np.int64)
+        return _EMPTY.replace(columns={WORD: words}, sentence_bounds=bounds, labels=labels, spans=[], field_details={})
 
     @classmethod
     def from_text(cls, text: str, spans: Iterable[Span | tuple[int, int, str]] = ()) -> "Document":
@@ -192,10 +194,23 @@ class Document:
             if not isinstance(span.label, str):
                 raise InputError(f"a span's label is {span.label!r}. Give a string.")
         checked = [Span(one.start, one.end, one.label, one.confidence, text[one.start : one.end]) for one in checked]
-        return cls({}, np.zeros(1, np.int64), spans=checked, raw_text=text, is_one_text=True)
+        return _EMPTY.replace(columns={}, spans=checked, raw_text=text, is_one_text=True, field_details={})
 
     def __len__(self) -> int:
-        return int(self.sentence_bounds[-1])
+        return self.sentence_bounds.item(-1)
+
+    def replace(self, **changes: Any) -> "Document":
+        """A copy with other values in some fields. It takes a fifth of the time of `dataclasses.replace`."""
+        values = self.__dict__.copy()
+        if len(values) > len(self.__dataclass_fields__):
+            for name in "tokens", "tags", "_joined_text", "_joined_offsets":  # the cached properties
+                values.pop(name, None)
+        values.update(changes)
+        if len(values) > len(self.__dataclass_fields__):
+            raise TypeError(f"a Document has no field {min(changes.keys() - self.__dataclass_fields__.keys())!r}")
+        copy = object.__new__(Document)
+        object.__setattr__(copy, "__dict__", values)
+        return copy
 
     @property
     def is_raw(self) -> bool:
@@ -238,24 +253,30 @@ class Document:
         """A slice of `tokens` and `tags` for each sentence."""
         return [slice(first, stop) for first, stop in pairwise(self.sentence_bounds.tolist())]
 
-    @cached_property
+    @property
     def text(self) -> str:
         """The original text; for ready tokens, a line for each sentence with spaces between words."""
-        if self.raw_text is not None:
-            return self.raw_text
+        return self._joined_text if self.raw_text is None else self.raw_text
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        """(n, 2): where each token starts and ends in `text`."""
+        return self._joined_offsets if self.raw_offsets is None else self.raw_offsets
+
+    @cached_property
+    def _joined_text(self) -> str:
         space = "" if self.unit == "char" else " "
         return "\n".join(space.join(self.tokens[rows]) for rows in self.sentences if rows.stop > rows.start)
 
     @cached_property
-    def offsets(self) -> NDArray[np.int64]:
-        """(n, 2): where each token starts and ends in `text`."""
-        if self.raw_offsets is not None:
-            return self.raw_offsets
-        lengths = np.array(list(map(len, self.tokens)), np.int64)
-        gaps = np.full(len(self) + 1, self.unit != "char")
-        gaps[self.sentence_bounds] = True
-        ends = np.cumsum(lengths + gaps[:-1]) - 1
-        return np.stack([ends - lengths, ends], axis=1)
+    def _joined_offsets(self) -> NDArray[np.int64]:
+        # Each token but the first has a gap before it: a line break, a space, or nothing between characters.
+        steps = np.empty((len(self), 2), np.int64)
+        steps[:, 0], steps[:, 1] = self.unit != "char", list(map(len, self.tokens))
+        if self.unit == "char":
+            steps[self.sentence_bounds[self.sentence_bounds < len(self)], 0] = 1
+        steps[:1, 0] = 0
+        return steps.cumsum().reshape(-1, 2)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain dicts and lists, ready for JSON or a data frame.
@@ -270,13 +291,13 @@ class Document:
 
     def with_labels(self, labels: Column) -> "Document":
         """A copy with other tags, and without the spans and probabilities that went with the old ones."""
-        return replace(self, labels=labels, spans=[], confidences=None, alternatives=None)
+        return self.replace(labels=labels, spans=[], confidences=None, alternatives=None)
 
     def without_annotation(self) -> "Document":
         """The text alone, with no tags, spans or fields, whether gold or predicted."""
         if self.labels is None and self.fields is None and not self.spans:
             return self
-        return replace(self, labels=None, spans=[], confidences=None, alternatives=None, fields=None, field_details={})
+        return self.replace(labels=None, spans=[], confidences=None, alternatives=None, fields=None, field_details={})
 
     def require_layout(self) -> Layout:
         """`layout`, or an error that says how to give one."""
@@ -321,6 +342,24 @@ class Document:
         return InputError.at(self.source, int(self.lines[min(token, len(self.lines) - 1)]), problem)
 
 
+_EMPTY = Document({}, np.zeros(1, np.int64))
+
+
+class Batch(tuple[Document, ...]):
+    """Tokenised documents that are scored together. They are laid end to end once, however many parts ask for that."""
+
+    def __init__(self, _: Iterable[Document]) -> None:
+        self.sentence_bounds = join_offsets([document.sentence_bounds for document in self])
+        self.columns: dict[str, Column] = {}  # those that have been joined so far
+
+    def with_column(self, name: str, column: Column) -> "Batch":
+        """The documents, each with its share of a joined column in place of its own."""
+        shares = zip(self, token_rows(self), strict=True)
+        batch = Batch(document.replace(columns=document.columns | {name: column[rows]}) for document, rows in shares)
+        batch.columns[name] = column
+        return batch
+
+
 def as_document(text: str | Sequence[str] | Document) -> Document:
     """Raw text, or one sentence given as a list of tokens."""
     if isinstance(text, Document):
@@ -332,19 +371,34 @@ def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
     """The offsets of packed arrays laid end to end. Each part starts at 0."""
     if len(parts) == 1:
         return parts[0]
-    bases = np.cumsum([0, *(part[-1] for part in parts)])
-    shifted = (part[1:] + base for part, base in zip(parts, bases, strict=False))
-    return np.concatenate([np.zeros(1, np.int64), *shifted])
+    joined = np.concatenate([np.zeros(1, np.int64), *parts])
+    part_starts = np.cumsum([1, *map(len, parts)])[:-1]
+    return np.append(0, np.delete(np.diff(joined), part_starts - 1).cumsum())
+
+
+def token_rows(documents: Iterable[Document]) -> list[slice]:
+    """Where each document's tokens stand, when all are laid end to end."""
+    return [slice(first, stop) for first, stop in pairwise(accumulate(map(len, documents), initial=0))]
 
 
 def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:
     """(S + 1,): the sentence bounds of documents laid end to end."""
+    if isinstance(documents, Batch):
+        return documents.sentence_bounds
     return join_offsets([document.sentence_bounds for document in documents])
+
+
+def joined_column(documents: Sequence[Document], name: str) -> Column:
+    """One column of documents laid end to end."""
+    known = documents.columns if isinstance(documents, Batch) else {}
+    if name not in known:
+        known[name] = Column.concatenate([document.columns[name] for document in documents])
+    return known[name]
 
 
 def joined_columns(documents: Sequence[Document], names: Iterable[str]) -> dict[str, Column]:
     """Some columns of documents laid end to end."""
-    return {name: Column.concatenate([document.columns[name] for document in documents]) for name in names}
+    return {name: joined_column(documents, name) for name in names}
 
 
 def joined_labels(documents: Sequence[Document]) -> Column:
@@ -358,13 +412,13 @@ def joined_labels(documents: Sequence[Document]) -> Column:
 def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
     """Group documents so that each group but the last has at least so many tokens."""
     batch: list[Document] = []
-    count = 0
+    size = 0
     for document in documents:
         batch.append(document)
-        count += document.size + 1
-        if count >= tokens:
+        size += document.size + 1
+        if size >= tokens:
             yield batch
-            batch, count = [], 0
+            batch, size = [], 0
     if batch:
         yield batch
 
@@ -373,6 +427,6 @@ def _lists_of_strings(rows: Iterable[Sequence[str]], what: str) -> list[Sequence
     lists: list[Sequence[str]] = []
     for number, row in enumerate(rows):
         lists.append([None] if isinstance(row, str) or not np.iterable(row) else list(row))  # type: ignore[list-item]
-        if not all(isinstance(item, str) for item in lists[-1]):
+        if not all(map(isinstance, lists[-1], repeat(str))):
             raise InputError(f"{what} {number} is {row!r:.60}. Give a list of strings.")
     return lists

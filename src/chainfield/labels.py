@@ -1,9 +1,10 @@
 """Tag schemes: the only code that knows how tags spell spans, and which tags may follow which."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate, islice, pairwise, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ BETWEEN_COLUMNS = "\t"  # in a tag that stands for several columns
 # Each scheme's letters for the first, an inner, the last and the only token of a span.
 SCHEME_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 _ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
+_NO_TOKENS = np.empty(0, np.int64)
 _SPAN_TAG = re.compile(r"O|[BIMELSU](?:[-_].+)?", re.IGNORECASE | re.DOTALL | re.ASCII)
 
 
@@ -39,9 +41,13 @@ class TokenSpans:
     def from_tags(cls, tags: Column, sentence_bounds: NDArray[np.int64]) -> "TokenSpans":
         """Read tags of any scheme as conlleval does: a tag that cannot go on with a span opens one."""
         table, types = _span_table(tuple(tags.values))
-        in_span, left_open, goes_on_with, type_codes = table.take(tags.codes, axis=1)
+        traits = table.take(tags.codes, axis=1)
+        in_span = traits[0]
+        if not np.count_nonzero(in_span):
+            return cls(_NO_TOKENS, _NO_TOKENS, Column(types, tags.codes[:0]))
         continues = np.zeros(len(tags.codes) + 1, bool)
-        continues[1:-1] = left_open[:-1] == goes_on_with[1:]
+        left_open, goes_on_with, type_codes = traits[1, :-1], traits[2, 1:], traits[3]
+        continues[1:-1] = left_open == goes_on_with
         continues[sentence_bounds] = False
         starts, lasts = (in_span > continues[:-1]).nonzero()[0], (in_span > continues[1:]).nonzero()[0]
         return cls(starts, lasts + 1, Column(types, type_codes[starts]))
@@ -60,12 +66,23 @@ class TokenSpans:
 
     def in_text(self, document: Document) -> list[Span]:
         """The spans as characters of the document's text."""
+        return self.in_texts([document])[0]
+
+    def in_texts(self, documents: Sequence[Document], confidences: Sequence[float] | None = None) -> list[list[Span]]:
+        """For documents laid end to end, the spans of each as characters of its text."""
         if not len(self.starts):
-            return []
-        starts, ends = document.offsets[self.starts, 0].tolist(), document.offsets[self.ends - 1, 1].tolist()
-        text = document.text
-        found = zip(starts, ends, self.types, strict=True)
-        return [Span(start, end, label, None, text[start:end]) for start, end, label in found]
+            return [[] for _ in documents]
+        offsets = np.concatenate([document.offsets for document in documents])
+        starts, ends = offsets[self.starts, 0].tolist(), offsets[self.ends - 1, 1].tolist()
+        spans = zip(starts, ends, self.types, confidences or repeat(None), strict=False)
+        cuts = self.starts.searchsorted(list(accumulate(map(len, documents), initial=0))).tolist()
+        return [
+            [
+                Span(start, end, label, confidence, document.text[start:end])
+                for start, end, label, confidence in islice(spans, stop - first)
+            ]
+            for document, (first, stop) in zip(documents, pairwise(cuts), strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -105,8 +122,7 @@ class Scheme:
         else:
             roles[spans.ends - 1] = END
             roles[spans.starts] = np.where(lengths == 1, SINGLE, BEGIN)
-        types = spans.types.values or [""]
-        spelled = Column.of(self.tag(role, name if role else "") for name in types for role in range(5))
+        spelled = _tags_by_role(self, tuple(spans.types.values) or ("",))
         return Column(spelled.values, spelled.codes[5 * type_codes + roles])
 
     def respell(self, tags: Column, sentence_bounds: NDArray[np.int64]) -> Column:
@@ -227,6 +243,12 @@ def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
         may_close = np.isin(roles, [OUTSIDE, END, SINGLE])
     allowed = may_open, goes_on | (may_close[:, None] & may_open), may_close
     return Constraints(*(np.where(mask, 0.0, -np.inf) for mask in allowed))
+
+
+@lru_cache(32)
+def _tags_by_role(scheme: Scheme, span_types: tuple[str, ...]) -> Column:
+    """Five tags for each type, one for each role."""
+    return Column.of(scheme.tag(role, name if role else "") for name in span_types for role in range(5))
 
 
 @lru_cache(32)

@@ -98,7 +98,7 @@ class ChainBatch:
 
     def marginals(self) -> Array:
         """(N, K): the probability of each label at each token."""
-        return self._posteriors(0)[1]
+        return np.minimum(self._posteriors(0)[1], 1.0)
 
     def edge_marginals(self) -> Array:
         """(N, K, K): [t, i, j] is the probability of i at row t - 1 and j at row t; 0 where t is a first row."""
@@ -107,7 +107,7 @@ class ChainBatch:
             "a matrix of edge marginals for each token",
             "Use smaller batches.",
         )
-        return self._posteriors(self.token_count)[2]
+        return np.minimum(self._posteriors(self.token_count)[2], 1.0)
 
     def viterbi(self) -> tuple[Array, Array]:
         """The best paths (N,) and their scores (B,). A tie goes to the lower label."""
@@ -240,7 +240,7 @@ class ChainBatch:
         lattice, labels = self._lattice, self.label_count
         marginals, edges = np.empty_like(self._scores), lattice.zero_edges(edge_count)
         log_z = self._on_threads(lambda offsets: lattice.posteriors(self._scores, offsets, marginals, edges))
-        return log_z, np.minimum(marginals[:, :labels], 1.0), np.minimum(edges[:, :labels, :labels], 1.0)
+        return log_z, marginals[:, :labels], edges[:, :labels, :labels]
 
     def _on_threads(self, run: Callable[[Array], Array]) -> Array:
         """Share the sequences out. `run` gives a score for each, which is -inf if it has no feasible path."""

@@ -44,7 +44,8 @@ class Lattice:
 
     def zero_edges(self, count: int) -> Array:
         """Room for edge marginals, in [:, :K, :K]: 1 sums them all, N keeps each token's, 0 skips them."""
-        return aligned_zeros((count, self._height, self.width), np.float64)
+        shape = count, self._height, self.width
+        return aligned_zeros(shape, np.float64) if count else np.empty(shape)
 
     def posteriors(
         self,
@@ -80,7 +81,7 @@ class Lattice:
             edges,
             edges_by_sequence,
         )
-        for sequence in np.flatnonzero(np.isnan(log_z)):
+        for sequence in np.isnan(log_z).nonzero()[0]:
             rows = slice(offsets[sequence], offsets[sequence + 1])
             own_edges = edges[sequence : sequence + 1] if edges_by_sequence else edges
             redo = self._log_space_posteriors if self.dtype == np.float64 else self._float64_posteriors
@@ -180,5 +181,5 @@ def _rows_of(matrices: Array, rows: slice) -> Array:
 
 def _longest(offsets: Array) -> int:
     if len(offsets) <= 2:
-        return int(offsets[-1] - offsets[0])
+        return offsets.item(-1) - offsets.item(0)
     return int((offsets[1:] - offsets[:-1]).max())

@@ -73,7 +73,7 @@ class EditedText:
             if len(replacement) != end - start:
                 places.append((start, end, start + growth, start + growth + len(replacement)))
                 growth += len(replacement) - (end - start)
-        edited = "".join([*parts, text[position:]])
+        edited = "".join([*parts, text[position:]]) if parts else text
         if len(places) == 1:
             return cls(edited)
         table = np.array(places, np.int64)
@@ -122,7 +122,7 @@ def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
     spellings = plain.split("\0")
     if len(spellings) != len(words.values):  # some word holds the separator
         spellings = [normalize(word, keep_half_width) for word in words.values]
-    distinct = Column.of(spelling or " " for spelling in spellings)
+    distinct = Column.of(spelling or (word and " ") for word, spelling in zip(words.values, spellings, strict=True))
     return Column(distinct.values, distinct.codes[words.codes])
 
 
@@ -133,7 +133,7 @@ def fold_case(text: str) -> str:
 
 def _respellings(text: str, keep_half_width: bool) -> Iterator[Edit]:
     done = 0
-    for match in _UNUSUAL.finditer(text):
+    for match in _UNUSUAL.finditer(text, concurrent=False):
         start, end = match.span()
         if _IS_IN_EMOJI(text, start) or (keep_half_width and _HALF_WIDTH.match(text, start)):
             continue

@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
-from chainfield.data.lines import LINE, read_blocks
+from chainfield.data.lines import read_blocks
 from chainfield.data.workbooks import is_workbook, read_workbook
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
@@ -80,9 +80,10 @@ class Table:
         self.source = display_name(path)
         self._later_lines = _lines_with_ends(path, encoding)
         if strip_lines:
-            self._later_lines = ((line, text.strip() + "\n") for line, text in self._later_lines)
+            self._later_lines = (text.strip() + "\n" for text in self._later_lines)
         self._top_lines = list(islice(self._later_lines, sample_lines))
-        samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in self._top_lines]) for mark in separators)
+        numbered = list(enumerate(self._top_lines, 1))
+        samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in numbered]) for mark in separators)
         self.separator, self.sample = max(samples, key=lambda sample: merit(sample[1]))
 
     def rows(self, after_line: int = 0, skip_spaces: bool = False) -> Iterator[Row]:
@@ -91,24 +92,20 @@ class Table:
         `skip_spaces` takes spaces after a separator for part of it, unless that is a tab.
         """
         lines = chain(self._top_lines[after_line:], self._later_lines)
-        if self.separator == "\t":
-            yield from (Row(line, _cut(text, "\t"), "\t") for line, text in _joined_where_quoted(lines))
+        line, separator = after_line + 1, self.separator
+        if separator == "\t":
+            for number, text in _joined_where_quoted(enumerate(lines, line)):
+                yield Row(number, _cut(text, separator), separator)
             return
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        lines_of_row: list[int] = []
-
-        def counted() -> Iterator[str]:
-            for line, text in lines:
-                lines_of_row.append(line)
-                yield text
-
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, strict=True)
         try:
-            for cells in csv.reader(counted(), delimiter=self.separator, skipinitialspace=skip_spaces, strict=True):
-                yield Row(lines_of_row[0], cells, self.separator)
-                lines_of_row.clear()
+            for cells in reader:
+                yield Row(line, cells, separator)
+                line = after_line + reader.line_num + 1
         except csv.Error as error:
             problem = f'the quotation marks do not match ({error}). Write a " that is text as """" in its own cell.'
-            raise InputError.at(self.source, lines_of_row[0], problem) from None
+            raise InputError.at(self.source, line, problem) from None
 
 
 class Sheet(NamedTuple):
@@ -136,10 +133,10 @@ def find_header(rows: Iterable[Item], merit: Callable[[Item], Any]) -> Item | No
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
-def _lines_with_ends(path: PathLike, encoding: str | None) -> Iterator[tuple[int, str]]:
-    for text, first_line in read_blocks(path, encoding, whole_sentences=False):
-        matches = LINE.finditer(text if text.endswith(("\r", "\n")) else text + "\n")
-        yield from enumerate((match[0] for match in matches), first_line)
+def _lines_with_ends(path: PathLike, encoding: str | None) -> Iterator[str]:
+    blocks = (text for text, _ in read_blocks(path, encoding, whole_sentences=False))
+    ended = (text if text.endswith(("\r", "\n")) else text + "\n" for text in blocks)
+    return chain.from_iterable(io.StringIO(text, newline="") for text in ended)
 
 
 def _joined_where_quoted(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
@@ -181,10 +178,16 @@ def _between_tabs(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
+def _tabbed_line(cells: Sequence[str]) -> str:
+    joined = "".join(cells)
+    is_plain = '"' not in joined and joined.isprintable() and _TabbedCell not in map(type, cells)
+    return "\t".join(cells if is_plain else map(_between_tabs, cells)) + "\n"
+
+
 def encode_rows(rows: Iterable[Sequence[str]], separator: str) -> bytes:
     """Rows of cells as UTF-8, quoted where they must be."""
     if separator == "\t":
-        return "".join("\t".join(map(_between_tabs, row)) + "\n" for row in rows).encode()
+        return "".join(map(_tabbed_line, rows)).encode()
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=separator, lineterminator="\n").writerows(rows)
     return buffer.getvalue().encode()

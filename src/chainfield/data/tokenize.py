@@ -5,8 +5,10 @@ the latest, and old ones keep theirs.
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -18,11 +20,13 @@ from chainfield.document import WORD, Column, Document
 
 _LETTER = rf"[\w--{UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
+_PLAIN_WORD = r"[a-zA-Zа-яА-Я]++(?=[ \n,])"  # most of any text, and much quicker to match than the general case
 _LONGEST_WORD = 16
 # A line with a space for every so many letters of an unspaced script has been cut into words already.
 _LETTERS_PER_SPACE = 4
 
 
+# Searches pass concurrent=False. Otherwise each match hands the GIL to another thread, which takes longer than it does.
 def _compile(pattern: str) -> "regex.Pattern[str]":
     return regex.compile(pattern, regex.VERSION1)
 
@@ -75,17 +79,12 @@ _BREAKS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class PreparedText:
+class PreparedText(NamedTuple):
     """A document's text as it is cut: unwrapped, and in its plain spelling."""
 
     document: Document
-    steps: tuple[EditedText, ...]
-
-    @property
-    def text(self) -> str:
-        """The text after all steps."""
-        return self.steps[-1].text
+    text: str
+    steps: tuple[EditedText, ...] = ()  # the edits that led to `text`
 
     def tokenized(self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int]) -> Document:
         """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there."""
@@ -103,7 +102,7 @@ class PreparedText:
             offsets, bounds = offsets[kept], np.unique(np.searchsorted(kept, bounds))
             places = zip(kept.tolist(), offsets.tolist(), strict=True)
             tokens = [original[start:end] if is_copy[token] else tokens[token] for token, (start, end) in places]
-        return replace(self.document, columns={WORD: Column.of(tokens)}, sentence_bounds=bounds, raw_offsets=offsets)
+        return self.document.replace(columns={WORD: Column.of(tokens)}, sentence_bounds=bounds, raw_offsets=offsets)
 
 
 @dataclass(frozen=True)
@@ -155,7 +154,7 @@ class Tokenizer:
         """A raw document with its tokens and sentences."""
         prepared = self.prepare(document)
         text = prepared.text
-        parts = self._token_pattern.split(text)
+        parts = self._token_pattern.split(text, concurrent=False)
         if self.whole_words and not text.isascii():
             parts = self._cut_unspaced(parts, text)
         tokens, offsets = parts[1::2], offsets_of(parts)
@@ -166,20 +165,26 @@ class Tokenizer:
 
     def prepare(self, document: Document) -> PreparedText:
         """The text of a raw document, ready to be cut."""
+        if document.unit != self.unit:
+            document = document.replace(unit=self.unit)
+        text = document.text
+        if text.isascii() and text.isprintable():
+            return PreparedText(document, text)  # one line, in its plain spelling
         # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
-        edits = unwrapping_edits(document.text) if self.unwraps and document.is_one_text else ()
-        steps = [EditedText.of(document.text, edits)]
+        steps = [EditedText.of(text, unwrapping_edits(text) if self.unwraps and document.is_one_text else ())]
         if _RULES[self.version].cuts_plain_spelling:
-            steps.append(normalize_with_offsets(steps[0].text, self.keeps_half_width))
-        return PreparedText(document if document.unit == self.unit else replace(document, unit=self.unit), tuple(steps))
+            steps.append(normalize_with_offsets(steps[0].text))
+        return PreparedText(document, steps[-1].text, tuple(steps))
 
     def starts_after_breaks(self, prepared: PreparedText, offsets: NDArray[np.int64]) -> list[int]:
         """Which tokens, with these offsets (n, 2) in the prepared text, follow a break that ends a sentence."""
         gaps = _BREAKS[self.breaks if prepared.document.is_one_text else "line"]
         if self.unit == "char" and self.spaces == "boundary":
             gaps = _SPACE
-        ends = [match.end() for match in gaps.finditer(prepared.text)]
-        return np.searchsorted(offsets[:, 0], ends).tolist() if ends else []
+        elif prepared.text.isprintable():
+            return []  # no line break is printable
+        ends = [match.end() for match in gaps.finditer(prepared.text, concurrent=False)]
+        return offsets[:, 0].searchsorted(ends).tolist() if ends else []
 
     def for_model(self, document: Document) -> Document:
         """A tokenised document with its words as the model reads them."""
@@ -187,7 +192,7 @@ class Tokenizer:
             return document
         words = normalize_words(document.columns[WORD], self.keeps_half_width)
         return (
-            document if words is document.columns[WORD] else replace(document, columns=document.columns | {WORD: words})
+            document if words is document.columns[WORD] else document.replace(columns=document.columns | {WORD: words})
         )
 
     @cached_property
@@ -195,7 +200,7 @@ class Tokenizer:
         """It finds the smallest pieces of text that a learnt tokeniser may join into a token."""
         rules = _RULES[self.version]
         letters = rf"[\p{{L}}--{UNSPACED}][\p{{L}}\p{{M}}--{UNSPACED}]*+"
-        return _compile(rf"([a-zA-Zа-яА-Я]++(?=[ \n,])|{rules.address}|\d+(?:[.,:]\d+)*|{letters}|{rules.mark})")
+        return _compile(rf"(?=\S)({_PLAIN_WORD}|{rules.address}|\d+(?:[.,:]\d+)*|{letters}|{rules.mark})")
 
     @cached_property
     def _token_pattern(self) -> "regex.Pattern[str]":
@@ -203,21 +208,22 @@ class Tokenizer:
         if self.unit == "char":
             return _compile(rf"([^{_BREAK}])" if self.spaces == "token" else r"(\S)")
         if not self.whole_words:
-            return _compile(rf"(\d+(?:[.,:]\d+)+|{_LETTER}+|{rules.mark})")
+            return _compile(rf"({_PLAIN_WORD}|\d+(?:[.,:]\d+)+|{_LETTER}+|{rules.mark})")
         joiner = "[-'’]" if self.whole_hyphenated else "['’]"
         word = rf"{_LETTER}++(?:{joiner}{_LETTER}++)*"
         before = "|".join(regex.escape(clitic) for clitic in self.clitics if clitic.endswith(("'", "’")))
         after = "|".join(regex.escape(clitic) for clitic in self.clitics if not clitic.endswith(("'", "’")))
         choices = [
-            # Plain words are most of any text, so they are tried first.
-            r"[\p{Latin}\p{Cyrillic}]++(?=[ \n,])",
+            # Plain words and marks are most of any text, so they are tried first.
+            r"[\p{Latin}\p{Cyrillic}]++(?=[ \n,])|[,.](?![^ \n])",
             rules.address,
             *([rf"(?:{'|'.join(map(regex.escape, self.abbreviations))})\.(?!\w)"] if self.abbreviations else []),
             *([rf"(?i:{before})(?=\p{{L}})"] if before else []),
             *([rf"(?<=\w)(?i:{after})\b|{_LETTER}+?(?=(?i:{after})\b)"] if after else []),
             rf"\d+(?:[.,:]\d+)+|(?:(?<!\w)[#@])?{word}|{UNSPACED}+|[!?]{{2,}}|-{{2,}}|{rules.mark}",
         ]
-        return _compile(f"({'|'.join(choices)})")
+        # Without the first test, every choice would be tried at every space.
+        return _compile(rf"(?=\S)({'|'.join(choices)})")
 
     def _cut_unspaced(self, parts: list[str], text: str) -> list[str]:
         """Cut runs of an unspaced script into known words, unless their line already has spaces between words."""
@@ -254,22 +260,22 @@ class Tokenizer:
 
     def _starts_after_stops(self, text: str, tokens: list[str], offsets: NDArray[np.int64]) -> list[int]:
         rules, ends = _RULES[self.version], []
-        stops = [match.span() for match in rules.sentence_stop.finditer(text)]
+        stops = [match.span() for match in rules.sentence_stop.finditer(text, concurrent=False)]
         if not stops:
             return []
-        owners = np.searchsorted(offsets[:, 0], [start for start, _ in stops], "right") - 1
+        owners = offsets[:, 0].searchsorted([start for start, _ in stops], "right") - 1
         for token, (_, end) in zip(owners.tolist(), stops, strict=True):
             before = tokens[token - 1] if token and tokens[token] == "." else ""
             is_short = rules.abbreviation.fullmatch(before) or before in self.abbreviations
             is_false = self.false_stops and stop_before(text, end) in self._false_stops
             if not (is_short or is_false or tokens[token][0].isalnum()):
                 ends.append(end)
-        return np.searchsorted(offsets[:, 0], ends).tolist()
+        return offsets[:, 0].searchsorted(ends).tolist()
 
 
 def offsets_of(parts: list[str]) -> NDArray[np.int64]:
     """(n, 2): where the tokens stand in a text that was split into a gap, a token, a gap, and so on."""
-    return np.cumsum(np.fromiter(map(len, parts), np.int64, len(parts)))[:-1].reshape(-1, 2)
+    return np.fromiter(accumulate(map(len, parts)), np.int64, len(parts) - 1).reshape(-1, 2)
 
 
 def stop_before(text: str, position: int) -> str:

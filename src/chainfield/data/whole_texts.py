@@ -35,6 +35,8 @@ def are_whole_texts(strings: Sequence[str]) -> bool:
 
 def refuse_many_texts(given: object) -> None:
     """Refuse a list or a data frame's column of texts, where one text or one sentence's tokens should be."""
+    if isinstance(given, str):
+        return
     refuse_data_frame(given)
     is_column = getattr(given, "ndim", 0) == 1
     if not (is_column or isinstance(given, list | tuple)):

@@ -17,7 +17,7 @@ from chainfield.features.derived.lookup import Lookup
 from chainfield.features.matrix import Bundles, Numbering
 from chainfield.features.templates import Cell, Template, Templates, cells_of, padding_within
 from chainfield.features.views import Words
-from chainfield.native.fingerprints import BASE, FingerprintIndex, fingerprint_strings, first_uses
+from chainfield.native.fingerprints import BASE, FingerprintIndex, fingerprint_strings, first_uses, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
 
 # Fewer templates than this are as quick to sum at each token.
@@ -90,16 +90,14 @@ class WordTemplates:
 
         The latter have only a stand-in for the views of `context`.
         """
-        reader, for_words, for_tokens = self._reader
-        views = reader.fingerprints(words)
-        return views.take(for_words, axis=0), views.take(for_tokens, axis=0)
+        views, cut = self._reader.fingerprints(words), len(self.of_words.view_names)
+        return views[:cut], views[cut:]
 
     @cached_property
-    def _reader(self) -> tuple["_ViewReader", Array, Array]:
+    def _reader(self) -> "_ViewReader":
         stand_in = WORD, "text"
         of_tokens = [stand_in if name[0] in self.context else name for name in self.of_tokens.view_names]
-        reader = _ViewReader([*self.of_words.view_names, *of_tokens], self._looked_up)
-        return reader, reader.places_of(self.of_words.view_names), reader.places_of(of_tokens)
+        return _ViewReader([*self.of_words.view_names, *of_tokens], self._looked_up)
 
     def _only_offset(self, template: Template) -> int | None:
         """The offset of the one word that a template reads; None if it reads more."""
@@ -118,30 +116,58 @@ class _ViewReader:
         found = [name for name in dict.fromkeys(names) if name[0] != WORD]
         key_views = [looked_up[column][0] for column, _ in found]
         self._views = list(dict.fromkeys([*(view for column, view in names if column == WORD), *key_views]))
-        self._names = [*((WORD, view) for view in self._views), *found]
-        self._key_places = np.array([self._views.index(view) for view in key_views], np.intp)
+        direct = [(WORD, view) for view in self._views]
+        # Where each name is read: its own or its key's place among the direct views, and its table or else -1.
+        keyed = {name: (self._views.index(key_views[table]), table) for table, name in enumerate(found)}
+        places = [keyed.get(name) or (direct.index(name), -1) for name in names]
+        self._places = np.array(places, np.int64).reshape(-1, 2)
         # A table's salt keeps its keys apart from those of the others.
-        self._salts = fingerprint_strings([f"{column} {view}" for column, view in found])[:, :1] * BASE
+        salts = fingerprint_strings([f"{column} {view}" for column, view in found])[:, :1] * BASE
         keys, values, defaults = [np.empty(0, np.uint64)], [], []
-        for (column, view), salt in zip(found, self._salts, strict=True):
+        for (column, view), salt in zip(found, salts, strict=True):
             _, index, field = looked_up[column]
             spelled = Words(field.values).fingerprints([view])[0]
             keys.append(index.fingerprints + salt)
             values.append(spelled[field.codes[:-1]] - spelled[field.codes[-1]])
             defaults.append(spelled[field.codes[-1]])
-        self._index = FingerprintIndex(np.concatenate(keys))
         # Values are kept less their table's default, so that one last row of zeros serves every unknown key.
-        self._values = np.concatenate([*values, np.zeros((1, 2), np.uint64)])
-        self._defaults = np.array(defaults, np.uint64).reshape(-1, 1, 2)
-
-    def places_of(self, names: list[tuple[str, str]]) -> Array:
-        return np.array([self._names.index(name) for name in names], np.intp)
+        all_values = np.concatenate([*values, np.zeros((1, 2), np.uint64)])
+        all_keys = FingerprintIndex(np.concatenate(keys))
+        self._tables = *all_keys.table(), salts.ravel(), all_values, np.array(defaults, np.uint64).reshape(-1, 2)
 
     def fingerprints(self, words: list[str]) -> Array:
-        direct = Words(words).fingerprints(self._views)
-        keys = direct[:, :, 0].take(self._key_places, axis=0) + self._salts
-        rows = self._index.find(keys.ravel()).reshape(keys.shape)
-        return np.concatenate([direct, self._values.take(rows, axis=0) + self._defaults])
+        """(names, words, 2)."""
+        direct, views = Words(words).fingerprints(self._views), np.empty((len(self._places), len(words), 2), np.uint64)
+        _read_views(
+            direct, self._places, *self._tables, np.empty(len(words), np.uint64), np.empty(len(words), np.int32), views
+        )
+        return views
+
+
+@kernel
+def _read_views(
+    direct: Array,  # (direct views, words, 2)
+    places: Array,  # (names, 2)
+    slots: Array,
+    shift: int,
+    known: Array,
+    salts: Array,  # (tables,)
+    values: Array,  # (keys + 1, 2)
+    defaults: Array,  # (tables, 2)
+    keys: Array,  # room for each word,
+    rows: Array,  # and the same in int32
+    views: Array,  # out (names, words, 2)
+) -> None:
+    for name in range(len(places)):
+        source, table = direct[places[name, 0]], places[name, 1]
+        if table >= 0:
+            for word in range(len(keys)):
+                keys[word] = source[word, 0] + salts[table]
+            probe(slots, shift, known, len(known), keys, False, rows)
+        for word in range(len(keys)):
+            for part in range(2):
+                shown = source[word, part] if table < 0 else values[rows[word], part] + defaults[table, part]
+                views[name, word, part] = shown
 
 
 def _centred(template: Template) -> Template:

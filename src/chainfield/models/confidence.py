@@ -110,16 +110,17 @@ def likely_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpan
     return candidates.select(kept[probabilities[kept] >= least])
 
 
-def without_doubtful_spans(chain: ChainBatch, labels: LabelSet, path: Array, least: float) -> TokenSpans:
-    """The spans of a path (N,), less those with a label whose probability is below `least`.
+def without_doubtful_spans(chain: ChainBatch, path: Array, spans: TokenSpans, least: float) -> TokenSpans:
+    """The `spans` of a path (N,), less those with a label whose probability is below `least`.
 
     That takes one pass of forward-backward, which is far quicker than the probabilities of whole spans.
     """
-    spans = TokenSpans.from_tags(Column(list(labels.names), path.astype(np.int32)), chain.offsets)
     if not len(spans.starts):
         return spans
-    doubts_before = np.append(0, np.cumsum(chain.marginals()[np.arange(len(path)), path] < least))
-    return spans.select(np.flatnonzero(doubts_before[spans.ends] == doubts_before[spans.starts]))
+    [doubts] = (chain.marginals()[np.arange(len(path)), path] < least).nonzero()
+    if not len(doubts):
+        return spans
+    return spans.select((doubts.searchsorted(spans.starts) == doubts.searchsorted(spans.ends)).nonzero()[0])
 
 
 def _candidate_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpans:

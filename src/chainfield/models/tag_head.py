@@ -1,14 +1,14 @@
 """The head of a chain whose labels are a tag for each token: plain tags, or span tags such as B-PER."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Column, Document, joined_bounds
+from chainfield.document import Column, Document, joined_bounds, token_rows
 from chainfield.labels import LabelSet, Scheme, TokenSpans
 from chainfield.models.confidence import (
     alternatives_of,
@@ -40,33 +40,26 @@ class TagHead(Head):
         return scores.chain(joined_bounds(documents), self.labels.constraints)
 
     def annotate(self, documents: Sequence[Document], chain: ChainBatch, wanted: Wanted) -> list[Document]:
-        tags = self._tags(chain, wanted.min_confidence)
-        tag_confidences = np.empty(0)
-        span_confidences: Iterator[float] = iter(())
-        if wanted.confidence and len(tags):
-            tag_confidences = tag_probabilities(chain, self.labels, tags)
-            if self.has_spans:
-                all_spans = TokenSpans.from_tags(tags, chain.offsets)
-                span_confidences = iter(span_probabilities(chain, self.labels, all_spans).tolist())
-        rankings = iter(alternatives_of(chain, self.labels, wanted.nbest, documents) if wanted.nbest else ())
-
-        tagged, first_row = [], 0
-        for document in documents:
-            rows = slice(first_row, first_row + len(document))
-            first_row = rows.stop
-            answers: dict[str, Any] = {"labels": tags[rows]}
-            if self.has_spans and (wanted.spans or wanted.confidence):
-                spans = TokenSpans.from_tags(answers["labels"], document.sentence_bounds).in_text(document)
-                if wanted.confidence:
-                    spans = [replace(span, confidence=next(span_confidences)) for span in spans]
-                answers["spans"] = spans
-            if wanted.confidence:
-                answers["confidences"] = tag_confidences[rows]
-            if wanted.nbest:
-                sentence_count = len(document.sentence_bounds) - 1 if len(document) else 0
-                answers["alternatives"] = list(islice(rankings, sentence_count))
-            tagged.append(replace(document, **answers))
-        return tagged
+        tags, token_spans = self._best(chain, wanted)
+        # For each field of Document that is to be filled, its value in each document.
+        rows = token_rows(documents)
+        answers: dict[str, list[Any]] = {"labels": [tags[part] for part in rows]}
+        span_confidences = None
+        if wanted.confidence:
+            confidences = tag_probabilities(chain, self.labels, tags) if len(tags) else np.empty(0)
+            answers["confidences"] = [confidences[part] for part in rows]
+            if token_spans is not None and len(tags):
+                span_confidences = span_probabilities(chain, self.labels, token_spans).tolist()
+        if token_spans is not None and (wanted.spans or wanted.confidence):
+            answers["spans"] = token_spans.in_texts(documents, span_confidences)
+        if wanted.nbest:
+            rankings = iter(alternatives_of(chain, self.labels, wanted.nbest, documents))
+            counts = (len(document.sentence_bounds) - 1 if len(document) else 0 for document in documents)
+            answers["alternatives"] = [list(islice(rankings, count)) for count in counts]
+        return [
+            document.replace(**{name: values[number] for name, values in answers.items()})
+            for number, document in enumerate(documents)
+        ]
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -88,12 +81,16 @@ class TagHead(Head):
         require((scheme is None) == (inner_scheme is None), "its tag scheme is invalid")
         return cls(labels, settings["name"], float(settings.get("least_label_probability", 0.0)))
 
-    def _tags(self, chain: ChainBatch, min_confidence: float | None) -> Column:
-        labels = self.labels
-        if labels.scheme is not None and chain.token_count:
-            if min_confidence is not None:
-                return labels.scheme.tags_for(likely_spans(chain, labels, min_confidence), chain.offsets)
-            if self.least_label_probability:
-                spans = without_doubtful_spans(chain, labels, chain.viterbi()[0], self.least_label_probability)
-                return labels.scheme.tags_for(spans, chain.offsets)
-        return labels.decode(chain.viterbi()[0], chain.offsets)
+    def _best(self, chain: ChainBatch, wanted: Wanted) -> tuple[Column, TokenSpans | None]:
+        """The tags; and the spans that they spell, unless nobody needs those."""
+        labels, scheme, least = self.labels, self.labels.scheme, self.least_label_probability
+        if scheme is not None and wanted.min_confidence is not None and chain.token_count:
+            spans = likely_spans(chain, labels, wanted.min_confidence)
+            return scheme.tags_for(spans, chain.offsets), spans
+        path = chain.viterbi()[0]
+        tags = labels.decode(path, chain.offsets)
+        if scheme is None or not (wanted.spans or wanted.confidence or least):
+            return tags, None
+        spans = TokenSpans.from_tags(tags, chain.offsets)
+        kept = without_doubtful_spans(chain, path, spans, least) if least else spans
+        return tags if len(kept.starts) == len(spans.starts) else scheme.tags_for(kept, chain.offsets), kept

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain, compress, islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -73,34 +74,47 @@ def _read_tokens(
 ) -> Iterator[Document]:
     keys, width = header.find(DOCUMENT) + header.find(SENTENCE), len(header.cells)
     block, current, after_blank = _Block(header, inputs, labels), [""] * len(keys), True
+    is_numbered, word = bool(header.find(SENTENCE)), inputs[0]
+    marker_words = {*_DOCUMENT_STARTS, header.cells[word]}
+    key_cells = itemgetter(*keys) if keys else lambda _: None
+    earlier_key_cells = None
     for line, cells, _ in rows:
-        if not any(cell.strip(" \t") for cell in cells):
+        text = "".join(cells)
+        if not text.strip(" \t"):
             # Where rows are numbered by sentence, a blank one means nothing.
-            after_blank = after_blank or not header.find(SENTENCE)
+            after_blank = after_blank or not is_numbered
             block.rows.append([])
             continue
-        if cells[:width] == header.cells or (len(cells) > inputs[0] and cells[inputs[0]] in _DOCUMENT_STARTS):
-            block.markers[len(block.rows)], after_blank = (cells + [""] * width)[:width], True
-            block.rows.append([])
-            continue
-        if len(cells) < width or any(cells[width:]):
-            problem = f"the row has {len(cells)} cells and the header {width}. Fill it, and quote separators in text."
-            raise InputError.at(source, line, problem)
-        if any("\n" in cells[position] or "\r" in cells[position] for position in inputs):
-            raise InputError.at(source, line, 'a token runs over two lines. Write a " that is text as """".')
+        # Nearly every row passes this one test, and needs no closer look.
+        if len(cells) != width or cells[word] in marker_words or "\n" in text or "\r" in text:
+            if cells[:width] == header.cells or (len(cells) > word and cells[word] in _DOCUMENT_STARTS):
+                block.markers[len(block.rows)], after_blank = (cells + [""] * width)[:width], True
+                block.rows.append([])
+                continue
+            _check_row(cells, width, inputs, source, line)
+            cells = cells[:width]
         for label in labels:
             if not cells[label].strip():
                 raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
-        key = [_number(cells[position]) or earlier for position, earlier in zip(keys, current, strict=True)]
-        if after_blank or key != current:
-            if len(block.rows) >= _BLOCK_ROWS:
-                yield _document(block, source)
-                block = _Block(header, inputs, labels)
-            block.bounds.append(len(block.lines))
-        current, after_blank = key, False
-        block.rows.append(cells[:width])
+        if after_blank or key_cells(cells) != earlier_key_cells:
+            key = [_number(cells[position]) or earlier for position, earlier in zip(keys, current, strict=True)]
+            if after_blank or key != current:
+                if len(block.rows) >= _BLOCK_ROWS:
+                    yield _document(block, source)
+                    block = _Block(header, inputs, labels)
+                block.bounds.append(len(block.lines))
+            current, earlier_key_cells, after_blank = key, key_cells(cells), False
+        block.rows.append(cells)
         block.lines.append(line)
     yield _document(block, source)
+
+
+def _check_row(cells: list[str], width: int, inputs: list[int], source: str, line: int) -> None:
+    if len(cells) < width or any(cells[width:]):
+        problem = f"the row has {len(cells)} cells and the header {width}. Fill it, and quote separators in text."
+        raise InputError.at(source, line, problem)
+    if any("\n" in cells[position] or "\r" in cells[position] for position in inputs):
+        raise InputError.at(source, line, 'a token runs over two lines. Write a " that is text as """".')
 
 
 def extras(document: Document, request: ReadRequest) -> Extras:
@@ -137,7 +151,7 @@ def write_all(documents: Iterable[Document], request: WriteRequest, separator: s
         original, given_separator = document.original, separator
         if isinstance(original, text_table.TextRow):
             cells = text_table.added_cells(document, request)
-            header = [*original.header.cells, *_free_names(cells, original.header.cells)]
+            header = _extended(tuple(original.header.cells), tuple(cells))
             rows, given_separator = [[*original.fields.values(), *cells.values()]], original.header.separator
         else:
             added = predicted_columns(document, request) | alternative_columns(document, request)
@@ -174,9 +188,9 @@ def _new_rows(document: Document, added: dict[str, Column], first_number: int) -
     kept = Extras.of(document)
     features = document.column_names[1:] or [f"Column {n}" for n in range(1, len(document.columns))]
     header = ["Sentence #", "Word", *features]
-    header += [*_free_names(added, header), *kept.other_columns]
+    header = [*_extended(tuple(header), tuple(added)), *kept.other_columns]
     columns = [*document.columns.values(), *added.values(), *kept.other_columns.values()]
-    tokens, rows = list(zip(*(map(as_text, column) for column in columns), strict=True)), []
+    tokens, rows = list(zip(*map(_as_texts, columns), strict=True)), []
     for sentence, token_rows in enumerate(document.sentences):
         number = str(first_number + sentence)
         if sentence in kept.document_starts:
@@ -198,16 +212,23 @@ def _converted_rows(block: _Block, added: dict[str, Column]) -> _Cells:
 
 
 def _tagged_rows(block: _Block, added: dict[str, Column]) -> _Cells:
-    header = [*block.header.cells, *_free_names(added, block.header.cells)]
-    more = zip(*(map(as_text, column) for column in added.values()), strict=True)
+    header = _extended(tuple(block.header.cells), tuple(added))
+    more = zip(*map(_as_texts, added.values()), strict=True)
     rows = [[*row, *next(more)] if row else [] for row in block.rows]
     for place, cells in block.markers.items():
         rows[place] = header if cells == block.header.cells else [*cells, *"O" * len(added)]
     return header, rows
 
 
-def _free_names(names: Iterable[str], headings: list[str]) -> list[str]:
-    return [f"Predicted {name}" if heading_key(name) in map(heading_key, headings) else name for name in names]
+def _as_texts(column: Column) -> Column:
+    return Column(list(map(as_text, column.values)), column.codes)
+
+
+@lru_cache(16)
+def _extended(headings: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    """A header with more columns, whose names must differ from those that it has. It is not to be changed."""
+    taken = set(map(heading_key, headings))
+    return [*headings, *(f"Predicted {name}" if heading_key(name) in taken else name for name in names)]
 
 
 @lru_cache(1024)
@@ -218,7 +239,7 @@ def _number(cell: str) -> str:
 
 
 def _column(block: _Block, position: int) -> Column:
-    cells = Column.of(row[position] for row in block.rows if row)
+    cells = Column.of(map(itemgetter(position), filter(None, block.rows)))
     cleaned = Column.of(from_text(str(cell.strip(" \t") or cell)) for cell in cells.values)
     return Column(cleaned.values, cleaned.codes[cells.codes])
 

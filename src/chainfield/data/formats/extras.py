@@ -27,5 +27,8 @@ class Extras:
 
     @classmethod
     def of(cls, document: Document) -> "Extras":
-        """Those that conversion put in the document; or else none."""
-        return document.original if isinstance(document.original, cls) else cls()
+        """Those that conversion put in the document; or else none. They are not to be changed."""
+        return document.original if isinstance(document.original, cls) else _NO_EXTRAS
+
+
+_NO_EXTRAS = Extras()

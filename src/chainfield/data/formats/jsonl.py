@@ -3,10 +3,10 @@
 import heapq
 import json
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,18 +21,23 @@ from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import split_cells
 
 __all__ = ["Part", "extras", "parts_of", "read", "write"]
+ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
+class Part(NamedTuple):
     """As much of a document as one record holds."""
 
     document: Document
     fields: dict[str, Any]  # the record as it was read, or empty
-    text: str
+    line: str | None  # its text, where that is only one line of the document's
     start: int  # of `text` in the document's
     rows: slice
     spans: list[Span]  # counted from `start`
+
+    @property
+    def text(self) -> str:
+        """The text that `spans` count from."""
+        return self.document.text if self.line is None else self.line
 
     @property
     def has_other_text(self) -> bool:
@@ -82,12 +87,12 @@ def parts_of(document: Document, request: WriteRequest) -> Iterator[Part]:
         # The old spans go where they are written again, unless relations point at them.
         if request.labelled and not has_own_tokens(document) and not fields.get("relations"):
             fields.pop(span_field(fields, request.label) or "spans", None)
-        yield Part(document, fields, document.text, 0, slice(0, len(document)), document.spans)
+        yield Part(document, fields, None, 0, slice(0, len(document)), document.spans)
     else:
-        token_starts = np.ascontiguousarray(document.offsets[:, 0])
+        token_starts = document.offsets[:, 0].tolist()
         for number, (start, text, spans) in enumerate(split_lines(document)):
             if text.strip() or (text and document.raw_text is None):
-                rows = slice(*np.searchsorted(token_starts, [start, start + len(text) + 1]).tolist())
+                rows = slice(bisect_left(token_starts, start), bisect_left(token_starts, start + len(text) + 1))
                 yield Part(document, _line_field(document, number), text, start, rows, spans)
 
 
@@ -109,7 +114,9 @@ def write(document: Document, request: WriteRequest) -> bytes:
 def encode(value: Any) -> bytes:
     """A value as one line of JSON, in UTF-8."""
     # Half a surrogate pair, which JSON allows, goes back as the escape that it came as.
-    text = json.dumps(value, ensure_ascii=False)
+    text = ENCODER.encode(value)
+    if text.isascii():
+        return text.encode()
     for mark in "\x85\u2028\u2029":  # many readers end a line at these
         text = text.replace(mark, f"\\u{ord(mark):04x}")
     return text.encode(errors="backslashreplace")
@@ -154,21 +161,20 @@ def _with_given_fields(spans: list[dict[str, Any]], document: Document, request:
     ]
 
 
-def _tag_columns(part: Part, request: WriteRequest) -> Iterator[tuple[str, Column]]:
-    tags, names = Column.of(part.document.tags[part.rows]), request.label_columns
-    return zip(names, split_cells(tags, len(names)), strict=True)
+def _tag_fields(part: Part, request: WriteRequest) -> dict[str, list[str]]:
+    tags, names = part.document.tags[part.rows], request.label_columns
+    if not names:
+        return {"tags": tags}
+    return dict(zip(names, map(list, split_cells(Column.of(tags), len(names))), strict=True))
 
 
 def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
     document, record, extra = part.document, part.fields, confidence_fields(part, request)
-    tokens, tags = document.tokens[part.rows], {"tags": document.tags[part.rows]}
-    if request.label_columns:
-        tags = {name: list(column) for name, column in _tag_columns(part, request)}
     is_tokenised, kept = has_own_tokens(document), Extras.of(document)
     if document.fields is not None or (document.layout is not None and not is_tokenised):
         return record if request.labelled else record | predictions(document, request.confidence)
     if is_tokenised or document.raw_text is None:
-        record |= {token_field(record): tokens, **tags}
+        record |= {token_field(record): document.tokens[part.rows], **_tag_fields(part, request)}
         if len(document.columns) > 1 and not is_tokenised:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
         if kept.other_columns:
@@ -186,6 +192,6 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
         record["spans"] = [{"id": number, **span} for number, span in enumerate(record["spans"], 1)]
         record["relations"] = relation_objects(kept)
     # A record's own "tags" may be keywords, which are not ours to replace.
-    if (extra or not request.has_spans) and not {"tokens", *tags} & record.keys():
-        record |= {"tokens": tokens, **tags}
+    if (extra or not request.has_spans) and record.keys().isdisjoint(["tokens", *(request.label_columns or ["tags"])]):
+        record |= {"tokens": document.tokens[part.rows], **_tag_fields(part, request)}
     return record | extra

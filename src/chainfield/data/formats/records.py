@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,7 @@ def _each_document(values: Iterator[Located], source: str, request: ReadRequest)
         if document is None:
             unlabelled += 1
         else:
-            yield replace(document, source=source, lines=np.array([line]), original=Record(fields, not document.is_raw))
+            yield document.replace(source=source, lines=np.array([line]), original=Record(fields, not document.is_raw))
     if unlabelled:
         warnings.warn(
             f"{source}: {unlabelled:,} tasks have no annotation, and are left out.", DataWarning, stacklevel=2
@@ -153,7 +153,9 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
         if not isinstance(fields.get(name), list):
             lists = ", ".join(name for name, value in fields.items() if isinstance(value, list))
             raise InputError(f"--label {name} is none of the record's lists ({lists[:80]}). Name one, or leave it out.")
-    tag_field, spans_name = _tag_field(fields, label), span_field(fields, label)
+    tag_field = spans_name = None
+    if request.labelled:
+        tag_field, spans_name = _tag_field(fields, label), span_field(fields, label)
     has_tokens = isinstance(tokens, list) and (text is None or all(isinstance(token, str) for token in tokens))
     if has_tokens and text is not None:
         lacks_tags = request.labelled and (tag_field is None or tag_field == spans_name)
@@ -215,7 +217,8 @@ def _text(fields: dict[str, Any], request: ReadRequest) -> str | None:
             raise InputError(f"--text {request.text} is none of the record's strings ({names[:80]}). Name one.")
     data: Any = fields.get("data")
     if not is_task(fields):
-        return next((value for value in (fields.get("text"), data) if isinstance(value, str)), None)
+        text = fields.get("text")
+        return text if isinstance(text, str) else data if isinstance(data, str) else None
     strings = [value for value in data.values() if isinstance(value, str)]
     return data["text"] if isinstance(data.get("text"), str) else strings[0] if len(strings) == 1 else None
 
@@ -228,7 +231,7 @@ def _token_document(fields: dict[str, Any], text: str | None, tag_field: str | N
         )
     names = _listed_fields(fields, tag_field) if request.labelled else []
     tags = [Column.of(_check_strings(fields[name], name, len(tokens))) for name in names]
-    document = replace(Document.from_sentences([tokens]), labels=join_cells(tags) if tags else None, is_one_text=True)
+    document = Document.from_sentences([tokens]).replace(labels=join_cells(tags) if tags else None, is_one_text=True)
     extras = fields.get("columns")
     for position, values in enumerate(extras if isinstance(extras, list) else [], 1):
         document.columns[column_name(position)] = Column.of(_check_strings(values, "columns", len(tokens)))
@@ -238,9 +241,7 @@ def _token_document(fields: dict[str, Any], text: str | None, tag_field: str | N
             return document
         offsets.append((start, position := start + len(token)))
     return (
-        document
-        if text is None
-        else replace(document, raw_text=text, raw_offsets=np.array(offsets, int).reshape(-1, 2))
+        document if text is None else document.replace(raw_text=text, raw_offsets=np.array(offsets, int).reshape(-1, 2))
     )
 
 

@@ -40,7 +40,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
             for document in documents_of([(text, []) for text in run], display_name(path), first_line, alike):
                 line_count = document.text.count("\n") + 1
                 as_written = tuple(written.popleft() for _ in range(line_count)) if written else ()
-                yield replace(document, original=TextLines(first_line, as_written), lines=np.array([first_line]))
+                yield document.replace(original=TextLines(first_line, as_written), lines=np.array([first_line]))
                 first_line += line_count
 
 
@@ -90,7 +90,7 @@ def documents_of(
             position += len(text) + 1
         document = Document.from_text("\n".join(text for text, _ in lines[first : first + size]), spans)
         is_one_text = request.by_line or request.labelled
-        yield replace(document, is_one_text=is_one_text, source=source, lines=np.array([first_line + first]))
+        yield document.replace(is_one_text=is_one_text, source=source, lines=np.array([first_line + first]))
 
 
 def split_lines(document: Document) -> Iterator[tuple[int, str, list[Span]]]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from chainfield.data.formats.headings import LABEL_HEADINGS, TEXT_HEADINGS, heading_key
 from chainfield.data.formats.json_values import Located
-from chainfield.data.formats.jsonl import confidence_fields, parts_of, span_object
+from chainfield.data.formats.jsonl import ENCODER, confidence_fields, parts_of, span_object
 from chainfield.data.formats.record_spans import SPAN_FIELDS
 from chainfield.data.formats.records import TAG_FIELDS, TOKEN_FIELDS, Record, documents_from
 from chainfield.data.formats.request import ReadRequest, WriteRequest
@@ -79,7 +79,7 @@ def read_rows(header: Row, rows: Iterable[Row], column: int, source: str, reques
         return
     for fields, line in records:
         document = Document.from_text(fields[names[column]])
-        yield replace(document, source=source, lines=np.array([line]), original=TextRow(fields, False, header))
+        yield document.replace(source=source, lines=np.array([line]), original=TextRow(fields, False, header))
 
 
 def added_cells(document: Document, request: WriteRequest) -> dict[str, str]:
@@ -88,7 +88,7 @@ def added_cells(document: Document, request: WriteRequest) -> dict[str, str]:
     added = {"spans": spans}
     if request.nbest:
         added["nbest"] = confidence_fields(next(parts_of(document, request)), request)["nbest"]
-    return {name: json.dumps(value, ensure_ascii=False) for name, value in added.items()}
+    return {name: ENCODER.encode(value) for name, value in added.items()}
 
 
 def holds_texts(cells: list[str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chainfield.document import WORD, Document, joined_bounds
+from chainfield.document import WORD, Document, joined_bounds, joined_column
 from chainfield.features.templates import Templates, expand
 from chainfield.features.views import Words
 from chainfield.features.word_templates import WordTemplates
@@ -58,7 +58,7 @@ class WordScorer:
     def scores(self, documents: Sequence[Document]) -> Array:
         """(N, W) float64: the sum of each token's weights for each label."""
         templates, bounds = self._templates, as_kernel_array(joined_bounds(documents), np.int64)
-        columns = templates.read_columns(documents)
+        columns = templates.read_columns(documents) if templates.context else {WORD: joined_column(documents, WORD)}
         table, word_rows = self._rows_of(columns[WORD].values)
         rows = word_rows.take(columns[WORD].codes)
         views = table.views.take(rows, axis=1)

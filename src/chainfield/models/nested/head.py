@@ -1,8 +1,7 @@
 """The head of the inner chain, which runs once for each layer of spans under the outermost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from chainfield.features.templates import Templates
 from chainfield.labels import Scheme, TokenSpans
 from chainfield.models.confidence import span_probabilities
 from chainfield.models.interface import Scored, Wanted
-from chainfield.models.nested.layers import Regions, first_tokens, triples
+from chainfield.models.nested.layers import Regions, triples
 from chainfield.models.tag_head import TagHead
 from chainfield.native.jit import Array
 from chainfield.runtime.limits import MAX_SPAN_LAYERS
@@ -53,7 +52,7 @@ class InnerHead(TagHead):
         outer = TokenSpans.from_tags(joined_labels(filled), joined_bounds(filled))
         confidences = np.array([span.confidence for document in filled for span in document.spans])
         inner = self._inner_spans(scored, filled, outer, confidences if wanted.confidence else None, wanted)
-        nested = [replace(one, spans=_merged(one.spans, added)) for one, added in zip(filled, inner, strict=True)]
+        nested = [one.replace(spans=_merged(one.spans, added)) for one, added in zip(filled, inner, strict=True)]
         for rank in range(wanted.nbest):
             nested = self._with_inner_alternatives(scored, nested, rank)
         in_turn = iter(nested)
@@ -79,7 +78,8 @@ class InnerHead(TagHead):
             if not len(layer.starts):
                 break
             chain, regions = self._chain_within(scored, layer, depth)
-            packed = TokenSpans.from_tags(self._tags(chain, wanted.min_confidence), chain.offsets)
+            packed = self._best(chain, Wanted(spans=True, min_confidence=wanted.min_confidence))[1]
+            assert packed is not None
             is_new = [span not in known for span in triples(regions.unpacked(packed))]
             packed = packed.select(np.flatnonzero(is_new))
             outer, layer = layer, regions.unpacked(packed)
@@ -88,7 +88,8 @@ class InnerHead(TagHead):
                 # With this cap, a threshold that drops a span also drops what was found inside it.
                 caps = _confidences_around(layer, outer, confidences)
                 confidences = np.minimum(span_probabilities(chain, self.labels, packed), caps)
-            for spans, added in zip(found, _in_texts(layer, confidences, documents), strict=True):
+            in_texts = layer.in_texts(documents, None if confidences is None else confidences.tolist())
+            for spans, added in zip(found, in_texts, strict=True):
                 spans += added
         return found
 
@@ -134,22 +135,6 @@ def _confidences_around(inner: TokenSpans, outer: TokenSpans, confidences: Array
     first = np.minimum(np.searchsorted(outer.ends, inner.starts, "right"), len(outer.ends) - 1)
     overlaps = (outer.starts[first] < inner.ends) & (outer.ends[first] > inner.starts)
     return np.where(overlaps, confidences[first], 1.0)
-
-
-def _in_texts(layer: TokenSpans, confidences: Array | None, documents: list[Document]) -> Iterator[list[Span]]:
-    """The spans of each document, as characters of its text."""
-    firsts = first_tokens(documents)
-    cuts = pairwise(np.searchsorted(layer.starts, firsts).tolist())
-    for document, first, (start, stop) in zip(documents, firsts, cuts, strict=False):
-        rows, spans = slice(start, stop), []
-        if start < stop:
-            spans = TokenSpans(layer.starts[rows] - first, layer.ends[rows] - first, layer.types[rows]).in_text(
-                document
-            )
-        if spans and confidences is not None:
-            pairs = zip(spans, confidences[rows].tolist(), strict=True)
-            spans = [replace(span, confidence=confidence) for span, confidence in pairs]
-        yield spans
 
 
 def _merged(outer: list[Span], inner: list[Span]) -> list[Span]:

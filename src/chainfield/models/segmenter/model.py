@@ -8,7 +8,8 @@ Straková, 2017).
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
-from typing import Self
+from itertools import accumulate, chain, pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -30,11 +31,13 @@ LABELS = LabelSet(
 )
 _REMEMBERED_TOKENS = 2**15
 _OPENS_TOKEN = np.array([parse_tag(name)[0] in (BEGIN, SINGLE) for name in LABELS.names])
+_CLOSES_TOKEN = np.array([parse_tag(name)[0] in (END, SINGLE) for name in LABELS.names])
 _IS_LAST = np.array([parse_tag(name)[1] == "last" for name in LABELS.names])
+# Scores to add, for each value of GAP: after a space, a token must open.
+_FORBIDDEN_BY_GAP = np.array([np.zeros(len(LABELS)), np.where(_OPENS_TOKEN, 0.0, -np.inf)])
 
 
-@dataclass(frozen=True, eq=False)
-class Atoms:
+class Atoms(NamedTuple):
     """The n atoms of a prepared text."""
 
     texts: list[str]
@@ -44,24 +47,28 @@ class Atoms:
     @classmethod
     def of(cls, prepared: PreparedText, tokenizer: Tokenizer) -> Self:
         """Cut a text as finely as its tokens could be."""
-        parts = tokenizer.atom_pattern.split(prepared.text)
+        parts = tokenizer.atom_pattern.split(prepared.text, concurrent=False)
         offsets = offsets_of(parts)
         bounds = sorted({0, *tokenizer.starts_after_breaks(prepared, offsets), len(offsets)})
         return cls(parts[1::2], offsets, np.array(bounds, np.int64))
 
-    @property
-    def follows_space(self) -> Array:
-        """(n,) bool."""
-        follows = np.ones(len(self.texts), bool)
-        follows[1:] = self.offsets[1:, 0] > self.offsets[:-1, 1]
-        return follows
-
 
 def atom_document(texts: Sequence[Atoms]) -> Document:
-    """The atoms of some texts, laid end to end, as the CRF's input."""
-    gaps = Column(["none", "space"], np.concatenate([atoms.follows_space for atoms in texts]).astype(np.int32))
-    words = Column.of(atom for atoms in texts for atom in atoms.texts)
-    return Document({WORD: words, GAP: gaps}, join_offsets([atoms.line_bounds for atoms in texts]))
+    """The atoms of some texts, laid end to end, as the CRF's input. Each has its offsets in its own text."""
+    offsets = np.concatenate([atoms.offsets for atoms in texts])
+    follows_space = np.ones(len(offsets) + 1, np.int32)
+    follows_space[1:-1] = offsets[1:, 0] > offsets[:-1, 1]
+    follows_space[_first_atoms(texts)] = True
+    gaps, words = (
+        Column(["none", "space"], follows_space[:-1]),
+        Column.of(chain.from_iterable(atoms.texts for atoms in texts)),
+    )
+    return Document({WORD: words, GAP: gaps}, join_offsets([atoms.line_bounds for atoms in texts]), raw_offsets=offsets)
+
+
+def _first_atoms(texts: Sequence[Atoms]) -> list[int]:
+    """Where each text starts among the atoms of all, and where the last one ends."""
+    return list(accumulate((len(atoms.texts) for atoms in texts), initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +83,20 @@ class Segmenter:
         """Raw documents with their words and sentences. The `tokenizer` prepares the text, and says where lines end."""
         prepared = list(map(tokenizer.prepare, documents))
         texts = [Atoms.of(text, tokenizer) for text in prepared]
-        labels = np.split(self._labels(atom_document(texts)), np.cumsum([len(atoms.texts) for atoms in texts[:-1]]))
-        return [self._tokenized(*parts, tokenizer) for parts in zip(prepared, texts, labels, strict=True)]
+        atoms = atom_document(texts)
+        labels = self._labels(atoms)
+        [firsts] = _OPENS_TOKEN[labels].nonzero()
+        offsets = atoms.offsets[firsts]
+        offsets[:, 1] = atoms.offsets[_CLOSES_TOKEN[labels], 1]
+        starts_sentence = np.zeros(len(firsts) + 1, bool)
+        if tokenizer.cuts_at_stops:
+            starts_sentence[1:] = _IS_LAST[labels[firsts]]
+        starts_sentence[firsts.searchsorted(atoms.sentence_bounds)] = True
+        rows = [slice(*pair) for pair in pairwise(firsts.searchsorted(_first_atoms(texts)).tolist())]
+        return [
+            self._in_words(text, offsets[part], starts_sentence[part].nonzero()[0])
+            for text, part in zip(prepared, rows, strict=True)
+        ]
 
     def contents(self) -> Contents:
         """Its part of the model file."""
@@ -103,25 +122,20 @@ class Segmenter:
             return np.empty(0, np.int64)
         [scores] = self.model.scores([atoms])
         if not self.has_spaces_in_tokens:
-            scores.emissions[(atoms.columns[GAP].codes == 1)[:, None] & ~_OPENS_TOKEN] = -np.inf
+            np.add(scores.emissions, _FORBIDDEN_BY_GAP.take(atoms.columns[GAP].codes, axis=0), out=scores.emissions)
         return scores.chain(atoms.sentence_bounds, LABELS.constraints).viterbi()[0]
 
-    def _tokenized(self, prepared: PreparedText, atoms: Atoms, labels: Array, tokenizer: Tokenizer) -> Document:
-        firsts = np.flatnonzero(_OPENS_TOKEN[labels])
-        lasts = np.append(firsts, len(labels))[1:] - 1
-        offsets = np.stack([atoms.offsets[firsts, 0], atoms.offsets[lasts, 1]], axis=1)
-        sentence_starts = np.searchsorted(firsts, atoms.line_bounds)
-        if tokenizer.cuts_at_stops:
-            sentence_starts = np.append(sentence_starts, np.flatnonzero(_IS_LAST[labels[firsts]]) + 1)
+    def _in_words(self, prepared: PreparedText, offsets: Array, sentence_starts: Array) -> Document:
+        """The document whose tokens have these offsets (n, 2), with those that are several words parted."""
         text = prepared.text
         tokens = [text[start:end] for start, end in offsets.tolist()]
         words = list(map(self._words_of, tokens))
         if sum(map(len, words)) > len(tokens):
-            sizes = np.fromiter(map(len, words), np.int64, len(words))
-            first_words = np.append(0, np.cumsum(sizes))
-            offsets, sentence_starts = np.repeat(offsets, sizes, axis=0), first_words[sentence_starts]
-            for number in np.flatnonzero(sizes > 1).tolist():
-                rows = slice(first_words[number], first_words[number + 1])
-                offsets[rows] = offsets[rows, :1] + word_places(tokens[number], words[number])
-            tokens = [word for group in words for word in group]
+            sizes = list(map(len, words))
+            first_words = np.fromiter(accumulate(sizes, initial=0), np.int64)
+            offsets, sentence_starts = offsets.repeat(sizes, axis=0), first_words[sentence_starts]
+            for token, parts, first in zip(tokens, words, first_words.tolist(), strict=False):
+                if len(parts) > 1:
+                    offsets[first : first + len(parts)] = offsets[first, 0] + word_places(token, parts)
+            tokens = list(chain.from_iterable(words))
         return prepared.tokenized(tokens, offsets, sentence_starts.tolist())

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from chainfield.data.multiwords import Multiwords
-from chainfield.data.normalize import EditedText, normalize, normalize_words
+from chainfield.data.normalize import normalize, normalize_words
 from chainfield.data.summary import CorpusSummary
 from chainfield.data.tokenize import PreparedText, Tokenizer, count_unspaced
 from chainfield.document import WORD, Column, Document, Spacing
@@ -83,7 +83,7 @@ def _fit(sample: _Sample, run: Run) -> Segmenter:
     written = [token.partition("\t")[0] for token in sample.tokens]
     lasts = np.flatnonzero(sample.is_last)
     text, starts = _raw_text(written, sample.has_space_after, lasts.tolist())
-    atoms = Atoms.of(PreparedText(Document.from_text(text), (EditedText(text),)), Tokenizer())
+    atoms = Atoms.of(PreparedText(Document.from_text(text), text), Tokenizer())
     atom_starts = atoms.offsets[:, 0]
 
     # Tokens that part an atom, as `gon` and `na` do, count as one token of several words.
