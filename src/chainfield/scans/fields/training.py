@@ -34,17 +34,16 @@ from chainfield.scans.fields.locating import LocatedValues
 from chainfield.scans.fields.unit_clues import UnitSource
 
 _RECIPE = Recipe(Settings(c2=2.0, delta=1e-3, period=10))
-_ROUGH_ITERATIONS = 25
 _BATCH_TOKENS = 8192
-_MOST_ERASED = 150
+_MOST_ERASED = 150  # about so many documents get a copy without their value
 _MOST_STOOD_FOR = 3
-_LEAST_USES = 2
-_COMMON_USES = 20
+# A feature has weights for the labels that it was seen with; and if it is common, for all that mark a value.
+_LEAST_USES, _COMMON_USES = 2, 20
 # With fewer tokens than this in all, a chain simply trains on every one.
 _FEW_TOKENS = 30_000
 _NEAR_A_VALUE = 6
 _SAMPLE_PERIOD, _SAMPLE_TOKENS = 200, 6
-_MINING_ROUNDS = 2
+_MINING_ROUNDS, _ROUGH_ITERATIONS = 2, 25
 _LEAST_MISTAKE = 0.003
 _MOST_MISTAKES = 80  # tokens of one document, in one round
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])\s+(?=[^\W\d])")
@@ -61,7 +60,7 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
     recipe, problems = _RECIPE.with_options(options.linear), []
     for lesson, of_copies in zip(located.lessons, copies.lessons, strict=True):
         # Copies that show only some of the values may call for another kind of chain, and then teach nothing.
-        is_alike = of_copies.head.labels == lesson.head.labels
+        is_alike = (of_copies.head.labels, of_copies.head.fields) == (lesson.head.labels, lesson.head.fields)
         targets = lesson.targets + (of_copies.targets if is_alike else [None] * len(copies.documents))
         teacher = _Teacher(replace(lesson, targets=targets), documents, by_document, len(index))
         examples = partial(
