@@ -34,3 +34,24 @@ def test_a_neighbour_keeps_only_its_type():
     partial, candidates = partial_labels(gold, unknown, np.array([0, 3, 4]), labels)
     allowed = np.concatenate([np.eye(5, dtype=bool), candidates])[partial]
     assert [np.flatnonzero(row).tolist() for row in allowed] == [[2], [0, 1, 3], [0, 1, 2, 3, 4], [4]]
+
+
+def test_a_question_mark_is_unknown_among_span_tags():
+    tags = [[tag.replace("-", "?") if tag == "-" else tag for tag in sentence] for sentence in TAGS]
+    assert train(Document.from_sentences([WORDS] * len(tags), tags)).tag(WORDS).tags == ["B-PER", "I-PER", "O"]
+
+
+def test_a_question_mark_is_unknown_among_plain_tags_in_training_and_scoring():
+    tags = [["DET", "NOUN", "VERB"]] * 2 + [["DET", "?", "?"]] * 20
+    data = Document.from_sentences([["the", "cat", "sat"]] * len(tags), tags)
+    tagger = train(data)
+    assert tagger.tag(["the", "cat", "sat"]).tags == tags[0] and "?" not in tagger.labels.names
+    assert tagger.evaluate(data).headline[1] == 1
+    with pytest.raises(ChainfieldError, match="unknown tag"):
+        train(data, model="hmm")
+
+
+@pytest.mark.parametrize(("words", "tags"), [("who came ?", "PRON VERB ?"), ("well who came", ", O ?")])
+def test_a_question_mark_that_stands_for_punctuation_is_a_tag(words, tags):
+    tagger = train(Document.from_sentences([words.split()] * 3, [tags.split()] * 3))
+    assert tagger.tag(words.split()).tags == tags.split()

@@ -46,6 +46,7 @@ from chainfield.cli.shared import (
 @click.option("--vectors", metavar="ENCODER", help="Add an encoder's sub-word table, or a file of word vectors. Fast.")
 @click.option("--encoder", metavar="ENCODER", help="Add a Hugging Face encoder's states; or fine-tune it. Slow.")
 @click.option("--layers", type=int, metavar="N", help="How many of the encoder's layers to use.")
+@click.option("--from", "from_", metavar="MODEL", help="Start from this tagger, and keep what it knows.")
 @fields_option
 @click.option("--not-found", metavar="FILE", help="List the values not found in their scans, and the text read.")
 @reading_order_option

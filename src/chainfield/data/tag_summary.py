@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from chainfield.data.unknown_tags import UNKNOWN_TAGS
 from chainfield.document import Column, Document, joined_bounds, joined_labels
 from chainfield.errors import DataWarning, InputError
 from chainfield.labels import (
@@ -172,7 +171,5 @@ def _first_stray(documents: Sequence[Document], strays: list[str]) -> str | None
         tags = joined_labels([document])
         for token in np.flatnonzero(tags.numbered_by(strays) >= 0)[:1].tolist():
             problem = f"the tag {tags[token]!r} is no span tag, but the others are. Write O, B-TYPE or I-TYPE."
-            if tags[token] in UNKNOWN_TAGS:
-                problem += " Only a CRF or a MEMM on text can take it for an unknown tag."
             return str(document.error(problem, token))
     return None

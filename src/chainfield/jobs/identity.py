@@ -25,6 +25,9 @@ def run_identity(
     for name, paths in {"template": [linear.template or ""], "lexicon": linear.lexicon_files}.items():
         # A pipe can be read only once, and training needs it.
         settings[name] = [read_text(path, options.input.encoding) for path in paths if os.path.isfile(path)]
+    if (start := options.pretrained.from_) is not None:
+        with open(start, "rb") as stream:
+            settings["from_"] = hashlib.file_digest(stream, "sha256").hexdigest()
     del settings["not_found"]  # it only names a listing
     del settings["fields"], settings["device"]  # the table's values are in the documents, and any device resumes
     if callable(linear.features):

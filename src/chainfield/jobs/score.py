@@ -12,7 +12,7 @@ from chainfield.data.formats.table_header import open_table
 from chainfield.data.label_columns import names_of_columns
 from chainfield.data.tag_summary import scheme_of
 from chainfield.data.tokenize import Tokenizer
-from chainfield.data.unknown_tags import has_unknown_tags
+from chainfield.data.unknown_tags import unknown_marks
 from chainfield.document import WORD, Document, joined_columns, joined_labels
 from chainfield.errors import InputError
 from chainfield.labels import LabelSet
@@ -53,7 +53,7 @@ def evaluate_predictions(
         tagged, tags = list(_paired_tokens(right, found)), joined_labels(right).used_values()
         if names_of_columns(label, tags):
             raise right[0].error("predictions are scored one column at a time. Name one with --label.")
-        scheme = RAW_SCHEME if has_unknown_tags(tags) else scheme_of(right)
+        scheme = RAW_SCHEME if unknown_marks(tags, question_mark_is_on_word=False) else scheme_of(right)
         labels = LabelSet((), scheme, scheme)
     return score_tags([(right, [tagged])], labels)
 

@@ -12,7 +12,8 @@ from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.document import Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, OutputError
 from chainfield.features.sources import FeatureFunction
-from chainfield.jobs.rules import rules_alone
+from chainfield.jobs.knowledge.earlier_tagger import with_other_rules
+from chainfield.jobs.knowledge.rules import rules_alone
 from chainfield.jobs.train_tags import train_tags
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.models.kinds import check_choice
@@ -50,6 +51,7 @@ def train(
     vectors: PathLike | None = None,
     encoder: PathLike | None = None,
     layers: int | None = None,
+    from_: PathLike | None = None,
     fields: PathLike | None = None,
     not_found: PathLike | None = None,
     reading_order: bool = False,
@@ -96,6 +98,7 @@ def train(
         encoder: The Hugging Face name, or the folder, of an encoder. A CRF or MEMM adds its frozen states as features,
             and the transformer model fine-tunes it.
         layers: How many of the encoder's layers to use. By default, two thirds for features and all for fine-tuning.
+        from_: A model file to start from. Its labels, weights, word lists and rules carry over.
         fields: A table with a row of values for each scan.
         not_found: Where to list the values of fields that are not found in their scans, and the text that was read.
         reading_order: Put the tokens of each scan record in the order of their boxes, now and in tagging.
@@ -160,7 +163,7 @@ def train_shard(items: Sequence[PathLike | Document], job: TrainingJob) -> Tagge
     """Train on this rank's share of `items`. The first rank that has any data gets the tagger, and the others None."""
     check_choice(job.options)
     if not items and job.options.input.rules is not None:
-        return rules_alone(job.options)
+        return (rules_alone if job.options.pretrained.from_ is None else with_other_rules)(job.options)
     if job.options.scans.fields is not None:
         return _train_fields(items, Origin(), job)
     return train_documents(*_read(job.ranks.share(items), job), job)

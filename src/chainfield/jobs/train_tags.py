@@ -8,19 +8,21 @@ from chainfield.data.alignment import RAW_SCHEME, as_tagged_tokens
 from chainfield.data.corpus import Origin, read_labelled
 from chainfield.data.summary import CorpusSummary, TextSummary
 from chainfield.data.tag_summary import TagSummary
-from chainfield.data.unknown_tags import has_unknown_tags, unknown_tokens, with_unknown_outside
+from chainfield.data.unknown_tags import UNKNOWN, has_question_mark_on_word, unknown_marks, with_stand_in
 from chainfield.document import Document, joined_labels
+from chainfield.jobs.knowledge.earlier_tagger import EarlierTagger
+from chainfield.jobs.knowledge.rules import check_rules, with_rules
 from chainfield.jobs.label_columns import joint_labels
 from chainfield.jobs.nesting import inner_head, needs_inner_chain
-from chainfield.jobs.rules import check_rules, read_rules, with_rules
 from chainfield.jobs.training_job import TrainingJob
-from chainfield.labels import OUTSIDE, parse_tag
+from chainfield.labels import OUTSIDE, is_span_tag, parse_tag
 from chainfield.models.interface import Model
 from chainfield.models.kinds import DataKind, ModelKind, kind_for
 from chainfield.models.options import Options, ScanOptions
 from chainfield.models.run import Run, TrainingSet
 from chainfield.models.segmenter.training import learn_segmenter
 from chainfield.models.tag_head import TagHead
+from chainfield.native.jit import Array
 from chainfield.scans.geometry.reader import ScanReader
 from chainfield.tagger import Tagger
 
@@ -33,7 +35,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     options, ranks = job.options, job.ranks
     kind = _kind_for(given, options)
     job.check(kind)
-    rules = read_rules(options)
+    earlier, rules = EarlierTagger.and_rules(options)
     scan_reader = ScanReader(kind.scan_tokens)
     if options.scans != ScanOptions() or given[0].layout is not None:
         from chainfield.scans.documents import ready_for_training
@@ -46,16 +48,14 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     tokenizer = text_summary.tokenizer(options.input.unit, given[0], options.input.sentences)
     # A template means CRFsuite's model, which reads each cell as it stands.
     tokenizer = replace(tokenizer, normalizes=options.linear.template is None)
+    if earlier:
+        tokenizer = earlier.tokenizer(tokenizer, given[0])
     is_nested = needs_inner_chain(given, kind, ranks)
     tagged = as_tagged_tokens(given, tokenizer, keeps_nested=is_nested)
     documents = [tokenizer.for_model(document) for document in tagged if len(document)]
 
     summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
-    unknown = None
-    if has_unknown_tags(tag_summary.tags) and kind.learns_partial_labels:
-        unknown, outside = unknown_tokens(joined_labels(documents)), "o" if "o" in tag_summary.counts else "O"
-        documents = [with_unknown_outside(document, outside) for document in documents]
-        tag_summary = ranks.merged(TagSummary.of(documents))
+    documents, tag_summary, unknown = _without_unknown_tags(documents, tag_summary, kind, job)
     origin = replace(origin, raw_text=text_summary.is_all_raw, text_ends=text_summary.text_ends(tokenizer))
     origin = origin.describing(documents[0], summary, tag_summary.tags)
     dev: list[Document] = []
@@ -65,7 +65,10 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     if options.linear.template is None:
         documents = list(map(summary.without_fillers, documents))
     # A template means CRFsuite's model, which works on the user's own tags.
-    if origin.label_columns:
+    if earlier:
+        labels = earlier.labels(tag_summary, origin, documents)
+        origin = replace(origin, tags=tuple(sorted({*origin.tags, *earlier.tagger.origin.tags})))
+    elif origin.label_columns:
         documents, labels = joint_labels(documents, origin.label_columns, ranks)
     else:
         labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
@@ -78,7 +81,7 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     head = TagHead(labels, least_label_probability=_LEAST_LABEL_PROBABILITY if drops_doubtful_spans else 0.0)
     inner = inner_head(documents, head, ranks) if is_nested and head.has_spans else None
     heads = (head,) if inner is None else (head, inner)
-    segmenter = learn_segmenter(documents, tokenizer, Run(job.threads, ranks))
+    segmenter = earlier.tagger.segmenter if earlier else learn_segmenter(documents, tokenizer, Run(job.threads, ranks))
 
     def tagger_with(model: Model) -> Tagger:
         return with_rules(Tagger(kind.name, model, heads, tokenizer, origin, scan_reader, segmenter), rules)
@@ -90,9 +93,28 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
         tags = f"{labels.scheme.name} span tags" if labels.scheme else "tags"
         sizes = f"{summary.token_count:,} tokens (unit: {tokenizer.unit}), {summary.sentence_count:,} sentences"
         run.progress.say(f"{sizes}, {len(origin.tags)} {tags}" + (f", on {ranks.size} ranks" if ranks.size > 1 else ""))
-        return tagger_with(
-            resolve_name(kind.fit)(TrainingSet(documents, labels, summary, unknown, inner), options, run)
+        training = TrainingSet(documents, labels, summary, unknown, inner, earlier.start if earlier else None)
+        return tagger_with(resolve_name(kind.fit)(training, options, run))
+
+
+def _without_unknown_tags(
+    documents: list[Document], summary: TagSummary, kind: ModelKind, job: TrainingJob
+) -> tuple[list[Document], TagSummary, Array | None]:
+    """The documents with a stand-in for each unknown tag; their summary; and (N,) bool: where those stand, if any."""
+    is_on_word = UNKNOWN in summary.counts and any(job.ranks.gather(has_question_mark_on_word(documents)))
+    if not (marks := unknown_marks(summary.tags, is_on_word)):
+        return documents, summary, None
+    if not kind.learns_partial_labels:
+        problem = f"the tag {marks[0]!r} marks an unknown tag, which only a CRF or a MEMM on text can learn round."
+        marked = next((one for one in documents if marks[0] in one.tags), documents[0])
+        raise marked.error(
+            f"{problem} Give every token its tag.", int(joined_labels([marked]).numbered_by(marks).argmax())
         )
+    known = [tag for tag in summary.tags if tag not in marks]
+    stand_in = known[0] if not all(map(is_span_tag, known)) else "o" if "o" in known else "O"
+    unknown = joined_labels(documents).numbered_by(marks) >= 0
+    documents = [with_stand_in(document, marks, stand_in) for document in documents]
+    return documents, job.ranks.merged(TagSummary.of(documents)), unknown
 
 
 def _kind_for(documents: Sequence[Document], options: Options) -> ModelKind:

@@ -131,6 +131,7 @@ def fit_weights(
     loss_noise: float = 0.0,
     observe: Observer | None = None,
     start: Weights | None = None,
+    start_is_prior: bool = False,
     edge_pairs: Pairs | None = None,
     ranks: Ranks = ALONE,
     reproducible: bool = False,
@@ -140,6 +141,7 @@ def fit_weights(
 
     `start` numbers its attributes and labels as `examples` does, but may have fewer. Edge features get
     weights for `edge_pairs`, or else for the transitions that they were seen with.
+    With `start_is_prior` the penalties are on the distance from `start`, and the minimum's point is that difference.
 
     All `ranks` number alike, have their own examples, and get the same result. Only the leader observes and saves.
     See `Objective` for `reproducible`. `loss_noise` bounds the jumps of a loss that is not smooth.
@@ -152,15 +154,23 @@ def fit_weights(
         examples, pairs, free_transitions, threads, constraints, loss, edge_pairs, ranks, reproducible
     )
 
+    prior = objective.layout.parameters(start) if start_is_prior else None
+
+    def parameters_at(point: Array) -> Array:
+        return point if prior is None else prior + point
+
+    def weights_at(point: Array) -> Weights:
+        return objective.weights(parameters_at(point))
+
     def search(summed_loss: LossFunction) -> Minimum:
         return minimize(
-            summed_loss,
-            objective.layout.parameters(start),
+            lambda point, gradient: summed_loss(parameters_at(point), gradient),
+            objective.layout.parameters(None if start_is_prior else start),
             settings,
             curvatures=objective.curvatures(settings.stops_early),
             noise=objective.noise + loss_noise,
             threads=threads,
-            observe=observe and (lambda iteration, point: observe(iteration, lambda: objective.weights(point))),
+            observe=observe and (lambda iteration, point: observe(iteration, lambda: weights_at(point))),
             checkpoint=checkpoint,
         )
 
@@ -172,4 +182,4 @@ def fit_weights(
             RuntimeWarning,
             stacklevel=3,
         )
-    return Fit(objective.weights(minimum.point), minimum)
+    return Fit(weights_at(minimum.point), minimum)

@@ -73,7 +73,7 @@ KINDS = {
             accepts={DataKind.TOKENS},
             learns_nested_spans=True,
             learns_partial_labels=True,
-            options=_LINEAR,
+            options=_LINEAR | {"from_"},
             fit="chainfield.models.linear.caseless:fit",
             restore="chainfield.models.linear.caseless:restore",
             favours_spans=True,
@@ -214,5 +214,5 @@ def stored_class(table: Mapping[str, str], name: str) -> Any:
 def _refuse_other_options(options: Options, honoured: set[str]) -> None:
     for name, value in options.given().items():
         if name not in honoured:
-            flag = ("--no-" if value is False else "--") + name.replace("_", "-")
+            flag = ("--no-" if value is False else "--") + name.rstrip("_").replace("_", "-")
             raise ChainfieldError(f"{flag} does not apply to --model {options.model} on this data. Leave it out.")

@@ -61,6 +61,7 @@ class PretrainedOptions:
     vectors: "PathLike | VectorTable | None" = None  # a teacher hands its student the table itself
     encoder: PathLike | None = None
     layers: int | None = None
+    from_: PathLike | None = None
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,21 @@ from numpy.typing import NDArray
 from chainfield.data.summary import CorpusSummary
 from chainfield.document import Document
 from chainfield.labels import LabelSet
+from chainfield.models.interface import Head
 from chainfield.models.nested.head import InnerHead
 from chainfield.runtime.checkpoint import Checkpoint
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.progress import Progress
+from chainfield.runtime.store import Contents
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """An earlier model of the same kind, from which training goes on."""
+
+    contents: Contents
+    head: Head
+    file_name: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +32,11 @@ class TrainingSet:
     documents: list[Document]
     labels: LabelSet
     summary: CorpusSummary
-    unknown: NDArray[np.bool_] | None = None  # (N,): the tokens whose tag is not known, and is O in `documents`
+    unknown: NDArray[np.bool_] | None = (
+        None  # (N,): the tokens whose tag is not known, and has a stand-in in `documents`
+    )
     inner: InnerHead | None = None  # where the documents have spans that their tags leave out
+    start: Start | None = None
 
 
 @dataclass(frozen=True, eq=False)

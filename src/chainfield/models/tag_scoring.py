@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from chainfield.data.alignment import with_tags
-from chainfield.data.unknown_tags import scorable, unknown_tokens
-from chainfield.document import Document, Span, joined_labels
+from chainfield.data.unknown_tags import UNKNOWN, scorable, unknown_tokens
+from chainfield.document import Column, Document, Span, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
 from chainfield.metrics.columns import ColumnsEvaluation
@@ -30,7 +30,7 @@ def score_tags(
             if gold.fields is not None:
                 raise gold.error("this has fields, but the model tags tokens. Score it on tokens and their tags.")
             if labels.scheme is None:
-                _add_plain_tags(gold, predicted, evaluation)
+                _add_plain_tags(gold, predicted, labels, evaluation)
                 continue
             # Tags cannot spell the spans inside others, so those count only against gold spans.
             if gold.is_raw or (gold.spans and gold.text == predicted.text):
@@ -58,12 +58,14 @@ def _add_records(gold: Document, predicted: Document, mistakes: list[int], evalu
     evaluation.wrong_records += len(set(np.searchsorted(predicted.offsets[first_tokens, 0], mistakes, "right")))
 
 
-def _add_plain_tags(gold: Document, predicted: Document, evaluation: Evaluation) -> None:
+def _add_plain_tags(gold: Document, predicted: Document, labels: LabelSet, evaluation: Evaluation) -> None:
     if gold.is_raw:
         raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
     right, found = joined_labels([gold]), joined_labels([predicted])
-    evaluation.add(right, found, gold.sentence_bounds)
-    wrong = np.flatnonzero(right.numbered_by(found.values) != found.codes)
+    is_known = right.numbered_by([] if UNKNOWN in labels.names else [UNKNOWN]) < 0
+    known_right, known_found = (Column(tags.values, tags.codes[is_known]) for tags in (right, found))
+    evaluation.add(known_right, known_found, np.append(0, np.cumsum(is_known))[gold.sentence_bounds])
+    wrong = np.flatnonzero(is_known & (right.numbered_by(found.values) != found.codes))
     _add_records(gold, predicted, predicted.offsets[wrong, 0].tolist(), evaluation)
     for token in wrong.tolist():
         mistake = evaluation.mistakes.kinds[f"{right[token]} taken for {found[token]}"]

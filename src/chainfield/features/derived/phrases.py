@@ -113,6 +113,11 @@ class Phrases:
         """Whether every phrase and pattern has a kind."""
         return all(self.table.fields["kind"][:-1].used_values()) and all(pattern.kind for pattern in self.patterns)
 
+    def followed_by(self, other: "Phrases") -> "Phrases":
+        """Both lists as one. A phrase that is in both has its kind from this one."""
+        reach = max(self.most_tokens, other.most_tokens), max(self.most_characters, other.most_characters)
+        return Phrases(self.table.followed_by(other.table), *reach, self.patterns + other.patterns)
+
     def matches(self, letters: Letters) -> Iterator[Matches]:
         """For each length in tokens, where phrases of the list stand."""
         for length, starts, fingerprints in letters.runs(self.most_tokens, self.most_characters):

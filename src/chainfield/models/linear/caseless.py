@@ -20,6 +20,7 @@ from chainfield.features.sources.templates import TemplateSource
 from chainfield.labels import TokenSpans
 from chainfield.models.interface import Head, Scores
 from chainfield.models.linear import crf, model
+from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import ChainProblem, fit_linear_model
 from chainfield.models.options import Options
@@ -86,18 +87,25 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     # A pattern reads the text itself, of which the second set gets only the words.
     if any(listed.patterns for listed in phrases.values()):
         return ordinary
-    if training.labels.scheme is None or not _capitals_mark_spans(training.documents, run):
+    if (start := training.start) is not None:
+        # Weights from the new data alone would hide all that the earlier model knows from such text.
+        if _PART not in start.contents.settings:
+            return ordinary
+        start = replace(start, contents=start.contents.part(_PART))
+    elif training.labels.scheme is None or not _capitals_mark_spans(training.documents, run):
         return ordinary
 
     run.progress.say("training once more, for text with no letter case")
     quiet_run = Run(run.threads, run.ranks)
-    copy = replace(training, documents=list(map(_in_one_case, training.documents)))
+    copy = replace(training, documents=list(map(_in_one_case, training.documents)), start=start)
     file = TemplateFile(caseless_templates(copy.documents[0], training.summary), False)
     word_lists = {name: listed for name, listed in phrases.items() if name != SPAN}
     untrained, examples = crf.training_examples(copy, file, Options(), quiet_run, word_lists)
     recipe, transitions = crf.recipe_for(training.labels, options), ordinary.weights[0].transitions
     fixed = replace(constraints, transitions=constraints.transitions + recipe.temperature * transitions)
     problem = ChainProblem(_PART, training.labels, lambda: examples, fixed, free_transitions=False)
+    if start is not None:
+        problem = EarlierModel.of(start).as_prior_of(problem, untrained)
     caseless = fit_linear_model(untrained, [problem], recipe, quiet_run)
     return _with_caseless(ordinary, replace(caseless, weights=(replace(caseless.weights[0], transitions=transitions),)))
 

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 
-from chainfield.data.unknown_tags import partial_labels
+from chainfield.data.unknown_tags import partial_labels, with_unknown_marked
 from chainfield.document import Column, joined_bounds, joined_labels
 from chainfield.errors import ChainfieldError
 from chainfield.features.crfpp import TemplateFile, read_template
@@ -18,6 +18,7 @@ from chainfield.features.templates import Templates
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
 from chainfield.linear.parts.spelling import find_parts
+from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import EdgeFeatures, LinearModel
 from chainfield.models.linear.parts import fit_with_parts
@@ -46,9 +47,12 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a CRF."""
     untrained, problem = text_problem(training, options, run)
     recipe = recipe_for(training.labels, options)
+    if training.start is not None:
+        problem = EarlierModel.of(training.start).as_prior_of(replace(problem, free_transitions=True), untrained)
     if training.inner is not None:
         return _fit_nested(untrained, problem, training.inner, training, recipe, run)
-    if options.linear.template is None and (members := find_parts(training.labels)) is not None:
+    may_have_parts = options.linear.template is None and training.start is None and training.unknown is None
+    if may_have_parts and (members := find_parts(training.labels)) is not None:
         return fit_with_parts(untrained, problem, members, recipe, run)
     return fit_linear_model(untrained, [problem], recipe, run)
 
@@ -87,11 +91,19 @@ def training_examples(
     gold = Column(list(labels.names), labels.encode(joined_labels(documents), bounds))
     folds = Folds.of(training.summary.shard_sizes, run.ranks.rank, run.ranks.concatenate)
 
-    list_files = {f"lexicon{number}": path for number, path in enumerate(options.linear.lexicon_files, 1)}
+    earlier = training.start and EarlierModel.of(training.start)
+    ready_lists = (earlier.word_lists if earlier else {}) | (ready_lists or {})
+    numbered_files = enumerate(options.linear.lexicon_files, len(ready_lists) + 1)
+    list_files = {f"lexicon{number}": path for number, path in numbered_files}
     word_lists = {name: read_phrases(path, options.input.encoding) for name, path in list_files.items()}
-    word_lists |= ready_lists or {}
+    word_lists |= ready_lists
     templates = [*file.unigrams, *(one for name in word_lists for one in list_templates(name, documents[0].unit))]
-    source, columns = TemplateSource.learn(templates, documents, gold, word_lists, folds)
+    if earlier:
+        templates = list(dict.fromkeys([*earlier.source.templates.templates, *templates]))
+    known = gold if training.unknown is None else with_unknown_marked(gold, training.unknown)
+    source, columns = TemplateSource.learn(templates, documents, known, word_lists, folds)
+    if earlier:
+        source, columns = earlier.with_its_tables(source, columns, documents)
     for name, path in list_files.items():
         if not any(run.ranks.gather(columns[f"{name}.place"].values != [NO_MATCH])):
             problem = "nothing in this list is in the training data, so the model cannot learn to use it."

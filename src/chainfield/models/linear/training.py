@@ -54,6 +54,7 @@ class ChainProblem:
     constraints: Constraints | None  # the paths that training sums over; None for all
     free_transitions: Array | bool = True  # (K, K) bool, or one value for all: the transitions that have a weight
     adjust_pairs: Callable[[Pairs, Examples], Pairs] = lambda pairs, examples: pairs
+    prior: Weights | None = None  # an earlier model's: training starts there, and the penalties pull toward it
 
 
 def fit_linear_model(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
@@ -84,7 +85,7 @@ def _fit_only_chain(untrained: LinearModel, problems: Sequence[ChainProblem], re
     is_slow = any(part.source.is_slow for part in untrained.dense)
 
     def observe(step: Iteration, weights: Callable[[], Weights]) -> None:
-        model = None if is_slow else lambda: untrained.with_weights([_cooled(weights(), recipe)])
+        model = None if is_slow else lambda: untrained.with_weights([_divided(weights(), recipe.temperature)])
         run.progress.step(step.number, step.objective, model)
 
     result = _fit_chain(problems[0], recipe, run, observe)
@@ -110,8 +111,9 @@ def _fit_chains(untrained: LinearModel, problems: Sequence[ChainProblem], recipe
 
 def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observer | None) -> Fit:
     examples, settings, threads = problem.examples(), recipe.settings, thread_count(run.threads)
+    prior = problem.prior and _divided(problem.prior, 1 / recipe.temperature)
     pairs = problem.adjust_pairs(
-        choose_pairs(examples, recipe.every_pair, settings, threads, ranks=run.ranks), examples
+        choose_pairs(examples, recipe.every_pair, settings, threads, start=prior, ranks=run.ranks), examples
     )
     edge_pairs = choose_edge_pairs(examples, recipe.every_pair, settings, threads, ranks=run.ranks)
     if observe is not None:
@@ -134,16 +136,16 @@ def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observe
         loss=loss,
         loss_noise=loss_noise,
         observe=observe,
+        start=prior,
+        start_is_prior=prior is not None,
         edge_pairs=edge_pairs,
         ranks=run.ranks,
         reproducible=recipe.reproducible,
         checkpoint=run.checkpoint,
     )
-    return replace(result, weights=_cooled(result.weights, recipe))
+    return replace(result, weights=_divided(result.weights, recipe.temperature))
 
 
-def _cooled(weights: Weights, recipe: Recipe) -> Weights:
-    """The weights divided by the recipe's temperature."""
-    scale, edges = recipe.temperature, weights.edges
-    edges = edges and replace(edges, values=edges.values / scale)
+def _divided(weights: Weights, scale: float) -> Weights:
+    edges = weights.edges and replace(weights.edges, values=weights.edges.values / scale)
     return replace(weights, states=weights.states / scale, transitions=weights.transitions / scale, edges=edges)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import cast
 
 from chainfield.data.alignment import RAW_SCHEME
 from chainfield.data.corpus import Origin
@@ -27,7 +28,7 @@ def check_rules(rules: Rules | None, labels: LabelSet) -> None:
         return
     if labels.column_schemes:
         raise ChainfieldError("a rule has one label, so --rules cannot fill several columns. Give --label one column.")
-    known = {name if labels.scheme is None else parse_tag(name)[1] for name in labels.names}
+    known = {_label_of(name, labels) for name in labels.names}
     twins = {name.casefold(): name for name in known}
     for label in rules.labels:
         if label not in known and (twin := twins.get(label.casefold())):
@@ -45,6 +46,17 @@ def with_rules(tagger: Tagger, rules: Rules | None) -> Tagger:
     return replace(tagger, model=model, heads=heads, origin=origin, rules=rules)
 
 
+def without_rules(tagger: Tagger) -> Tagger:
+    """The reverse of `with_rules`."""
+    if tagger.rules is None:
+        return tagger
+    model = cast(RuledModel, tagger.model)
+    labels = replace(model.labels, names=model.labels.names[: model.learnt_label_count])
+    learnt = {_label_of(name, labels) for name in labels.names}
+    origin = replace(tagger.origin, tags=tuple(tag for tag in tagger.origin.tags if _label_of(tag, labels) in learnt))
+    return replace(tagger, model=model.learnt, heads=with_labels(tagger.heads, labels), origin=origin, rules=None)
+
+
 def rules_alone(options: Options) -> Tagger:
     """A tagger of raw text that finds the matches of `--rules`, and nothing else."""
     if (kind := kind_for(options.model, DataKind.NONE)) is None:
@@ -56,3 +68,8 @@ def rules_alone(options: Options) -> Tagger:
     tokenizer = Tokenizer(options.input.unit or "word", unwraps=True, normalizes=True)
     origin = Origin(tags=(NO_SPAN,), raw_text=True, whole_texts=True, text_ends="unwrapped line")
     return with_rules(Tagger(kind.name, BlankModel(), (TagHead(labels),), tokenizer, origin), read_rules(options))
+
+
+def _label_of(tag: str, labels: LabelSet) -> str:
+    """The label that a rule would need, to give this tag."""
+    return tag if labels.scheme is None else parse_tag(tag)[1]
