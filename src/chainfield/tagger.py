@@ -15,7 +15,7 @@ from chainfield.data.alignment import token_spans
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.data.tokenize import Tokenizer
 from chainfield.data.whole_texts import refuse_data_frame, refuse_many_texts
-from chainfield.document import WORD, Document, as_document, in_batches, joined_bounds, joined_columns
+from chainfield.document import WORD, Batch, Document, as_document, in_batches, joined_bounds, joined_column
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import LabelSet
@@ -318,11 +318,11 @@ class Tagger:
         if self.rules is not None:
             cut = map(partial(self.rules.keeping_matches_whole, tokenizer=self.tokenizer), cut)
         documents = [next(cut) if document.is_raw else document for document in documents]
-        return [document if document.unit == unit else replace(document, unit=unit) for document in documents]
+        return [document if document.unit == unit else document.replace(unit=unit) for document in documents]
 
     def _chains(self, tokenised: list[Document]) -> tuple[dict[str, ChainBatch], dict[str, Scored]]:
         """By the name of their heads: the chains, and the scores of heads that follow others."""
-        documents = [document for document in tokenised if len(document)]
+        documents = Batch(filter(len, tokenised))
         if not documents:
             sizes = {head.name: len(head.labels) for head in self.heads if not head.follows_others}
             return {name: ChainBatch.from_sequences([], np.zeros((size, size))) for name, size in sizes.items()}, {}
@@ -330,10 +330,10 @@ class Tagger:
         for document in documents:
             KINDS[self.kind].check_input(document)
             self.origin.check_columns(document, columns)
-        as_read, chains, scored = list(map(self.tokenizer.for_model, documents)), {}, {}
+        as_read, chains, scored = self.tokenizer.batch_for_model(documents), {}, {}
         for number, (head, scores) in enumerate(zip(self.heads, self.model.scores(as_read), strict=True)):
             if head.follows_others:
-                words, bounds = joined_columns(as_read, [WORD])[WORD], joined_bounds(as_read)
+                words, bounds = joined_column(as_read, WORD), joined_bounds(as_read)
                 scored[head.name] = Scored(scores, words, bounds, partial(self.model.weigh, number))
             else:
                 chains[head.name] = head.chain(scores, documents)

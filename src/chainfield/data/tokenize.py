@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from chainfield.data.normalize import EditedText, normalize, normalize_with_offsets, normalize_words
 from chainfield.data.wrapping import UNSPACED, unwrapping_edits
-from chainfield.document import WORD, Column, Document
+from chainfield.document import WORD, Batch, Column, Document, joined_column
 
 _LETTER = rf"[\w--{UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
@@ -188,12 +188,15 @@ class Tokenizer:
 
     def for_model(self, document: Document) -> Document:
         """A tokenised document with its words as the model reads them."""
-        if not self.normalizes or WORD not in document.columns:
-            return document
-        words = normalize_words(document.columns[WORD], self.keeps_half_width)
-        return (
-            document if words is document.columns[WORD] else document.replace(columns=document.columns | {WORD: words})
-        )
+        return self.batch_for_model(Batch([document]))[0]
+
+    def batch_for_model(self, documents: Batch) -> Batch:
+        """As `for_model`, with each distinct word of all the documents looked at once."""
+        if not self.normalizes or WORD not in documents[0].columns:
+            return documents
+        words = joined_column(documents, WORD)
+        plain = normalize_words(words)
+        return documents if plain is words else documents.with_column(WORD, plain)
 
     @cached_property
     def atom_pattern(self) -> "regex.Pattern[str]":

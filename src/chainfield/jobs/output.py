@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from chainfield.data import formats
 from chainfield.data.alignment import token_spans
+from chainfield.data.formats.jsonl import has_own_tokens
 from chainfield.data.formats.keeping import warn_of_losses
 from chainfield.data.formats.rows import sentence_gap
 from chainfield.data.formats.text_table import TextRow
@@ -25,30 +26,33 @@ def write_tagged(
     request: formats.WriteRequest,
     output: PathLike | None,
     ranks: Ranks = ALONE,
+    is_awaited: bool = False,
 ) -> None:
     """As `write_output`, for a tagger's answers. A warning counts the spans that the format has no place for."""
-    lost = Counter[str]()
+    lost, has_spans, has_nested_spans = Counter[str](), tagger.has_spans, tagger.has_nested_spans
 
     def fitted(document: Document) -> Document:
         is_row_of_text = format in formats.TABLE_FORMATS and isinstance(document.original, TextRow)
-        if not tagger.has_spans and (format in formats.SPAN_FORMATS or is_row_of_text):
-            return replace(document, spans=token_spans(document))
-        if not tagger.has_nested_spans or format not in _HOLD_ONE_LAYER or is_row_of_text:
+        if not has_spans and (format in formats.SPAN_FORMATS or is_row_of_text):
+            has_ready_tokens = document.layout is None and (document.raw_text is None or has_own_tokens(document))
+            # JSON Lines gives such tokens their tags, and no spans.
+            return document if format == "jsonl" and has_ready_tokens else document.replace(spans=token_spans(document))
+        if not has_nested_spans or format not in _HOLD_ONE_LAYER or is_row_of_text:
             return document
         outermost = set(tagger.labels.spans(document))
         kept = [span for span in document.spans if replace(span, confidence=None) in outermost]
         lost["spans that overlap or lie inside another, which --to jsonl keeps"] += len(document.spans) - len(kept)
-        return replace(document, spans=kept)
+        return document.replace(spans=kept)
 
     request = replace(
         request,
         labelled=False,
         label=tagger.origin.request(format, None).label,
         label_columns=tagger.origin.label_columns,
-        has_spans=tagger.has_spans,
-        has_nested_spans=tagger.has_nested_spans,
+        has_spans=has_spans,
+        has_nested_spans=has_nested_spans,
     )
-    write_output(map(fitted, documents), format, request, output, ranks)
+    write_output(map(fitted, documents), format, request, output, ranks, is_awaited)
     warn_of_losses(+lost, "the output", format)
 
 
@@ -58,8 +62,12 @@ def write_output(
     request: formats.WriteRequest,
     output: PathLike | None,
     ranks: Ranks = ALONE,
+    is_awaited: bool = False,
 ) -> None:
-    """Of several ranks, each brings its own documents and the leader writes them all."""
+    """Of several ranks, each brings its own documents and the leader writes them all.
+
+    With `is_awaited`, each document goes out at once, for a caller who sends no more until it has the answer.
+    """
     if ranks.size > 1 and format in ("csv", "tsv", "labelstudio", "brat"):
         raise OutputError(f"several processes cannot write one {format} output. Pass --to jsonl or --to columns.")
     if format == "brat" and output not in (None, "-"):
@@ -70,4 +78,5 @@ def write_output(
     with open_output(output if ranks.leads else None) as stream:
         for part in parts:
             stream.write(part)
-            stream.flush()
+            if is_awaited:
+                stream.flush()

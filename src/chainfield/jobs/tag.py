@@ -81,7 +81,7 @@ def tag_files(
                     )
 
         request = formats.WriteRequest(encoding=encoding, confidence=confidence, nbest=nbest)
-        write_tagged(tagger, tagged(), target, request, output, ranks)
+        write_tagged(tagger, tagged(), target, request, output, ranks, is_awaited=STANDARD_INPUT in files)
 
 
 def read_to_tag(
