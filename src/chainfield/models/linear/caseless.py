@@ -12,7 +12,7 @@ from typing import cast
 import numpy as np
 
 from chainfield.data.normalize import fold_case
-from chainfield.document import WORD, Column, Document, joined_bounds, joined_columns, joined_labels
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, joined_columns, joined_labels
 from chainfield.features.crfpp import TemplateFile
 from chainfield.features.defaults import caseless_templates
 from chainfield.features.derived.columns import SPAN
@@ -25,10 +25,11 @@ from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import ChainProblem, fit_linear_model
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
-from chainfield.native.jit import Array
+from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.runtime.store import Contents, require
 
 _PART = "caseless"
+_CAPITALS, _SMALL_LETTERS = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +40,18 @@ class ModelWithCaseless(LinearModel):
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         is_caseless = caseless_sentences(documents)
-        if not is_caseless.any():
+        count = np.count_nonzero(is_caseless)
+        if not count:
             return super().scores(documents)
-        lengths = np.diff(joined_bounds(documents))
+        columns, bounds = joined_columns(documents, self.caseless.columns), joined_bounds(documents)
+        if count == len(is_caseless) and len(self.weights) == 1:
+            return self.caseless.scores([_in_one_case(Document(columns, bounds))])
+        lengths = np.diff(bounds)
         rows = np.repeat(is_caseless, lengths)
-        columns = joined_columns(documents, self.caseless.columns)
-        chosen = {name: Column(column.values, column.codes[rows]) for name, column in columns.items()}
+        chosen = {name: Column.of(Column(column.values, column.codes[rows])) for name, column in columns.items()}
         replacements = self.caseless.scores(
             [_in_one_case(Document(chosen, np.append(0, np.cumsum(lengths[is_caseless]))))]
         )
-        if is_caseless.all() and len(self.weights) == 1:
-            return replacements
         scores = super().scores(documents)
         scores[0].emissions[rows] = replacements[0].emissions
         return scores
@@ -70,10 +72,10 @@ class ModelWithCaseless(LinearModel):
 
 def caseless_sentences(documents: Sequence[Document]) -> Array:
     """(S,) bool: the sentences that are all in capitals, or all in small letters."""
-    words, bounds = joined_columns(documents, [WORD])[WORD], joined_bounds(documents)
-    has_capital = _sentences_with(_has_capital(words), bounds)
-    has_small = _sentences_with(np.array([word != word.upper() for word in words.values], bool)[words.codes], bounds)
-    return has_capital != has_small
+    words, bounds = joined_column(documents, WORD), as_kernel_array(joined_bounds(documents), np.int64)
+    is_caseless = np.empty(len(bounds) - 1, bool)
+    _find_one_case(_cases_of_tokens(words), bounds, is_caseless)
+    return is_caseless
 
 
 def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
@@ -132,21 +134,30 @@ def _capitals_mark_spans(documents: Sequence[Document], run: Run) -> bool:
     if documents[0].unit != "word":
         return False
     spans = TokenSpans.from_tags(joined_labels(documents), joined_bounds(documents))
-    capitals_before = np.append(0, np.cumsum(_has_capital(joined_columns(documents, [WORD])[WORD])))
+    capitals_before = np.append(0, np.cumsum(_cases_of_tokens(joined_column(documents, WORD)) & _CAPITALS))
     with_capital = np.count_nonzero(capitals_before[spans.ends] > capitals_before[spans.starts])
     return sum(run.ranks.gather(2 * int(with_capital) - len(spans.starts))) > 0
 
 
-def _has_capital(words: Column) -> Array:
-    return np.array([word != word.lower() for word in words.values], bool)[words.codes]
+def _cases_of_tokens(words: Column) -> Array:
+    """(N,) int64: which of _CAPITALS and _SMALL_LETTERS each token has, as bits."""
+    return np.fromiter(map(_cases_in, words.values), np.int64, len(words.values))[words.codes]
 
 
-def _sentences_with(is_marked: Array, bounds: Array) -> Array:
-    return np.diff(np.append(0, np.cumsum(is_marked))[bounds]) > 0
+def _cases_in(word: str) -> int:
+    return (_CAPITALS if word != word.lower() else 0) | (_SMALL_LETTERS if word != word.upper() else 0)
+
+
+@kernel
+def _find_one_case(cases: Array, bounds: Array, is_caseless: Array) -> None:
+    for sentence in range(len(is_caseless)):
+        seen = 0
+        for token in range(bounds[sentence], bounds[sentence + 1]):
+            seen |= cases[token]
+        is_caseless[sentence] = seen in (_CAPITALS, _SMALL_LETTERS)
 
 
 def _in_one_case(document: Document) -> Document:
     words = document.columns[WORD]
-    used, codes = np.unique(words.codes, return_inverse=True)
-    folded = Column.of(fold_case(words.values[code]) for code in used.tolist())
-    return replace(document, columns=document.columns | {WORD: Column(folded.values, folded.codes[codes])})
+    folded = Column.of(map(fold_case, words.values))
+    return document.replace(columns=document.columns | {WORD: Column(folded.values, folded.codes[words.codes])})
