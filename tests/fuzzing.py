@@ -122,6 +122,10 @@ def text_targets(folder):
         read_as("webanno"),
     )
 
+    for name in ("xml", "parquet"):
+        convert(source, folder / "sample", to=name)
+        yield name, (folder / "sample").read_bytes(), read_as(name)
+
     def train_with(option):
         (folder / "tiny.conll").write_text("a x A\nb y B\nc x A\n")
         return lambda path: train(folder / "tiny.conll", max_iterations=2, threads=1, **{option: path})

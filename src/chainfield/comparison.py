@@ -54,15 +54,14 @@ def compare(
         encoding: As in `train`.
         threads: As in `train`.
     """
-    training_data, test_data = listed(training_data), listed(test_data)
+    origin = Origin(label=None if label is None else str(label))
+    training_data, test_data = listed(training_data, origin.frame_request()), listed(test_data, origin.frame_request())
     for item in [*training_data, *test_data]:
         if isinstance(item, Document):
             continue
         if item == STANDARD_INPUT or (os.path.exists(item) and not (os.path.isfile(item) or os.path.isdir(item))):
             raise InputError.at(display_name(item), None, "it can be read only once. Save it to a file first.")
-    first = next(
-        read_labelled(training_data, format, encoding, Origin(label=None if label is None else str(label))), None
-    )
+    first = next(read_labelled(training_data, format, encoding, origin), None)
     if first is not None and (first.fields is not None or first.attributes is not None):
         raise first.error(
             "only a CRF learns from fields or ready attributes. Use `train` and `eval`, or give tagged text."

@@ -5,12 +5,18 @@ class ChainfieldError(ValueError):
     """Base of every error caused by input, settings or a model file."""
 
 
+class RowSource(str):
+    """The name of an input that has rows in place of lines. They count from 0, as its users index them."""
+
+
 class InputError(ChainfieldError):
     """Data that cannot be read or used."""
 
     @classmethod
     def at(cls, source: str, line: int | None, problem: str) -> "InputError":
         """An error that names the file, and the line if it is known."""
+        if isinstance(source, RowSource) and line is not None:
+            return cls(f"{source}, row {line} (counted from 0): {problem}")
         return cls(f"{source}: {problem}" if line is None else f"{source}, line {line}: {problem}")
 
 

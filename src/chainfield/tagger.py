@@ -13,8 +13,10 @@ import numpy as np
 from chainfield.chain import ChainBatch
 from chainfield.data.alignment import token_spans
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
+from chainfield.data.formats.frames import Frame, is_frame, read_frame
+from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.data.tokenize import Tokenizer
-from chainfield.data.whole_texts import refuse_data_frame, refuse_many_texts
+from chainfield.data.whole_texts import refuse_many_texts
 from chainfield.document import WORD, Batch, Document, as_document, in_batches, joined_bounds, joined_column
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
@@ -114,7 +116,7 @@ class Tagger:
 
     def tag_all(
         self,
-        texts: Iterable[str | Sequence[str] | Document],
+        texts: Iterable[str | Sequence[str] | Document] | Frame,
         *,
         spans: bool = True,
         confidence: bool = False,
@@ -126,14 +128,18 @@ class Tagger:
 
         Args:
             texts: Each is what `tag` takes. They are read a batch at a time, so there may be any number.
+                Or a data frame or `Dataset`, with a column `text` or `tokens`.
             spans: False skips making Span objects, which saves time where only tags are needed.
             confidence: As in `tag`.
             min_confidence: As in `tag`.
             nbest: As in `tag`.
             threads: By default, one a core.
         """
-        refuse_data_frame(texts)
-        documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
+        documents: Iterable[Document]
+        if is_frame(texts):
+            documents = read_frame(texts, self.origin.frame_request(labelled=False))
+        else:
+            documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
         for _, [tagged] in self._tag_batches(documents, [Wanted(spans, confidence, nbest, min_confidence)], threads):
             yield from tagged
 
@@ -173,6 +179,7 @@ class Tagger:
         data: Data,
         *,
         format: str | None = None,
+        tag_names: TagNames | None = None,
         encoding: str | None = None,
         threads: int | None = None,
         fields: PathLike | None = None,
@@ -185,8 +192,9 @@ class Tagger:
         """Score the tagger on labelled data. A character span must match exactly as it is given.
 
         Args:
-            data: A file, a Document, or a list of either. With `fields`, scans or their folders.
+            data: A file, a Document, a data frame, a `Dataset`, or a list. With `fields`, scans or their folders.
             format: That of the files, where their extension does not say it.
+            tag_names: As in `train`. By default, those that training was given.
             encoding: That of the files, where it is not UTF-8.
             threads: By default, one a core.
             fields: For a model of fields, the table of the scans' true values.
@@ -200,7 +208,8 @@ class Tagger:
             for flag, value in {"--fields": fields, "--ocr": ocr, "--lang": lang, "--ignore-case": ignore_case}.items():
                 if value:
                     raise ChainfieldError(f"{flag} applies only to a model of fields. Leave it out.")
-            documents = read_labelled(data, format, encoding, self.origin)
+            origin = replace(self.origin, tag_names=listed_tag_names(tag_names) or self.origin.tag_names)
+            documents = read_labelled(data, format, encoding, origin)
             ways = [Wanted(spans=self.has_nested_spans, min_confidence=min_confidence)]
             if trade_off and self.has_spans:
                 ways.append(Wanted(confidence=True, min_confidence=min(THRESHOLDS)))

@@ -4,7 +4,14 @@ from typing import Any
 
 import click
 
-from chainfield.cli.shared import encoding_option, format_option, label_option, text_option, unit_option
+from chainfield.cli.shared import (
+    encoding_option,
+    format_option,
+    label_option,
+    tag_names_option,
+    text_option,
+    unit_option,
+)
 
 
 @click.command("convert")
@@ -14,6 +21,7 @@ from chainfield.cli.shared import encoding_option, format_option, label_option, 
 @format_option
 @label_option
 @text_option
+@tag_names_option
 @unit_option
 @click.option(
     "--scheme",

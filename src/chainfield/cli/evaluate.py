@@ -14,6 +14,7 @@ from chainfield.cli.shared import (
     ocr_option,
     reading_order_option,
     span_confidence_option,
+    tag_names_option,
     threads_option,
 )
 from chainfield.runtime.files import open_output
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 @ocr_option
 @lang_option
 @format_option
+@tag_names_option
 @threads_option
 @encoding_option
 def command(model: str, file: str, as_json: bool, predictions: bool, **choices: Any) -> None:
@@ -51,11 +53,11 @@ def command(model: str, file: str, as_json: bool, predictions: bool, **choices: 
     if predictions:
         from chainfield.jobs.score import evaluate_predictions
 
-        format, encoding = choices.pop("format"), choices.pop("encoding")
+        reading = {name: choices.pop(name) for name in ("format", "tag_names", "encoding")}
         for name, value in choices.items():
             if value not in (None, False):
                 raise click.UsageError(f"--{name.replace('_', '-')} needs a model. Leave it out.")
-        evaluation = evaluate_predictions(model, file, format=format, encoding=encoding, **columns)
+        evaluation = evaluate_predictions(model, file, **reading, **columns)
     elif any(columns.values()):
         raise click.UsageError("--label and --predicted-label need --predictions. A model knows its column.")
     else:

@@ -17,6 +17,9 @@ label_option = click.option(
 text_option = click.option(
     "--text", metavar="COLUMN", help="The column of a table, or the field of a record, that holds whole texts."
 )
+tag_names_option = click.option(
+    "--tag-names", metavar="NAMES", help="For tags stored as numbers, their names from 0: O,B-PER,I-PER, or a file."
+)
 unit_option = click.option(
     "--unit", type=click.Choice(["word", "char"]), help="How to cut raw text. By default the data says."
 )

@@ -13,6 +13,7 @@ from chainfield.cli.shared import (
     lang_option,
     ocr_option,
     reading_order_option,
+    tag_names_option,
     text_option,
     threads_option,
     unit_option,
@@ -26,6 +27,7 @@ from chainfield.cli.shared import (
 @format_option
 @label_option
 @text_option
+@tag_names_option
 @unit_option
 @click.option(
     "--sentences",

@@ -5,8 +5,10 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from chainfield.data import formats
+from chainfield.data.formats.frames import Frame, is_frame, read_frame, source_of
 from chainfield.data.label_columns import names_of_columns
 from chainfield.data.summary import CorpusSummary
 from chainfield.data.unknown_tags import UNKNOWN_TAGS
@@ -15,7 +17,7 @@ from chainfield.errors import DataWarning, EmptyInputError, InputError, first_fe
 from chainfield.labels import BETWEEN_COLUMNS, OUTSIDE, is_span_tag, parse_tag
 from chainfield.runtime.files import PathLike, display_name
 
-Data = PathLike | Document | Iterable[PathLike | Document]
+Data = PathLike | Document | Frame | Iterable[PathLike | Document | Frame]
 _ONE_READER = (set(formats.TABLE_FORMATS), set(formats.RECORD_FORMATS))
 
 
@@ -26,6 +28,7 @@ class Origin:
     format: str | None = None  # None for documents made in Python
     label: str | None = None
     text: str | None = None  # the column or field of whole texts, where the user named it
+    tag_names: tuple[str, ...] = ()  # of the tags 0, 1, 2 and so on, where the user gave them
     skips_numbers: bool = False  # a first column of token numbers was left out
     column_count: int = 1  # without the label
     column_names: tuple[str, ...] = ()  # where the data had a header
@@ -69,6 +72,7 @@ class Origin:
             labelled=labelled,
             label=label,
             text=self.text,
+            tag_names=self.tag_names,
             text_is_optional=bool(self.tags),
             skips_numbers=self.skips_numbers or (bool(self.tags) and self.column_count == 1),
             encoding=encoding,
@@ -78,6 +82,10 @@ class Origin:
             text_ends=self.text_ends,
             has_spans=self.has_span_tags,
         )
+
+    def frame_request(self, labelled: bool = True) -> formats.ReadRequest:
+        """How to read a data frame or a `Dataset`, whose rows are records."""
+        return self.request("jsonl", None, labelled)
 
     def check_columns(self, document: Document, needed: Sequence[str]) -> None:
         """Refuse a document that lacks one of the `needed` columns."""
@@ -120,13 +128,18 @@ class Origin:
 
 def read_labelled(data: Data, format: str | None, encoding: str | None, origin: Origin) -> Iterator[Document]:
     """The documents of files that should be like the training data. A file with no text is an error."""
-    for item in listed(data):
+    for item in _items(data):
         if isinstance(item, Document):
             yield item
             continue
-        file_format, is_empty = formats.format_of(item, format, encoding, None if origin.tags else origin.text), True
-        tags, span_types = Counter[str](), Counter[str]()
-        for document in formats.read(item, file_format, origin.request(file_format, encoding)):
+        if isinstance(item, str | os.PathLike):
+            file_format = formats.format_of(item, format, encoding, None if origin.tags else origin.text)
+            source = display_name(item)
+            documents = formats.read(item, file_format, origin.request(file_format, encoding))
+        else:
+            source, documents = source_of(item), read_frame(item, origin.frame_request())
+        is_empty, tags, span_types = True, Counter[str](), Counter[str]()
+        for document in documents:
             if document.is_blank:
                 continue
             is_empty = False
@@ -135,9 +148,9 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
                 span_types.update(span.label for span in document.spans)
             yield document
         if is_empty:
-            remedy = "Give a file of labelled text" + (", or scans with --fields" if os.path.isdir(item) else "")
-            raise EmptyInputError.at(display_name(item), None, f"there are no tokens in it. {remedy}.")
-        origin.check_gold(tags, span_types, display_name(item))
+            remedy = "Give a file of labelled text" + (", or scans with --fields" if os.path.isdir(source) else "")
+            raise EmptyInputError.at(source, None, f"there are no tokens in it. {remedy}.")
+        origin.check_gold(tags, span_types, source)
 
 
 def listed_paths(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
@@ -148,11 +161,25 @@ def listed_paths(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return files
 
 
-def listed(data: Data) -> list[PathLike | Document]:
-    """Paths and Documents as a list, whether one was given or many."""
-    items = list(data) if isinstance(data, Iterable) and not isinstance(data, str) else [data]
+def listed(data: Data, frame_request: formats.ReadRequest | None = None) -> list[PathLike | Document]:
+    """Paths and Documents as a list, whether one was given or many. A frame gives a Document for each row."""
+    items: list[PathLike | Document] = []
+    for item in _items(data):
+        if isinstance(item, str | Document | os.PathLike):
+            items.append(item)
+        elif frame_request is not None:
+            items += read_frame(item, frame_request)
+        else:
+            raise InputError(f"{source_of(item)} cannot be read here. Save it as Parquet, or give Documents.")
+    return items
+
+
+def _items(data: Data) -> list[PathLike | Document | Frame]:
+    items: list[Any] = [data]
+    if isinstance(data, Iterable) and not isinstance(data, str) and not is_frame(data):
+        items = list(data)
     for item in items:
-        if not isinstance(item, str | Document | os.PathLike):
+        if not (isinstance(item, str | Document | os.PathLike) or is_frame(item)):
             raise InputError(
                 f"{item!r:.60} is no path and no Document. Use Document.from_text or Document.from_sentences."
             )

@@ -37,7 +37,8 @@ def refuse_many_texts(given: object) -> None:
     """Refuse a list or a data frame's column of texts, where one text or one sentence's tokens should be."""
     if isinstance(given, str):
         return
-    refuse_data_frame(given)
+    if hasattr(given, "columns") and hasattr(given, "shape"):
+        raise InputError("this is a whole data frame, and `tag` takes one text. Give the frame to `tag_all`.")
     is_column = getattr(given, "ndim", 0) == 1
     if not (is_column or isinstance(given, list | tuple)):
         return
@@ -51,9 +52,3 @@ def refuse_many_texts(given: object) -> None:
             f"{max(strings, key=len)[:40]!r} is a text, but `tag` takes a list for the tokens of one sentence. "
             "Give many texts to `tag_all`. If these are tokens, wrap them with Document.from_sentences."
         )
-
-
-def refuse_data_frame(given: object) -> None:
-    """To loop over a data frame gives its headings, which would be tagged in place of its texts."""
-    if hasattr(given, "columns") and hasattr(given, "shape"):
-        raise InputError('this is a whole data frame. Give `tag_all` its column of texts, such as frame["text"].')

@@ -15,10 +15,10 @@ from chainfield.annotation.folds import Deck
 from chainfield.annotation.result import CheckResult, CurvePoint, FoldedScore, LabelScores, pooled, scores_by_label
 from chainfield.annotation.suspects import Evidence, Suspect, ranked
 from chainfield.data import formats
-from chainfield.data.corpus import Data, listed, read_labelled
+from chainfield.data.corpus import Data, read_labelled
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError, InputError, counted
-from chainfield.jobs.train import train_shard, training_origin
+from chainfield.jobs.train import train_shard, training_items, training_origin
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.models.kinds import check_choice, trains_side_by_side
 from chainfield.models.options import Options
@@ -76,7 +76,8 @@ def check(
         raise TypeError(f"check() got an unexpected keyword argument {min(unknown)!r}")
     if not isinstance(folds, Integral) or folds < 2:
         raise ChainfieldError(f"--folds is {folds!r}. Give a whole number of 2 or more.")
-    chosen, items, progress = Options.from_keywords(options), listed(data), Progress(verbose)
+    chosen, progress = Options.from_keywords(options), Progress(verbose)
+    items = training_items(data, chosen)
     check_choice(chosen)
     if report == "-":
         raise ChainfieldError("--report needs a file of its own, such as check.html.")

@@ -6,6 +6,7 @@ from chainfield.data import formats
 from chainfield.data.alignment import as_tagged_tokens, token_spans
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.keeping import KEEP_ANY_SPANS, keep_extras, warn_of_losses
+from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.data.label_columns import names_of_columns
 from chainfield.data.summary import TextSummary
 from chainfield.data.tag_summary import TagSummary, scheme_of
@@ -26,6 +27,7 @@ def convert(
     format: str | None = None,
     label: str | None = None,
     text: str | None = None,
+    tag_names: TagNames | None = None,
     unit: str | None = None,
     scheme: str | None = None,
     encoding: str | None = None,
@@ -39,6 +41,7 @@ def convert(
         format: That of the input, where its extension does not say it.
         label: The column that holds the tags, as in `train`.
         text: The column or field that holds whole texts, as in `train`.
+        tag_names: The names of tags that are stored as numbers, as in `train`.
         unit: "word" or "char": how to cut raw text, where the new format has tokens.
         scheme: Write span tags in this scheme: IOB1, IOB2, BIOES, BILOU or BMES.
         encoding: That of the input, where it is not UTF-8.
@@ -47,12 +50,17 @@ def convert(
         raise InputError(f"there is no scheme {scheme!r}. Choose from {', '.join(SCHEME_LETTERS)}.")
     source, target = formats.format_of(path, format, encoding, text), formats.format_of("", to)
     reading = formats.ReadRequest(
-        label=label, text=text, encoding=encoding, keeps_untouched=target in ("jsonl", "doccano")
+        label=label,
+        text=text,
+        tag_names=listed_tag_names(tag_names),
+        encoding=encoding,
+        keeps_untouched=target in ("jsonl", "doccano"),
     )
     documents, lost = keep_extras(_read(path, source, reading, target), source, reading, target)
     has_spans, label_columns = True, names_of_columns(label, (tag for document in documents for tag in document.tags))
     all_raw = all(document.is_raw for document in documents)
-    writes_tags = target not in formats.SPAN_FORMATS or (target == "jsonl" and source != "segmented" and not all_raw)
+    keeps_tokens = target in ("jsonl", "parquet") and source != "segmented" and not all_raw
+    writes_tags = keeps_tokens or target not in formats.SPAN_FORMATS
     if scheme is not None and not writes_tags:
         raise InputError(f"this is written as spans in {target}, so --scheme cannot apply. Pass --to columns.")
     if all_raw and target in KEEP_ANY_SPANS and unit is not None:

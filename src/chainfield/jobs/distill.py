@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from chainfield.data.corpus import Data, listed
+from chainfield.data.formats import ReadRequest
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.features.vectors.table import VectorTable
@@ -58,8 +59,9 @@ def distill(
         verbose: Show progress on standard error, and at the end how the student compares with its teacher.
     """
     job = TrainingJob(Options.from_keywords(locals() | {"vectors": None}), threads=threads, verbose=verbose)
-    distillation = Distillation(teacher, [] if gold is None else listed(gold), vectors, cache)
-    student = distillation.train(listed(raw), job)
+    labelled, unlabelled = ReadRequest(), ReadRequest(labelled=False, text=text)
+    distillation = Distillation(teacher, [] if gold is None else listed(gold, labelled), vectors, cache)
+    student = distillation.train(listed(raw, unlabelled), job)
     assert student is not None
     job.progress().say(distillation.report)
     return replace(student, barriers=input_barriers())

@@ -68,7 +68,7 @@ def write_output(
 
     With `is_awaited`, each document goes out at once, for a caller who sends no more until it has the answer.
     """
-    if ranks.size > 1 and format in ("csv", "tsv", "labelstudio", "brat"):
+    if ranks.size > 1 and format in ("csv", "tsv", "labelstudio", "brat", "parquet", "xml"):
         raise OutputError(f"several processes cannot write one {format} output. Pass --to jsonl or --to columns.")
     if format == "brat" and output not in (None, "-"):
         formats.module_of(format).write_files(documents, output)

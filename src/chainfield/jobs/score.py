@@ -9,6 +9,7 @@ from chainfield.data.alignment import RAW_SCHEME, with_tags
 from chainfield.data.corpus import Origin, read_labelled
 from chainfield.data.formats.headings import heading_key
 from chainfield.data.formats.table_header import open_table
+from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.data.label_columns import names_of_columns
 from chainfield.data.tag_summary import scheme_of
 from chainfield.data.tokenize import Tokenizer
@@ -30,6 +31,7 @@ def evaluate_predictions(
     format: str | None = None,
     label: str | None = None,
     predicted_label: str | None = None,
+    tag_names: TagNames | None = None,
     encoding: str | None = None,
 ) -> Evaluation:
     """Do what `chainfield eval --predictions` does: score what any tool predicted.
@@ -40,11 +42,13 @@ def evaluate_predictions(
         format: That of both files, where their extensions do not say it.
         label: The column or field that holds the gold labels, as in `train`.
         predicted_label: The one that holds the predictions. By default, the one that `tag` writes.
+        tag_names: The names of tags that are stored as numbers, as in `train`.
         encoding: That of both files, where it is not UTF-8.
     """
-    right = list(read_labelled(gold, format, encoding, Origin(label=label)))
+    names = listed_tag_names(tag_names)
+    right = list(read_labelled(gold, format, encoding, Origin(label=label, tag_names=names)))
     predicted_label = predicted_label or _where_tag_writes(predictions, format, encoding, label)
-    found = list(read_labelled(predictions, format, encoding, Origin(label=predicted_label)))
+    found = list(read_labelled(predictions, format, encoding, Origin(label=predicted_label, tag_names=names)))
     if len({document.is_raw for document in [*right, *found]}) > 1:
         raise found[0].error("one file has tokens, and the other texts with spans. `convert` both to one format.")
     if right[0].is_raw:

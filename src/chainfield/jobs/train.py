@@ -9,6 +9,8 @@ import numpy as np
 
 from chainfield.data import formats
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
+from chainfield.data.formats.records import Record
+from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.document import Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, OutputError
 from chainfield.features.sources import FeatureFunction
@@ -37,6 +39,7 @@ def train(
     format: str | None = None,
     label: str | int | Sequence[str | int] | None = None,
     text: str | None = None,
+    tag_names: TagNames | None = None,
     encoding: str | None = None,
     unit: str | None = None,
     sentences: str = "auto",
@@ -73,7 +76,7 @@ def train(
     """Train a tagger. Only `data` is needed. An option that means nothing to the chosen model is refused.
 
     Args:
-        data: A labelled file, a Document, or a list of either. With `fields`, scans or their folders.
+        data: A labelled file, a Document, a data frame, a `Dataset`, or a list. With `fields`, scans or their folders.
             A model of `rules` alone needs none.
         dev: Labelled data to score on while training. A network keeps its best epoch by it.
         model: "crf", "memm", "hmm", "window", "bilstm" or "transformer".
@@ -81,6 +84,7 @@ def train(
         label: The column to learn: a CoNLL-U column, a heading, a JSON field, or a number from 0.
             Several, as a list or as in "upos,feats", give one model that fills them all.
         text: The column of a table, or the field of a record, that holds whole texts.
+        tag_names: The names of tags that are stored as numbers, from 0: a list, "O,B-PER,I-PER", or a file of them.
         encoding: That of the files, where it is not UTF-8.
         unit: "word" or "char": how to cut raw text. By default the data decides.
         sentences: Where raw text is cut into chains: at the ends of "lines", or "none" for nowhere. With "auto" it is
@@ -121,7 +125,7 @@ def train(
     if checkpoint is not None:
         check_writable(checkpoint)
     job = TrainingJob(options, dev, threads, verbose, checkpoint, checkpoint_every)
-    tagger = train_shard(listed(data), job)
+    tagger = train_shard(training_items(data, options), job)
     assert tagger is not None
     job.discard_checkpoint()
     return replace(tagger, barriers=input_barriers())
@@ -188,14 +192,22 @@ def _train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
     return train_fields(data, origin, job)
 
 
+def training_items(data: Data, options: Options) -> list[PathLike | Document]:
+    """The training data as paths and Documents."""
+    return listed(data, training_origin([], options).frame_request())
+
+
 def training_origin(items: Sequence[PathLike | Document], options: Options) -> Origin:
     """How to read the training files, before anything is known of what they hold."""
     choices = options.input
     paths = (item for item in items if not isinstance(item, Document))
+    of_files = (formats.format_of(path, choices.format, choices.encoding, choices.text) for path in paths)
+    has_rows = any(isinstance(item, Document) and isinstance(item.original, Record) for item in items)
     return Origin(
-        format=next((formats.format_of(path, choices.format, choices.encoding, choices.text) for path in paths), None),
+        format=next(of_files, "jsonl" if has_rows else None),
         label=choices.label_text,
         text=choices.text,
+        tag_names=listed_tag_names(choices.tag_names),
         # A template counts the file's columns as they stand.
         skips_numbers=options.linear.template is None,
     )

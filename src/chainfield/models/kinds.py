@@ -57,7 +57,19 @@ class ModelKind:
 
 
 _TAGGED = {DataKind.TOKENS, DataKind.BOXES}
-_READING = {"format", "label", "text", "encoding", "unit", "sentences", "reading_order", "ocr", "lang", "rules"}
+_READING = {
+    "format",
+    "label",
+    "text",
+    "tag_names",
+    "encoding",
+    "unit",
+    "sentences",
+    "reading_order",
+    "ocr",
+    "lang",
+    "rules",
+}
 _OPTIMISER = {"c1", "c2", "max_iterations"}
 _PRETRAINED = {"vectors", "encoder", "layers"}
 _LINEAR = _READING | _OPTIMISER | _PRETRAINED | {"lexicon", "features", "template", "all_possible_states"}

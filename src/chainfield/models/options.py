@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
+from chainfield.data.formats.tag_numbers import TagNames
 from chainfield.features.sources import FeatureFunction
 from chainfield.runtime.files import PathLike
 
@@ -23,6 +24,7 @@ class InputOptions:
     format: str | None = None
     label: str | int | Sequence[str | int] | None = None
     text: str | None = None
+    tag_names: TagNames | None = None
     encoding: str | None = None
     unit: str | None = None
     sentences: str = "auto"

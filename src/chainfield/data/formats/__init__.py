@@ -29,19 +29,25 @@ __all__ = [
     "excerpt",
     "format_of",
     "read",
+    "target_of",
     "write",
 ]
 
-RECORD_FORMATS, TABLE_FORMATS = ("jsonl", "doccano", "labelstudio"), ("csv", "tsv")  # each group has one reader
+# The formats of each of these two groups share one reader.
+RECORD_FORMATS = ("jsonl", "doccano", "labelstudio", "parquet")
+TABLE_FORMATS = ("csv", "tsv")
 RESULT_FORMATS = ("records", "redacted")  # only written, and only from spans
-SPAN_FORMATS = ("jsonl", "inline", "segmented", "doccano", "labelstudio", "brat", *RESULT_FORMATS)
-FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "webanno", "crfsuite", "text")
+SPAN_FORMATS = (*RECORD_FORMATS, "inline", "segmented", "xml", "brat", *RESULT_FORMATS)
+FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "webanno", "spacy", "crfsuite", "text")
 _EXTENSIONS = {
     **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bmes"], "columns"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".conllu", ".conllup", ".cupt"], "conllu"),
     ".csv": "csv",
     ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".spacy": "spacy",
+    ".xml": "xml",
     ".ann": "brat",
     ".crfsuite": "crfsuite",
 }
@@ -75,12 +81,18 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
     return _EXTENSIONS[extension]
 
 
+def target_of(output: PathLike | None, named: str | None) -> str | None:
+    """The format that the user named with `--to`, or by calling the output a Parquet file."""
+    is_parquet = output is not None and Path(output).suffix.lower() == ".parquet"
+    return "parquet" if named is None and is_parquet else named
+
+
 def read(path: PathLike, format: str | None, request: ReadRequest) -> Iterator[Document]:
     """A file's documents, as they are read."""
     format = format_of(path, format, request.encoding)
     if format in RESULT_FORMATS:
         raise InputError(f"{format} can be written, but not read. Name it with --to.")
-    if request.labelled and request.label is not None and format in ("inline", "segmented", "brat", "crfsuite"):
+    if request.labelled and request.label is not None and format in ("inline", "segmented", "xml", "brat", "crfsuite"):
         raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
     if request.text is not None and not request.text_is_optional and format not in (*RECORD_FORMATS, *TABLE_FORMATS):
         problem = f"--text applies to tables and JSON, and this is read as {format}. Leave it out, or pass --format."

@@ -1,10 +1,12 @@
 """JSON Lines: {"text", "spans"} or {"tokens", "tags"}. Every other field of a record is kept."""
 
+import base64
 import heapq
 import json
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from datetime import date, time
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,8 +22,17 @@ from chainfield.data.label_columns import as_one_cell
 from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import split_cells
 
-__all__ = ["Part", "extras", "parts_of", "read", "write"]
-ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
+__all__ = ["Part", "extras", "parts_of", "read", "records_of", "write"]
+
+
+def _as_text(value: object) -> str:
+    """For a value that came from Parquet, and that JSON has no type for."""
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=_as_text)
 
 
 class Part(NamedTuple):
@@ -108,7 +119,12 @@ def has_own_tokens(document: Document) -> bool:
 
 def write(document: Document, request: WriteRequest) -> bytes:
     """A line for each record of the document."""
-    return b"".join(encode(_record(part, request)) + b"\n" for part in parts_of(document, request))
+    return b"".join(encode(record) + b"\n" for record in records_of(document, request))
+
+
+def records_of(document: Document, request: WriteRequest) -> list[dict[str, Any]]:
+    """The document as JSON objects."""
+    return [_record(part, request) for part in parts_of(document, request)]
 
 
 def encode(value: Any) -> bytes:

@@ -11,9 +11,9 @@ from chainfield.document import Document
 from chainfield.errors import DataWarning, first_few
 
 # These can hold any character spans, so text on its way to them is never cut into tokens.
-KEEP_ANY_SPANS = (*formats.RECORD_FORMATS, *formats.RESULT_FORMATS, "brat")
-_KEEP_FEATURES = ("columns", "csv", "tsv", "jsonl", "crfsuite")
-_KEEP_OTHER_COLUMNS = ("csv", "tsv", "jsonl")
+KEEP_ANY_SPANS = (*formats.RECORD_FORMATS, *formats.RESULT_FORMATS, "brat", "xml")
+_KEEP_FEATURES = ("columns", "csv", "tsv", "jsonl", "parquet", "crfsuite")
+_KEEP_OTHER_COLUMNS = ("csv", "tsv", "jsonl", "parquet")
 _KEEP_DOCUMENT_STARTS = ("columns", "conllu", "csv", "tsv")
 _KEEP_COMMENTS = ("columns", "conllu")
 # Within each of these groups a writer is given what was read, and changes only the labels.
@@ -74,7 +74,7 @@ def _held(extras: Extras, document: Document, target: str, keeps_spans: bool, lo
         held.comments = extras.comments
     else:
         counts["comments"] = sum(map(len, extras.comments.values()))
-    if keeps_spans:
+    if keeps_spans and target != "xml":
         held.relations = extras.relations
     else:
         counts["relations"] = len(extras.relations)

@@ -23,6 +23,7 @@ from chainfield.data.formats.record_spans import (
 )
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import is_lines_record, lines_document, with_boxes
+from chainfield.data.formats.tag_numbers import named_tags
 from chainfield.data.label_columns import join_cells, listed_names
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import DataWarning, InputError
@@ -230,7 +231,8 @@ def _token_document(fields: dict[str, Any], text: str | None, tag_field: str | N
             'the record has "tokens" but no "tags". Give a tag for each token, or name their field with --label.'
         )
     names = _listed_fields(fields, tag_field) if request.labelled else []
-    tags = [Column.of(_check_strings(fields[name], name, len(tokens))) for name in names]
+    named = {name: named_tags(fields[name], request.tag_names, name) for name in names}
+    tags = [Column.of(_check_strings(values, name, len(tokens))) for name, values in named.items()]
     document = Document.from_sentences([tokens]).replace(labels=join_cells(tags) if tags else None, is_one_text=True)
     extras = fields.get("columns")
     for position, values in enumerate(extras if isinstance(extras, list) else [], 1):
@@ -249,6 +251,8 @@ def _check_strings(values: Any, name: str, count: int | None = None) -> list[str
     try:
         "".join(values).encode()
     except (TypeError, UnicodeError):
+        if values is None or (isinstance(values, list) and None in values):
+            raise InputError(f'"{name}" has a missing value. Fill it in, or remove the record.') from None
         raise InputError(f'"{name}" holds something other than valid text. Give strings, not numbers.') from None
     if not isinstance(values, list) or count not in (None, len(values)):
         raise InputError(f'"{name}" is not a list of {count}, one for each token. Make them match.')
