@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::chainfield.errors.DataWarning")
     [
         ("pos-en", "conllu", {}, 95.59),
         ("pos-ru", "conllu", {}, 89.78),
-        ("pos-cs", "conllu", {"label": "xpos"}, 84.48),
+        ("pos-cs", "conllu", {"label": "xpos"}, 87.58),
         ("ner-en", "conll", {}, 34.38),
         ("segment-zh", "txt", {"format": "segmented"}, 94.31),
     ],

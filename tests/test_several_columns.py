@@ -9,7 +9,7 @@ import pytest
 from thread_ranks import on_ranks
 
 from chainfield import Document, distill, load, tag_files, train
-from chainfield.errors import InputError
+from chainfield.errors import InputError, ModelFileError
 from chainfield.jobs.train import train_shard
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.labels import LabelSet
@@ -138,3 +138,21 @@ def test_parts_are_read_from_the_spelling(spell, part_count):
 
 def test_labels_with_nothing_in_common_are_learnt_whole():
     assert find_parts(LabelSet(tuple(chr(0x4E00 + number) for number in range(100)))) is None
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda file: file.arrays["parts/classes"].fill(-1),
+        lambda file: file.arrays.update({"parts/members": file.arrays["parts/members"][:, 1:].copy()}),
+        lambda file: file.settings["heads"][0]["labels"].update(column_schemes=[0, 0, 0]),
+    ],
+)
+def test_damaged_parts_are_refused(tagger, tmp_path, spoil):
+    tagger.save(tmp_path / "m")
+    with store.opened(tmp_path / "m") as saved:
+        contents = store.Contents(saved.settings, {name: array.copy() for name, array in saved.arrays.items()})
+    spoil(contents)
+    store.save(tmp_path / "spoilt", contents)
+    with pytest.raises(ModelFileError, match="damaged"):
+        load(tmp_path / "spoilt")

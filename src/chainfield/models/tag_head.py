@@ -74,7 +74,7 @@ class TagHead(Head):
         scheme, inner_scheme = (
             None if stored[key] is None else record(Scheme, stored[key]) for key in ("scheme", "inner_scheme")
         )
-        column_schemes = tuple(one and record(Scheme, one) for one in stored.get("column_schemes", ()))
+        column_schemes = tuple(None if one is None else record(Scheme, one) for one in stored.get("column_schemes", ()))
         labels = LabelSet(tuple(stored["names"]), scheme, inner_scheme, column_schemes)
         require(all(isinstance(name, str) for name in (settings["name"], *labels.names)), "a label is not text")
         require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
