@@ -89,3 +89,8 @@ def test_what_cannot_go_on_is_refused(people):
         train(DRUGS, from_=FIXTURES / "format1-hmm.model")
     with pytest.raises(ChainfieldError, match="--from does not apply"):
         train(DRUGS, from_=people, model="hmm")
+
+
+def test_a_new_span_with_a_stop_in_it_stays_whole(people):
+    tagger = train(PEOPLE[:1] + texts("Ask {} for it.", "ORG", ["Yahoo! Japan"] * 10), from_=people, threads=1)
+    assert found(tagger, "Ask Yahoo! Japan for it.") == [("Yahoo! Japan", "ORG")]

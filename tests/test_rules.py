@@ -112,6 +112,7 @@ def test_the_command_needs_no_data_and_the_model_can_be_scored(listing, tmp_path
     [
         ("/(a/\tX", "missing \\)"),
         ("/\\d+\tX", "not closed"),
+        ("/(?r)a/\tX", "backwards"),
         ("Oslo LOC", "stands alone"),
         ("ROME\tPER", "LOC on line 1"),
         ("/((a{999}){999}){999}/\tX", "repeats"),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from chainfield import ChainfieldError, Document, train
+from chainfield import ChainfieldError, Document, check, train
 from chainfield.data.unknown_tags import partial_labels
 from chainfield.labels import LabelSet, Scheme
 
@@ -55,3 +55,9 @@ def test_a_question_mark_is_unknown_among_plain_tags_in_training_and_scoring():
 def test_a_question_mark_that_stands_for_punctuation_is_a_tag(words, tags):
     tagger = train(Document.from_sentences([words.split()] * 3, [tags.split()] * 3))
     assert tagger.tag(words.split()).tags == tags.split()
+
+
+def test_check_suspects_no_unknown_tag():
+    tags = [["B-PER", "I-PER", "O"], ["B-PER", "I-PER", "O"], ["?", "?", "O"]] * 6
+    data = [Document.from_sentences([[f"A{n}", f"B{n}", "left"]], [one]) for n, one in enumerate(tags)]
+    assert check(data, folds=2, threads=1).suspects == []

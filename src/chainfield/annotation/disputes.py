@@ -8,7 +8,7 @@ import numpy as np
 
 from chainfield.annotation.suspects import Evidence, Problem, Reading, Suspect, context, line_of
 from chainfield.chain import ChainBatch
-from chainfield.data.unknown_tags import UNKNOWN_TAGS
+from chainfield.data.unknown_tags import UNKNOWN, UNKNOWN_TAGS
 from chainfield.document import Column, Document, Span, in_batches
 from chainfield.labels import LabelSet, TokenSpans, parse_tag
 from chainfield.models.confidence import span_probabilities
@@ -52,12 +52,25 @@ def disputed_annotations(tagger: Tagger, documents: Iterable[Document]) -> Itera
         disputed = []
         for gold, found in zip(batch, tagged, strict=True):
             disputes = list(_span_disputes(gold, found, tagger) if tagger.has_spans else _tag_disputes(gold, found))
-            if disputes:
+            if disputes := _clear_of_unknown_tags(disputes, gold, tagger):
                 disputed.append((gold, disputes))
         probabilities = iter(_probabilities(tagger, disputed).tolist())
         for gold, disputes in disputed:
             for dispute in disputes:
                 yield _evidence(gold, dispute, next(probabilities) if dispute.annotated else None)
+
+
+def _clear_of_unknown_tags(disputes: list[_Dispute], gold: Document, tagger: Tagger) -> list[_Dispute]:
+    """A tag that is marked as unknown cannot be wrong."""
+    if gold.labels is None:
+        return disputes
+    marks = UNKNOWN_TAGS if tagger.has_spans else [] if UNKNOWN in tagger.labels.names else [UNKNOWN]
+    is_unknown = gold.labels.numbered_by(marks) >= 0
+    return [
+        dispute
+        for dispute in disputes
+        if not any(is_unknown[mark.first : mark.stop].any() for mark in [dispute.annotated, *dispute.found] if mark)
+    ]
 
 
 def _tag_disputes(gold: Document, tagged: Document) -> Iterator[_Dispute]:

@@ -45,9 +45,12 @@ class Pattern:
         if _written_out_size(parts[1]) > MAX_PATTERN_SIZE:
             raise ValueError(f"its repeats come to over {MAX_PATTERN_SIZE:,} characters")
         try:
-            return regex.compile(parts[1], regex.MULTILINE | (regex.IGNORECASE if parts[2] else 0))
+            compiled = regex.compile(parts[1], regex.MULTILINE | (regex.IGNORECASE if parts[2] else 0))
         except (regex.error, RecursionError, OverflowError, KeyError) as error:
             raise ValueError(str(error)) from None
+        if compiled.flags & regex.REVERSE:
+            raise ValueError("it searches backwards")
+        return compiled
 
 
 def pattern_matches(patterns: Sequence[Pattern], documents: Sequence[Document]) -> Array:

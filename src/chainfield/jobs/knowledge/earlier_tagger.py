@@ -53,10 +53,16 @@ class EarlierTagger:
         return Start(self.tagger.model.contents(), self.tagger.heads[0], self.file_name)
 
     def tokenizer(self, suited: Tokenizer, first: Document) -> Tokenizer:
-        """Its tokeniser, in place of the one that is `suited` to the new data alone."""
+        """Its tokeniser, but that it ends no sentence where the one `suited` to the new data would not."""
         if not first.is_raw and suited.unit == "word" != self.tagger.tokenizer.unit:
             raise first.error(f"these tokens are words, but {self.file_name} tags characters. {_REMEDY}")
-        return self.tagger.tokenizer
+        earlier = self.tagger.tokenizer
+        return replace(
+            earlier,
+            cuts_at_stops=earlier.cuts_at_stops and suited.cuts_at_stops,
+            false_stops=tuple(sorted({*earlier.false_stops, *suited.false_stops})),
+            breaks=max(earlier.breaks, suited.breaks, key=["line", "paragraph", "none"].index),
+        )
 
     def labels(self, summary: TagSummary, origin: Origin, documents: Sequence[Document]) -> LabelSet:
         """Its labels, and after them those that only the new data has. Refuses data of another kind."""
