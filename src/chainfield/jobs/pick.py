@@ -14,7 +14,7 @@ from chainfield.data.formats.text import split_lines
 from chainfield.document import Document, in_batches
 from chainfield.errors import ChainfieldError, DataWarning, InputError, counted
 from chainfield.jobs.output import write_tagged
-from chainfield.jobs.tag import _input_format, _output_format, read_to_tag
+from chainfield.jobs.tag import input_format, output_format, read_to_tag
 from chainfield.native.threads import map_ahead, thread_count
 from chainfield.runtime.files import PathLike, check_writable
 from chainfield.runtime.ledger import keeping_ledger, note_input
@@ -56,7 +56,7 @@ def pick(
     if not (items := listed(data)):
         raise InputError("no file was given. Give at least one.")
     sources = [_format_of(tagger, item, format, encoding, text) for item in items]
-    target = _output_format(tagger, sources[0], to, False, 0)
+    target = output_format(tagger, sources[0], to)
     if target in formats.RESULT_FORMATS:
         raise InputError(f"{target} cannot be annotated and read back. Pass --to jsonl, or your tool's format.")
     if tagger.path is not None:
@@ -87,7 +87,7 @@ def pick(
 def _format_of(
     tagger: Tagger, item: PathLike | Document, named: str | None, encoding: str | None, text: str | None
 ) -> str:
-    return "jsonl" if isinstance(item, Document) else _input_format(tagger, item, named, encoding, text)
+    return "jsonl" if isinstance(item, Document) else input_format(tagger, item, named, encoding, text)
 
 
 def _format_of_annotated(tagger: Tagger, item: PathLike | Document) -> str:

@@ -59,8 +59,8 @@ def tag_files(
         for path in filter(None, [tagger.path, *files]):  # also those that other ranks read
             note_input(path)
         share = ranks.share(files)
-        sources = [_input_format(tagger, path, format, encoding, text) for path in share]
-        target = _output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
+        sources = [input_format(tagger, path, format, encoding, text) for path in share]
+        target = output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
@@ -93,7 +93,7 @@ def read_to_tag(
     keeps_bytes: bool = False,
 ) -> Iterator[Document]:
     """A file's documents, without any labels that it has."""
-    format = _input_format(tagger, path, format, encoding, text)
+    format = input_format(tagger, path, format, encoding, text)
     request = replace(_request(tagger, format, encoding), keeps_bytes=keeps_bytes)
     return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
 
@@ -105,7 +105,7 @@ def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadR
     return replace(plain, unit=tagger.tokenizer.unit, span_types=types, has_spans=has_spans)
 
 
-def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None, text: str | None) -> str:
+def input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: str | None, text: str | None) -> str:
     """Standard input and .txt are raw text, but for a .txt that has the shape of the training columns."""
     if named is not None or (path != STANDARD_INPUT and Path(path).suffix.lower() != ".txt"):
         return formats.format_of(path, named, encoding, text)
@@ -121,7 +121,8 @@ def _input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: s
     return "columns" if is_columns else "text"
 
 
-def _output_format(tagger: Tagger, source: str, named: str | None, confidence: bool, nbest: int) -> str:
+def output_format(tagger: Tagger, source: str, named: str | None, confidence: bool = False, nbest: int = 0) -> str:
+    """The format that the user named; else that of the input, if it has a place for the answers."""
     target = source if named is None else formats.format_of("", named)
     if named is None and (source == "text" or (source == "segmented" and tagger.tokenizer.unit == "word")):
         trained_on = tagger.origin.format
