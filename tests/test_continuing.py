@@ -94,3 +94,11 @@ def test_what_cannot_go_on_is_refused(people):
 def test_a_new_span_with_a_stop_in_it_stays_whole(people):
     tagger = train(PEOPLE[:1] + texts("Ask {} for it.", "ORG", ["Yahoo! Japan"] * 10), from_=people, threads=1)
     assert found(tagger, "Ask Yahoo! Japan for it.") == [("Yahoo! Japan", "ORG")]
+
+
+@pytest.mark.parametrize("kind", ["window", "bilstm", "transformer"])
+def test_a_network_takes_rules(kind, tmp_path):
+    pytest.importorskip("transformers")
+    (tmp_path / "rules").write_text("mill\tPLACE\n")
+    train(from_=FIXTURES / f"format1-{kind}.model", rules=tmp_path / "rules").save(tmp_path / "m")
+    assert load(tmp_path / "m").tag(["the", "mill"]).tags[1].endswith("PLACE")
