@@ -93,6 +93,8 @@ def test_nested_spans(listing):
         ("/(?<=No\\. )\\d+/\tA", "No. 5 of 6", ["5/A"]),
         ("北京\tA", "我在北京住", ["北京/A"]),
         ("\ufeff# ours\r\nphrase\tlabel\r\n\r\nO'Neil \t\t A \r\n", "O’Neil", ["O’Neil/A"]),
+        ("Our rules\nLabel\tPattern\nA\t/\\d/", "1 x", ["1/A"]),
+        ("Sony\tLABEL", "Sony", ["Sony/LABEL"]),
         ("a\tA", "", []),
     ],
 )
@@ -113,6 +115,7 @@ def test_the_command_needs_no_data_and_the_model_can_be_scored(listing, tmp_path
         ("/(a/\tX", "missing \\)"),
         ("/\\d+\tX", "not closed"),
         ("/(?r)a/\tX", "backwards"),
+        ("X\t/a+/", "where its label should"),
         ("Oslo LOC", "stands alone"),
         ("ROME\tPER", "LOC on line 1"),
         ("/((a{999}){999}){999}/\tX", "repeats"),

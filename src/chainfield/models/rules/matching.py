@@ -20,6 +20,8 @@ from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.store import Contents
 
 _LINE_BREAK = re.compile(r"[\n\r\x85\u2028\u2029]")
+_TEXT_HEADING = re.compile(r"(phrase|pattern|regex|rule|text|term|word)s?", re.IGNORECASE)
+_LABEL_HEADING = re.compile(r"(label|tag|type|kind)s?", re.IGNORECASE)
 _FORM = "Give a phrase or a /regex/, a tab, and a label."
 
 
@@ -81,15 +83,27 @@ class Rules:
         return cls(Phrases.restore("phrases", contents.settings, contents))
 
 
+def _below_header(entries: list[Entry]) -> list[Entry]:
+    """Where the columns have headings, the rows under those, each with its label second."""
+    for number, entry in enumerate(entries):
+        if _TEXT_HEADING.fullmatch(entry.text) and _LABEL_HEADING.fullmatch(entry.kind):
+            return entries[number + 1 :]
+        if _LABEL_HEADING.fullmatch(entry.text) and _TEXT_HEADING.fullmatch(entry.kind):
+            return [Entry(line, text, label) for line, label, text in entries[number + 1 :]]
+        if entry.text and entry.kind:
+            break
+    return entries
+
+
 def _checked(entries: list[Entry], name: str) -> Iterator[Entry]:
     """The rules, without comments and a header. Each has a label, and no phrase has two."""
-    entries = [entry for entry in entries if entry.kind or not entry.text.startswith("#")]
-    if entries and entries[0].kind.casefold() == "label":
-        entries = entries[1:]
+    entries = _below_header([entry for entry in entries if entry.kind or not entry.text.startswith("#")])
     earlier: dict[str, Entry] = {}
     for entry in entries:
         if not entry.kind or not entry.text:
             raise InputError.at(name, entry.line, f"{entry.text or entry.kind!r:.60} stands alone. {_FORM}")
+        if is_pattern(entry.kind):
+            raise InputError.at(name, entry.line, f"the pattern stands where its label should. {_FORM}")
         if is_pattern(entry.text):
             yield entry
             continue

@@ -164,8 +164,8 @@ def restore_under_rules(
     learnt_labels = replace(labels, names=labels.names[: contents.settings[_PART]["learnt_label_count"]])
     fits = heads[0].stored_as == TagHead.stored_as and learnt_labels.names and not labels.column_schemes
     require(fits and rules.phrases.has_kinds, "its rules are invalid")
-    settings = {key: value for key, value in contents.settings.items() if key != _PART}
-    arrays = {key: array for key, array in contents.arrays.items() if not key.startswith(f"{_PART}/")}
+    settings = {key: value for key, value in contents.settings.items() if key.partition("/")[0] != _PART}
+    arrays = {key: array for key, array in contents.arrays.items() if key.partition("/")[0] != _PART}
     model = RuledModel.over(
         restore(Contents(settings, arrays), with_labels(heads, learnt_labels)), learnt_labels, rules
     )
