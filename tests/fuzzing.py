@@ -131,6 +131,7 @@ def text_targets(folder):
         return lambda path: train(folder / "tiny.conll", max_iterations=2, threads=1, **{option: path})
 
     yield "template", b"# a\nU0:%x[-1,0]/%x[0,1]\nB1:%x[0,0]\nB\n", train_with("template")
+    yield "vectors", b"3 2\na 0.5 1\nb -1 2e-1\nc 0 1\n", train_with("vectors")
     yield "lexicon", b"a\tkind\nb c\n/[ab]+/\n", train_with("lexicon")
     yield "rules", b"# a\nb c\tX\n/(a|\\d{2})+/i\tY\n", lambda path: train(rules=path).tag("a b c. 12")
     yield (

@@ -188,3 +188,15 @@ def test_pytorch_is_never_imported(table):
         "assert not {'torch', 'transformers', 'huggingface_hub'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_text_with_no_capitals_has_its_own_weights_for_the_same_table(table, tmp_path):
+    def with_names(words):
+        spelled = {word.title() if TAGS[word] == "X" else word: "B-X" if TAGS[word] == "X" else "O" for word in words}
+        return tagged(list(spelled), spelled)
+
+    tagger, names = train(with_names(SEEN), vectors=table, threads=1), with_names(UNSEEN)
+    arrays = tagger.contents().arrays
+    assert "caseless/vectors.v1/weights" in arrays and "caseless/vectors.rows" not in arrays
+    tagger.save(tmp_path / "model")
+    assert load(tmp_path / "model").evaluate(tagged(UNSEEN, dict(zip(UNSEEN, names.tags, strict=True)))).accuracy > 0.95

@@ -18,7 +18,7 @@ from chainfield.jobs.teaching.texts import set_aside
 from chainfield.jobs.train import train_documents, train_to_file
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.models.kinds import check_choice
-from chainfield.models.options import Options, PretrainedOptions
+from chainfield.models.options import Options, PretrainedOptions, ScanOptions
 from chainfield.runtime.files import PathLike, is_stream
 from chainfield.runtime.ledger import input_barriers, keeping_ledger
 from chainfield.tagger import Tagger
@@ -95,7 +95,8 @@ class Distillation:
         if not raw:
             raise InputError("there is no text for the teacher to label. Give at least one file.")
         teacher = Teacher.prepare(self.teacher, job.ranks.share(raw), job.ranks.share(self.gold), job)
-        job.options = replace(job.options, pretrained=PretrainedOptions(self._table(teacher, job)))
+        scans = ScanOptions(reading_order=teacher.tagger.scan_reader.reading_order)
+        job.options = replace(job.options, pretrained=PretrainedOptions(self._table(teacher, job)), scans=scans)
         if self.cache_folder is not None:
             self._cache = CachedModel.of(teacher.tagger.model, self.cache_folder)
         texts, aside = set_aside(teacher.texts) if job.ranks.leads else (teacher.texts, [])
@@ -113,7 +114,8 @@ class Distillation:
         origin = replace(teacher.tagger.origin, tags=student.origin.tags)
         tokenizer = replace(teacher.tagger.tokenizer, normalizes=student.tokenizer.normalizes)
         segmenter = teacher.tagger.segmenter or student.segmenter
-        student = replace(student, tokenizer=tokenizer, segmenter=segmenter, origin=origin)
+        reader = replace(student.scan_reader, ocr=teacher.tagger.scan_reader.ocr, lang=teacher.tagger.scan_reader.lang)
+        student = replace(student, tokenizer=tokenizer, segmenter=segmenter, origin=origin, scan_reader=reader)
         self.report = _comparison(student, teacher.tagger, aside, labelled[0], job.threads)
         return student
 

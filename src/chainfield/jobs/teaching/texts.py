@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-import numpy as np
-
-from chainfield.document import Column, Document
+from chainfield.data.runs import sentence_runs
+from chainfield.document import Document
 
 # A text of up to so many tokens stays whole, since a word's other mentions in it are features.
 _LONGEST_TEXT = 4000
@@ -31,17 +29,9 @@ def passages(documents: Sequence[Document]) -> Iterator[Document]:
     for document in filter(len, documents):
         if document.layout is not None or document.attributes is not None:
             yield document
-            continue
-        size, bounds = (
-            min(most, _LONGEST_TEXT if document.is_one_text else _SENTENCE_RUN_TOKENS),
-            document.sentence_bounds,
-        )
-        cuts = np.unique([*bounds[bounds.searchsorted(np.arange(0, len(document), size))], len(document)])
-        for first, stop in pairwise(cuts):
-            columns = {name: Column.of(column[first:stop]) for name, column in document.columns.items()}
-            inner_bounds = np.unique(bounds[bounds.searchsorted(first) : bounds.searchsorted(stop, "right")]) - first
-            yield Document(
-                columns, inner_bounds, unit=document.unit, is_one_text=document.is_one_text, source=document.source
+        else:
+            yield from sentence_runs(
+                document, min(most, _LONGEST_TEXT if document.is_one_text else _SENTENCE_RUN_TOKENS)
             )
 
 

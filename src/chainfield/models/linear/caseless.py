@@ -23,7 +23,7 @@ from chainfield.models.linear import crf, model
 from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import ChainProblem, fit_linear_model
-from chainfield.models.options import Options
+from chainfield.models.options import Options, PretrainedOptions
 from chainfield.models.run import Run, TrainingSet
 from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.runtime.store import Contents, require
@@ -82,8 +82,10 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a CRF, and where capitals mark its spans, the caseless weights too."""
     ordinary = crf.fit(training, options, run)
     constraints = training.labels.constraints
-    # The second set has only the default features, so it could not stand in for a model that has others.
-    if constraints is None or options.linear.template is not None or len(ordinary.sources) > 1 or ordinary.dense:
+    # The second set has only the default features and vectors, so it cannot stand in for a model with others.
+    if constraints is None or options.linear.template is not None or len(ordinary.sources) > 1:
+        return ordinary
+    if options.pretrained.encoder is not None:
         return ordinary
     phrases = cast(TemplateSource, ordinary.sources[0]).derived.phrases
     # A pattern reads the text itself, of which the second set gets only the words.
@@ -102,7 +104,9 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     copy = replace(training, documents=list(map(_in_one_case, training.documents)), start=start)
     file = TemplateFile(caseless_templates(copy.documents[0], training.summary), False)
     word_lists = {name: listed for name, listed in phrases.items() if name != SPAN}
-    untrained, examples = crf.training_examples(copy, file, Options(), quiet_run, word_lists)
+    # It weighs the first set's folded table, so the model file needs no second one.
+    vectors = PretrainedOptions(ordinary.dense[0].source if ordinary.dense else None)
+    untrained, examples = crf.training_examples(copy, file, Options(pretrained=vectors), quiet_run, word_lists)
     recipe, transitions = crf.recipe_for(training.labels, options), ordinary.weights[0].transitions
     fixed = replace(constraints, transitions=constraints.transitions + recipe.temperature * transitions)
     problem = ChainProblem(_PART, training.labels, lambda: examples, fixed, free_transitions=False)

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from chainfield.data.runs import sentence_runs
 from chainfield.document import Document, in_batches
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.sources.dense import DenseSource
@@ -42,7 +43,7 @@ class DenseFeatures:
         token_count, first = sum(map(len, documents)), 0
         vectors = large_array((token_count, sum(source.width for source in sources)), "the tokens' vectors")
         with run.progress.counting("computing vectors", token_count) as advance:
-            for batch in in_batches(documents, _BATCH_TOKENS):
+            for batch in in_batches(_short_documents(documents), _BATCH_TOKENS):
                 count = sum(map(len, batch))
                 np.concatenate([source.vectors(batch) for source in sources], 1, out=vectors[first : first + count])
                 first += count
@@ -58,9 +59,11 @@ class DenseFeatures:
         # No reader lets a NUL into a text, so no other feature has such a name.
         return FingerprintIndex(fingerprint_strings([f"\0{number}" for number in range(self.vectors.shape[1])])[:, 0])
 
-    def added_to(self, features: FeatureMatrix) -> FeatureMatrix:
-        """The other features of the same tokens, numbered by `new_index`, together with the vectors."""
-        return replace(features, dense=self.vectors)
+    def added_to(self, features: FeatureMatrix, first_token: int = 0) -> FeatureMatrix:
+        """The other features of the tokens from `first_token` on, numbered by `new_index`, with their vectors."""
+        if self.vectors is None:
+            return features
+        return replace(features, dense=self.vectors[first_token : first_token + features.token_count])
 
     def untrained(self) -> tuple["DenseWeights", ...]:
         """The sources as a model holds them, with weights for no labels yet."""
@@ -101,6 +104,12 @@ class DenseWeights:
         """The reverse of `stored`."""
         source = stored_class(DENSE_SOURCES, settings["type"]).restore(settings, contents)
         return cls(source, contents.array(f"{source.stored_as}/weights", np.float64, source.width, label_count))
+
+
+def _short_documents(documents: Sequence[Document]) -> Iterator[Document]:
+    """A file of sentences is cut up, so that progress can be shown. A text stays whole, as it does in tagging."""
+    for document in filter(len, documents):
+        yield from [document] if document.is_one_text else sentence_runs(document, _BATCH_TOKENS // 8)
 
 
 def _sources(documents: Sequence[Document], options: PretrainedOptions, run: Run) -> Iterator[DenseSource]:

@@ -22,7 +22,7 @@ from chainfield.native.jit import Array, kernel
 from chainfield.runtime.files import PathLike
 from chainfield.runtime.store import Contents, require
 
-_COMPONENTS, _NEIGHBOUR_COMPONENTS = 256, 64
+_COMPONENTS, _NEIGHBOUR_COMPONENTS = 512, 64
 # Longer vectors are penalised less. At this length they carry about as much as the other features.
 _LENGTH = 3.0
 # The first piece is mostly the stem. It counts this much on top of its share of the mean.

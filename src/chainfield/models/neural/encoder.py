@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from chainfield.document import Document
+from chainfield.errors import ChainfieldError
 from chainfield.features.sources.dense import DenseSource
 from chainfield.features.vectors.table import VectorTable, letters_by_script
 from chainfield.models.neural import pretrained
@@ -49,6 +50,8 @@ class EncoderSource(DenseSource):
         pretrained.subword_table(name, encoder, tokenizer).check_script(run.ranks.gather(letters_by_script(documents)))
         # Training must see the states of the weights as they will be stored.
         weights = {pretrained.PREFIX + key: weight.numpy() for key, weight in encoder.half().state_dict().items()}
+        if run.ranks.size > 1 and len(run.ranks.union([Contents(config, weights).checksum()])) > 1:
+            raise ChainfieldError("the machines' copies of the encoder differ. Give each the same files.")
         width = pretrained.vector_size(encoder.float(), layout)
         has_context = any(document.is_one_text and len(document.sentence_bounds) > 2 for document in documents)
         network = FrozenNetwork(encoder, tokenizer, layout, _CONTEXT if any(run.ranks.gather(has_context)) else 0)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -19,11 +20,11 @@ from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import fit_weights
 from chainfield.linear.weights import Weights
+from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model, with_common_features
 from chainfield.models.options import Options
 from chainfield.models.run import Run
-from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
 from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
@@ -54,9 +55,12 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
     """Learn the weights of every field."""
     names = [lesson.head.name for lesson in located.lessons]
     copies = LocatedValues.search(list(_run_together(located.scans)), names, located.reader)
-    documents, source, index = located.documents + copies.documents, UnitSource(), FingerprintIndex()
+    documents = located.documents + copies.documents
+    dense = DenseFeatures.learn(documents, options.pretrained, run)
+    source, index = UnitSource(), dense.new_index()
     features = [source.features(batch, index.add) for batch in in_batches(documents, _BATCH_TOKENS)]
     by_document = [part.sequences(n, n + 1) for part in features for n in range(len(part.offsets) - 1)]
+    by_document = list(map(dense.added_to, by_document, accumulate(map(len, documents), initial=0)))
     recipe, problems = _RECIPE.with_options(options.linear), []
     for lesson, of_copies in zip(located.lessons, copies.lessons, strict=True):
         # Copies that show only some of the values may call for another kind of chain, and then teach nothing.
@@ -70,7 +74,7 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
         problems.append(
             ChainProblem(head.name, head.labels, examples, constraints, teacher.free_transitions, teacher.pairs)
         )
-    return fit_linear_model(LinearModel((source,), index), problems, recipe, run)
+    return fit_linear_model(LinearModel((source,), index, dense=dense.untrained()), problems, recipe, run)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,12 +140,12 @@ class _Teacher:
             target, features = lesson.targets[number], self.features[number]
             assert target is not None
             is_kept = np.append(is_kept[:-1], True)  # the last token's labels say whether a value has come
-            parts.append(_of_tokens(features, is_kept))
+            parts.append(features.rows(np.flatnonzero(is_kept)))
             labels.append(target.labels[is_kept])
             weights.append(lesson.weight * (stands_for if target.is_value.any() else 1.0))
             is_other = is_kept & ~target.is_value
             if lesson.erased_weight and target.is_value.any() and is_other.any() and number % stride == 0:
-                parts.append(_of_tokens(features, is_other))
+                parts.append(features.rows(np.flatnonzero(is_other)))
                 labels.append(np.full(is_other.sum(), OUTSIDE))
                 weights.append(lesson.erased_weight)
         joined, label_count = np.concatenate(labels).astype(np.int32), len(lesson.head.labels)
@@ -171,13 +175,6 @@ def _first_tokens(target: Target, number: int) -> Array:
 
 def _widened(mask: Array, reach: int) -> Array:
     return np.convolve(mask, np.ones(2 * reach + 1))[reach:-reach] > 0
-
-
-def _of_tokens(features: FeatureMatrix, is_kept: Array) -> FeatureMatrix:
-    """Some tokens of one sequence, as a sequence."""
-    sizes = np.diff(features.starts)
-    starts = np.append(0, np.cumsum(sizes[is_kept]))
-    return FeatureMatrix(np.array([0, is_kept.sum()]), starts, features.attributes[np.repeat(is_kept, sizes)])
 
 
 def _run_together(documents: Sequence[Document]) -> Iterator[Document]:
