@@ -18,7 +18,8 @@ _WATCHER = """
 import os, subprocess, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - started, peak_bytes, usage.ru_utime + usage.ru_stime)
 sys.exit(status != 0)
 """
 
@@ -27,6 +28,7 @@ sys.exit(status != 0)
 class Run:
     seconds: float
     megabytes: float  # peak resident memory
+    processor_seconds: float
 
 
 def corpora() -> Path:
@@ -63,8 +65,8 @@ def run_process(*command: object, text: str = "", repeats: int = 1, **environmen
         if done.returncode:
             sys.exit(done.stderr)
         runs.append([float(number) for number in done.stdout.split()])
-    seconds, peak_bytes = map(statistics.median, zip(*runs, strict=True))
-    return Run(seconds, peak_bytes / 1e6)
+    seconds, peak_bytes, processor_seconds = map(statistics.median, zip(*runs, strict=True))
+    return Run(seconds, peak_bytes / 1e6, processor_seconds)
 
 
 def heading(*columns: str) -> None:
