@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, count, pairwise, repeat
 from numbers import Integral
 from pkgutil import resolve_name
@@ -84,6 +84,8 @@ class Spacing:
 class Column(Sequence[str]):
     """A string for each token, held as the distinct strings and an index into them."""
 
+    listed: list[str] | None = None  # the string of each token, until `values` or `codes` is asked for
+
     def __init__(self, values: list[str], codes: NDArray[np.int32]) -> None:
         self.values, self.codes = values, codes
 
@@ -94,11 +96,19 @@ class Column(Sequence[str]):
         codes = np.fromiter(map(numbers.__getitem__, strings), np.int32)
         return cls(list(numbers), codes)
 
+    @staticmethod
+    def of_list(strings: list[str]) -> "Column":
+        """As `of`, but numbered on first use. So the short columns of a batch are numbered once, all together."""
+        return _ListedColumn(strings)
+
     @classmethod
     def concatenate(cls, parts: Sequence["Column"]) -> "Column":
         """Columns laid end to end."""
         if len(parts) == 1:
             return parts[0]
+        lists = [part.listed for part in parts]
+        if None not in lists:
+            return cls.of(chain.from_iterable(filter(None, lists)))
         values, codes = [part.values for part in parts], [part.codes for part in parts]
         merged = cls.of(chain.from_iterable(values))
         firsts = np.cumsum([0, *map(len, values)])[:-1].repeat(list(map(len, codes)))
@@ -119,10 +129,12 @@ class Column(Sequence[str]):
         return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
 
     def __len__(self) -> int:
-        return len(self.codes)
+        listed = self.listed
+        return len(self.codes if listed is None else listed)
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.values.__getitem__, self.codes.tolist())
+        listed = self.listed
+        return map(self.values.__getitem__, self.codes.tolist()) if listed is None else iter(listed)
 
     @overload
     def __getitem__(self, index: int) -> str: ...
@@ -132,6 +144,17 @@ class Column(Sequence[str]):
         if isinstance(index, slice):
             return Column(self.values, self.codes[index])
         return self.values[self.codes[index]]
+
+
+class _ListedColumn(Column):
+    def __init__(self, strings: list[str]) -> None:
+        self.listed = strings
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("values", "codes") and (listed := self.listed) is not None:
+            numbered = Column.of(listed)
+            self.values, self.codes, self.listed = numbered.values, numbered.codes, None
+        return object.__getattribute__(self, name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,18 +205,7 @@ class Document:
     @classmethod
     def from_text(cls, text: str, spans: Iterable[Span | tuple[int, int, str]] = ()) -> "Document":
         """Raw text, with its spans if it is for training. The tagger will cut it into tokens."""
-        checked = [span if isinstance(span, Span) else Span(*span) for span in spans]
-        for span in checked:
-            if type(span.start) is bool or not all(isinstance(end, Integral) for end in (span.start, span.end)):
-                raise InputError(f"a span runs from {span.start!r} to {span.end!r}. Give whole numbers.")
-            if not 0 <= span.start <= span.end <= len(text):
-                raise InputError(
-                    f"the span {span.start}:{span.end} does not lie within the text's {len(text)} characters. "
-                    "Count code points from 0, and leave the end out of the span."
-                )
-            if not isinstance(span.label, str):
-                raise InputError(f"a span's label is {span.label!r}. Give a string.")
-        checked = [Span(one.start, one.end, one.label, one.confidence, text[one.start : one.end]) for one in checked]
+        checked = [_checked_span(span, text) for span in spans]
         return _EMPTY.replace(columns={}, spans=checked, raw_text=text, is_one_text=True, field_details={})
 
     def __len__(self) -> int:
@@ -345,6 +357,20 @@ class Document:
 _EMPTY = Document({}, np.zeros(1, np.int64))
 
 
+@lru_cache(256)
+def one_sentence(length: int) -> NDArray[np.int64]:
+    """The sentence bounds of so many tokens that are all one sentence. Documents share them."""
+    return np.array([0, length], np.int64)
+
+
+def sentence_document(tokens: list[str], tags: Column | None) -> Document:
+    """A whole text of one sentence, for a reader that has checked its tokens."""
+    columns, bounds = {WORD: Column.of_list(tokens)}, one_sentence(len(tokens))
+    return _EMPTY.replace(
+        columns=columns, sentence_bounds=bounds, labels=tags, spans=[], is_one_text=True, field_details={}
+    )
+
+
 class Batch(tuple[Document, ...]):
     """Tokenised documents that are scored together. They are laid end to end once, however many parts ask for that."""
 
@@ -353,9 +379,14 @@ class Batch(tuple[Document, ...]):
         self.columns: dict[str, Column] = {}  # those that have been joined so far
 
     def with_column(self, name: str, column: Column) -> "Batch":
-        """The documents, each with its share of a joined column in place of its own."""
-        shares = zip(self, token_rows(self), strict=True)
-        batch = Batch(document.replace(columns=document.columns | {name: column[rows]}) for document, rows in shares)
+        """The documents with a changed copy of one of their joined columns. Only those that differ are copied."""
+        before, documents = joined_column(self, name), list(self)
+        is_changed = before.numbered_by(column.values) != column.codes
+        firsts = list(accumulate(map(len, self), initial=0))
+        for number in np.unique(np.searchsorted(firsts, is_changed.nonzero()[0], "right") - 1).tolist():
+            share = column[firsts[number] : firsts[number + 1]]
+            documents[number] = self[number].replace(columns=self[number].columns | {name: share})
+        batch = Batch(documents)
         batch.columns[name] = column
         return batch
 
@@ -421,6 +452,20 @@ def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Docu
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def _checked_span(given: Span | tuple[int, int, str], text: str) -> Span:
+    span = given if isinstance(given, Span) else Span(*given)
+    if type(span.start) is bool or not all(isinstance(end, Integral) for end in (span.start, span.end)):
+        raise InputError(f"a span runs from {span.start!r} to {span.end!r}. Give whole numbers.")
+    if not 0 <= span.start <= span.end <= len(text):
+        raise InputError(
+            f"the span {span.start}:{span.end} does not lie within the text's {len(text)} characters. "
+            "Count code points from 0, and leave the end out of the span."
+        )
+    if not isinstance(span.label, str):
+        raise InputError(f"a span's label is {span.label!r}. Give a string.")
+    return Span(span.start, span.end, span.label, span.confidence, text[span.start : span.end])
 
 
 def _lists_of_strings(rows: Iterable[Sequence[str]], what: str) -> list[Sequence[str]]:

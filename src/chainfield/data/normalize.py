@@ -101,6 +101,11 @@ def normalize(text: str, keep_half_width: bool = False) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", normalize_with_offsets(text, keep_half_width).text)
 
 
+def is_plain(text: str) -> bool:
+    """Whether `normalize_with_offsets` surely has nothing to change."""
+    return text.isascii() or _UNUSUAL.search(text, concurrent=False) is None
+
+
 def normalize_with_offsets(text: str, keep_half_width: bool = False) -> EditedText:
     """The plain spelling to cut into tokens, whose offsets then lead back to `text`."""
     return EditedText(text) if text.isascii() else EditedText.of(text, _respellings(text, keep_half_width))
@@ -122,7 +127,9 @@ def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
     spellings = plain.split("\0")
     if len(spellings) != len(words.values):  # some word holds the separator
         spellings = [normalize(word, keep_half_width) for word in words.values]
-    distinct = Column.of(spelling or (word and " ") for word, spelling in zip(words.values, spellings, strict=True))
+    if "" in spellings:
+        spellings = [spelling or (word and " ") for word, spelling in zip(words.values, spellings, strict=True)]
+    distinct = Column.of(spellings)
     return Column(distinct.values, distinct.codes[words.codes])
 
 

@@ -9,6 +9,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -49,7 +50,7 @@ def as_text(cell: str) -> str:
 
 def from_text(cell: str) -> str:
     """The reverse of `as_text`."""
-    return cell[1:] if _GUARDED.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _GUARDED.match(cell) else cell
 
 
 class Row(NamedTuple):
@@ -58,6 +59,9 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
     separator: str
+
+
+_as_row = partial(tuple.__new__, Row)  # twice as quick as calling Row
 
 
 class Table:
@@ -101,7 +105,7 @@ class Table:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, strict=True)
         try:
             for cells in reader:
-                yield Row(line, cells, separator)
+                yield _as_row((line, cells, separator))
                 line = after_line + reader.line_num + 1
         except csv.Error as error:
             problem = f'the quotation marks do not match ({error}). Write a " that is text as """" in its own cell.'

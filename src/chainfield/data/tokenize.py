@@ -14,9 +14,9 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from chainfield.data.normalize import EditedText, normalize, normalize_with_offsets, normalize_words
+from chainfield.data.normalize import EditedText, is_plain, normalize, normalize_with_offsets, normalize_words
 from chainfield.data.wrapping import UNSPACED, unwrapping_edits
-from chainfield.document import WORD, Batch, Column, Document, joined_column
+from chainfield.document import WORD, Batch, Column, Document, joined_column, one_sentence
 
 _LETTER = rf"[\w--{UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
@@ -89,7 +89,8 @@ class PreparedText(NamedTuple):
     def tokenized(self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int]) -> Document:
         """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there."""
         original = self.document.text
-        bounds = np.array(sorted({0, *sentence_starts, len(tokens)}), np.int64)
+        starts = {0, *sentence_starts, len(tokens)}
+        bounds = one_sentence(len(tokens)) if len(starts) == 2 else np.array(sorted(starts), np.int64)
         if self.text != original:
             is_copy = [
                 self.text[start:end] == token for (start, end), token in zip(offsets.tolist(), tokens, strict=True)
@@ -102,7 +103,9 @@ class PreparedText(NamedTuple):
             offsets, bounds = offsets[kept], np.unique(np.searchsorted(kept, bounds))
             places = zip(kept.tolist(), offsets.tolist(), strict=True)
             tokens = [original[start:end] if is_copy[token] else tokens[token] for token, (start, end) in places]
-        return self.document.replace(columns={WORD: Column.of(tokens)}, sentence_bounds=bounds, raw_offsets=offsets)
+        return self.document.replace(
+            columns={WORD: Column.of_list(tokens)}, sentence_bounds=bounds, raw_offsets=offsets
+        )
 
 
 @dataclass(frozen=True)
@@ -168,7 +171,7 @@ class Tokenizer:
         if document.unit != self.unit:
             document = document.replace(unit=self.unit)
         text = document.text
-        if text.isascii() and text.isprintable():
+        if text.isprintable() and is_plain(text):
             return PreparedText(document, text)  # one line, in its plain spelling
         # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
         steps = [EditedText.of(text, unwrapping_edits(text) if self.unwraps and document.is_one_text else ())]

@@ -56,10 +56,8 @@ class TagHead(Head):
             rankings = iter(alternatives_of(chain, self.labels, wanted.nbest, documents))
             counts = (len(document.sentence_bounds) - 1 if len(document) else 0 for document in documents)
             answers["alternatives"] = [list(islice(rankings, count)) for count in counts]
-        return [
-            document.replace(**{name: values[number] for name, values in answers.items()})
-            for number, document in enumerate(documents)
-        ]
+        by_document = zip(documents, *answers.values(), strict=True)
+        return [document.replace(**dict(zip(answers, values, strict=True))) for document, *values in by_document]
 
     def settings(self) -> dict[str, Any]:
         return {

@@ -234,13 +234,18 @@ def _extended(headings: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
 @lru_cache(1024)
 def _number(cell: str) -> str:
     """A sentence's number, however it is spelled; empty where the cell is blank or stands for one."""
+    if cell.isascii() and cell.isdigit():
+        return cell
     plain = unicodedata.normalize("NFKC", cell).strip().lower()
     return re.sub(r"^(?:nan|n/?a|null|none)$|^sentence:? *|(?<=\d)\.0$", "", plain)
 
 
 def _column(block: _Block, position: int) -> Column:
     cells = Column.of(map(itemgetter(position), filter(None, block.rows)))
-    cleaned = Column.of(from_text(str(cell.strip(" \t") or cell)) for cell in cells.values)
+    spellings = [from_text(str(cell.strip(" \t") or cell)) for cell in cells.values]
+    if spellings == cells.values:
+        return Column(spellings, cells.codes)
+    cleaned = Column.of(spellings)
     return Column(cleaned.values, cleaned.codes[cells.codes])
 
 

@@ -25,7 +25,7 @@ from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import is_lines_record, lines_document, with_boxes
 from chainfield.data.formats.tag_numbers import named_tags
 from chainfield.data.label_columns import join_cells, listed_names
-from chainfield.document import Column, Document, column_name
+from chainfield.document import Column, Document, column_name, sentence_document
 from chainfield.errors import DataWarning, InputError
 from chainfield.runtime.files import PathLike, display_name, read_pieces
 
@@ -233,7 +233,7 @@ def _token_document(fields: dict[str, Any], text: str | None, tag_field: str | N
     names = _listed_fields(fields, tag_field) if request.labelled else []
     named = {name: named_tags(fields[name], request.tag_names, name) for name in names}
     tags = [Column.of(_check_strings(values, name, len(tokens))) for name, values in named.items()]
-    document = Document.from_sentences([tokens]).replace(labels=join_cells(tags) if tags else None, is_one_text=True)
+    document = sentence_document(tokens, join_cells(tags) if tags else None)
     extras = fields.get("columns")
     for position, values in enumerate(extras if isinstance(extras, list) else [], 1):
         document.columns[column_name(position)] = Column.of(_check_strings(values, "columns", len(tokens)))

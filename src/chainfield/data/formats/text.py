@@ -4,7 +4,7 @@ import io
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -33,14 +33,17 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     if request.labelled:
         raise InputError.at(display_name(path), None, "raw text has no labels. Name another format with --format.")
     written: deque[str] = deque()
+    source = display_name(path)
     for texts, first_line in _texts(_runs_of_lines(path, request, written), request):
-        for has_lines, group in groupby(texts, lambda text: "\n" in text):
-            alike = replace(request, by_line=True) if has_lines else request
-            run = list(group)
-            for document in documents_of([(text, []) for text in run], display_name(path), first_line, alike):
-                line_count = document.text.count("\n") + 1
-                as_written = tuple(written.popleft() for _ in range(line_count)) if written else ()
-                yield document.replace(original=TextLines(first_line, as_written), lines=np.array([first_line]))
+        for has_lines, run in groupby(texts, lambda text: "\n" in text):
+            # Lines that are no whole texts go together as one document, which is quicker.
+            is_one_text = has_lines or request.by_line
+            for text in run if is_one_text else ["\n".join(run)]:
+                line_count = text.count("\n") + 1
+                original = TextLines(first_line, tuple(written.popleft() for _ in range(line_count)) if written else ())
+                yield Document.from_text(text).replace(
+                    is_one_text=is_one_text, source=source, lines=np.array([first_line]), original=original
+                )
                 first_line += line_count
 
 
