@@ -84,7 +84,7 @@ def test_eval_scores_each_column_and_all(tagger):
     assert shown["accuracy"] == 0.25
     assert [column["accuracy"] for column in shown["columns"].values()] == [0.75, 0.5, 0.75]
     assert (shown["columns"]["NE"]["precision"], shown["columns"]["NE"]["recall"]) == (0.5, 1.0)
-    assert "all columns  accuracy  25.00%" in scores.table()
+    assert ["all", "columns", "accuracy", "25.00%"] in map(str.split, scores.table().splitlines())
 
 
 def test_the_features_of_a_token_add_up_to_its_scores(tagger):
