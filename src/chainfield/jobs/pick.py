@@ -53,7 +53,8 @@ def pick(
     """
     if not isinstance(count, Integral) or count < 1:
         raise ChainfieldError(f"-n is {count!r}. Ask for 1 text or more.")
-    if not (items := listed(data)):
+    rows = replace(tagger.origin, text=text or tagger.origin.text).frame_request(labelled=False)
+    if not (items := listed(data, rows)):
         raise InputError("no file was given. Give at least one.")
     sources = [_format_of(tagger, item, format, encoding, text) for item in items]
     target = output_format(tagger, sources[0], to)
@@ -65,7 +66,7 @@ def pick(
         check_writable(output)
 
     shortlist = Shortlist(count)
-    for item in listed(exclude):
+    for item in listed(exclude, tagger.origin.frame_request(labelled=False)):
         for document in _read(tagger, item, _format_of_annotated(tagger, item), None, None):
             shortlist.exclude(passages_of(document))
     for item, source in zip(items, sources, strict=True):

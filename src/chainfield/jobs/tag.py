@@ -60,7 +60,7 @@ def tag_files(
             note_input(path)
         share = ranks.share(files)
         sources = [input_format(tagger, path, format, encoding, text) for path in share]
-        target = output_format(tagger, ranks.gather(sources)[0][0], to, confidence, nbest)
+        target = output_format(tagger, ranks.gather(sources)[0][0], formats.target_of(output, to), confidence, nbest)
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
@@ -129,11 +129,11 @@ def output_format(tagger: Tagger, source: str, named: str | None, confidence: bo
         target = (
             trained_on if trained_on in ("inline", "segmented") else "jsonl" if tagger.origin.raw_text else "columns"
         )
-    if named is None and source == "webanno":
+    if named is None and source in ("webanno", "spacy", "parquet"):
         target = "jsonl"
     if target in formats.RESULT_FORMATS and not tagger.has_spans:
         raise InputError(f"{target} is made from spans, and this model gives each token a tag. Pass --to jsonl.")
-    has_no_scores = target in ("inline", "segmented", "crfsuite", "redacted")
+    has_no_scores = target in ("inline", "segmented", "xml", "crfsuite", "redacted")
     if (confidence and has_no_scores) or (nbest and (has_no_scores or target in ("brat", "records"))):
         if named is not None:
             raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
