@@ -1,0 +1,121 @@
+"""Wapiti's model file: a header, then patterns, labels and feature names as netstrings, then numbered weights."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chainfield.errors import LimitError, ModelFileError
+from chainfield.features.patterns.syntax import Pattern
+from chainfield.native.jit import Array
+from chainfield.runtime.files import PathLike, display_name, open_input
+from chainfield.runtime.limits import check_label_count
+from chainfield.runtime.store import require
+
+_MEMM = b"1"
+# Sums of weights must stay finite over any sequence.
+_LARGEST_WEIGHT = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class WapitiModel:
+    """What the file holds. Each feature has a block of weights, and the blocks lie end to end."""
+
+    patterns: list[Pattern]
+    labels: list[str]
+    features: list[bytes]
+    indexes: Array  # (W,) int64, rising: where the weights other than 0 lie
+    values: Array  # (W,) float64
+
+    @property
+    def last_column(self) -> int:
+        """The highest column that a pattern reads."""
+        return max((macro.column for pattern in self.patterns for macro in pattern.macros), default=0)
+
+
+def block_layout(features: list[bytes], label_count: int) -> tuple[Array, Array]:
+    """(F,) each: where each feature's K weights for labels start, and where its K·K for transitions do.
+
+    A `u` feature has only the former, a `b` only the latter, and a `*` both.
+    """
+    initials = np.array([name[:1] for name in features], "S1")
+    state_sizes = np.where(np.isin(initials, [b"u", b"*"]), label_count, 0)
+    edge_sizes = np.where(np.isin(initials, [b"b", b"*"]), label_count**2, 0)
+    edge_starts = np.cumsum(state_sizes + edge_sizes) - edge_sizes
+    return edge_starts - state_sizes, edge_starts
+
+
+def read(path: PathLike) -> WapitiModel:
+    """Read a model, with every number checked."""
+    with open_input(path) as stream:
+        content = stream.read()
+    try:
+        return _decode(io.BytesIO(content), display_name(path))
+    except (LimitError, ModelFileError):
+        raise
+    except (ValueError, OverflowError) as error:
+        problem = f"this Wapiti model is damaged ({str(error)[:200]}). Copy or train it again."
+        raise ModelFileError(f"{display_name(path)}: {problem}") from None
+
+
+def encode(model: WapitiModel) -> Iterator[bytes]:
+    """The file's bytes, a section at a time."""
+    yield b"#mdl#2#%d\n#rdr#%d/%d/0\n" % (len(model.values), len(model.patterns), model.last_column)
+    yield _netstrings([str(pattern).encode() for pattern in model.patterns])
+    for names in ([label.encode() for label in model.labels], model.features):
+        yield b"#qrk#%d\n" % len(names) + _netstrings(names)
+    weights = zip(model.indexes.tolist(), model.values.tolist(), strict=True)
+    yield "".join(f"{index}={value.hex()}\n" for index, value in weights).encode()
+
+
+def _netstrings(strings: list[bytes]) -> bytes:
+    return b"".join(b"%d:%b,\n" % (len(string), string) for string in strings)
+
+
+def _decode(stream: io.BytesIO, name: str) -> WapitiModel:
+    def header(form: bytes) -> tuple[bytes, ...]:
+        if (found := re.fullmatch(form, stream.readline().rstrip())) is None:
+            raise ValueError(f"a {form[:5].decode()} line is missing")
+        return found.groups()
+
+    def table() -> list[bytes]:
+        names = _read_netstrings(stream, int(header(rb"#qrk#(\d+)")[0]))
+        require(len(set(names)) == len(names), "a name is repeated")
+        return names
+
+    # Releases before 1.4 wrote neither the kind nor the reader's third number.
+    kind, weight_count = header(rb"#mdl#(?:([012])#)?(\d+)")
+    [pattern_count] = map(int, header(rb"#rdr#(\d+)/\d+(?:/\d+)?"))
+    if kind == _MEMM or not pattern_count:
+        problem = "is a MEMM" if pattern_count else "was trained without patterns"
+        raise ModelFileError(f"{name}: this Wapiti model {problem}. Give a CRF that was trained with --pattern.")
+    patterns = [Pattern.parse(line.decode()) for line in _read_netstrings(stream, pattern_count)]
+    labels = [label.decode() for label in table()]
+    require(labels, "it has no labels")
+    check_label_count(len(labels))
+    features = table()
+
+    lines = stream.read()
+    weights = [line.split("=") for line in lines.decode("ascii").split()]
+    require(len(weights) == int(weight_count), f"it has {len(weights):,} of its {int(weight_count):,} weights")
+    require(lines.endswith(b"\n") or not weights, "its last line is cut short")
+    indexes = np.array([int(index) for index, _ in weights], np.int64)
+    values = np.array([float.fromhex(value) if "x" in value.lower() else float(value) for _, value in weights])
+    require(np.all(np.abs(values) <= _LARGEST_WEIGHT), "a weight is not finite")
+    size = block_layout([*features, b""], len(labels))[0][-1]
+    require(np.all(np.diff(indexes, prepend=-1, append=size) > 0), "a weight is out of place")
+    return WapitiModel(patterns, labels, features, indexes, values)
+
+
+def _read_netstrings(stream: io.BytesIO, count: int) -> list[bytes]:
+    strings = []
+    for _ in range(count):
+        digits, _, rest = stream.readline().partition(b":")
+        length = int(digits) if digits.isdigit() else -1
+        if 0 <= len(rest) <= length:  # the string has a line break in it
+            rest += stream.read(length - len(rest)) + stream.readline()
+        require(length >= 0 and rest[length:].rstrip() == b",", "a name is cut short, or has a wrong length")
+        strings.append(rest[:length])
+    return strings
