@@ -62,7 +62,7 @@ def to_wapiti(names: FeatureNames, weights: Weights, labels: LabelSet) -> Iterat
         for features, places, part_values in parts:
             indexes.append(starts[features] + places)
             values.append(part_values)
-    model = wapiti_file.WapitiModel(patterns, labels.tags, list(numbers), *_summed(indexes, values))
+    model = wapiti_file.WapitiModel(patterns, _tags(labels), list(numbers), *_summed(indexes, values))
     return wapiti_file.encode(model)
 
 
@@ -82,8 +82,14 @@ def to_crfsuite(names: FeatureNames, weights: Weights, labels: LabelSet) -> Iter
         values.append(scores)
     kept_codes, kept_values = _summed(codes, values)
     pairs = Pairs.from_codes(kept_codes, len(attributes), label_count)
-    model = NamedModel(labels.tags, attributes, Weights(pairs, kept_values, _transitions(weights, labels)))
+    model = NamedModel(_tags(labels), attributes, Weights(pairs, kept_values, _transitions(weights, labels)))
     return iter([crfsuite_file.encode(model)])
+
+
+def _tags(labels: LabelSet) -> list[str]:
+    if labels.tags is None:
+        raise ChainfieldError("this model's IOB1 tags depend on their neighbours. Convert them to IOB2, and train again.")
+    return labels.tags
 
 
 def _transitions(weights: Weights, labels: LabelSet) -> Array:

@@ -1,0 +1,200 @@
+"""Wapiti's templates and models, and export. The oracles are Python's `re`, CRFsuite, and Wapiti's own output."""
+
+import itertools
+import pickle
+import random
+import re
+
+import numpy as np
+import pytest
+
+from chainfield import ChainfieldError, Document, evaluate_predictions, export, load, tag_files, train
+from chainfield.document import Column
+from chainfield.features.crfpp import read_template
+from chainfield.features.patterns.expressions import Expression
+from chainfield.features.patterns.syntax import Pattern
+from chainfield.features.sources.patterns import PatternSource
+from chainfield.labels import TokenSpans
+from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
+
+# Its weights are u:a for I-X; b for I-X to O; and *:b for O, and for the step from O to B-X.
+SMALL_MODEL = (
+    b"#mdl#2#4\n#rdr#3/0/0\n9:u:%x[0,0],\n1:b,\n9:*:%X[0,0],\n#qrk#3\n3:B-X,\n3:I-X,\n1:O,\n"
+    b"#qrk#3\n3:u:a,\n1:b,\n3:*:b,\n1=0x1p+1\n8=0x1p-1\n14=0x1p+0\n21=0x1.8p+1\n"
+)
+CRFPP = "U0:%x[0,0]\nU1:%x[-1,0]/%x[1,0]\nU2:%x[-5,0]\nU3:%x[2,0]\nB\n"
+WAPITI = '*\nU:%X[0,0] # word\n*:%m[0,0,".$"]\nb:%t[-1,0,"^\\u"]\nu:%x[@-1,0]/%x[7,0]\n'
+WORDS = ["a", "B", "é", "Éa", "x_B-1", "10", "%"]
+SPELLINGS = {
+    "IOB2": [["O"], ["B-X"], ["B-X", "I-X"], ["B-Y", "I-Y", "I-Y"]],
+    "BIOES": [["O"], ["S-X"], ["B-X", "E-X"], ["B-Y", "I-Y", "E-Y"]],
+    "GROBID": [["I-<other>"], ["I-<x>"], ["I-<x>", "<x>"], ["I-<y>", "<y>", "<y>"]],
+    "plain": [["N"], ["V", "N"]],
+}
+
+
+def corpus(spelling):
+    rng = random.Random(0)
+    sentences = (itertools.chain(*rng.choices(SPELLINGS[spelling], k=3)) for _ in range(25))
+    return "\n".join("".join(f"{rng.choice(WORDS)} {tag}\n" for tag in tags) for tags in sentences)
+
+
+def new_sentences():
+    rng = random.Random(1)
+    return [rng.choices([*WORDS, "new"], k=rng.randint(1, 9)) for _ in range(150)]
+
+
+def tags_of(tagger, sentences):
+    return [list(document.labels) for document in tagger.tag_all(sentences, threads=1)]
+
+
+def test_expressions_match_as_pythons_do():
+    atoms = {"a": "a", ".": ".", r"\d": "[0-9]", r"\U": "[^A-Z]", r"\.": r"\.", r"\p": r"[.$]", r"\$": r"\$"}
+    repeats, rng = {"": "", "*": "*?", "?": "?"}, random.Random(0)
+    values = ["".join(rng.choices("aA1.$é", k=rng.randrange(6))).encode() for _ in range(60)]
+    for _ in range(300):
+        steps = [(rng.choice(list(atoms)), rng.choice(list(repeats))) for _ in range(rng.randrange(5))]
+        start, end = rng.choice(["", "^"]), rng.choice(["", "$"])
+        ours = Expression.parse(start + "".join(map("".join, steps)) + end)
+        theirs = re.compile((start + "".join(atoms[atom] + repeats[repeat] for atom, repeat in steps) + end).encode())
+        assert ours.first_matches(values) == [found and found[0] for found in map(theirs.search, values)]
+
+
+def test_an_expression_that_would_backtrack_for_ever_is_answered():
+    assert Expression.parse("a*" * 40 + "a?" * 40 + "b").first_matches([b"a" * 5000]) == [None]
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("u%X[0,0]/%x[-1,0]", ["uab/_x-1", "uÉ/Ab"]),
+        ("u%x[-5,0]%x[5,0]", ["u_x-#_x+4", "u_x-4_x+#"]),
+        ("u%x[@1,0]%x[@-1,0]%x[@0,0]%x[@3,0]", ["uAbÉ_x-1_x+1"] * 2),
+        (r'u%t[0,0,"^\u"]%M[0,0,"\a"]', ["utruea", "ufalse"]),
+        ('u%m[1,0,"..$"]', ["uÉ", "u+1"]),
+    ],
+)
+def test_macros_give_wapitis_names(line, names):
+    source, document = PatternSource([Pattern.parse(line)]), Document.from_sentences([["Ab", "É"]])
+    assert list(source.named_features(document, range(2))) == [[(name, 1.0)] for name in names]
+    index = FingerprintIndex()
+    attributes = source.features([document], index.add).attributes
+    assert index.fingerprints[attributes].tolist() == fingerprint_strings(names)[:, 0].tolist()
+
+
+@pytest.mark.parametrize("line", ["u%t[0,0]", 'u%x[0,0,"a"]', 'u%m[0,0,"a**"]', 'u%t[0,0,"a]', "*%x[0,1]"])
+def test_a_bad_pattern_is_named(write, line):
+    with pytest.raises(ChainfieldError, match=r"bad\.template.*line 2"):
+        read_template(write("bad.template", f"*\n{line}"), 1)
+
+
+def test_an_opened_model_has_no_constraints_and_can_be_saved(write, tmp_path):
+    tagger = load(write("small.wapiti", SMALL_MODEL))
+    tagger.save(tmp_path / "saved")
+    for copy in (tagger, load(tmp_path / "saved"), pickle.loads(pickle.dumps(tagger))):
+        assert tags_of(copy, [["a"], ["a", "B"], ["b", "b"]]) == [["I-X"], ["I-X", "O"], ["O", "B-X"]]
+    [span] = tagger.tag(["a"], confidence=True).spans
+    assert span.confidence == pytest.approx((np.exp(2) + 1) / (np.exp(2) + 2))
+
+
+def test_a_model_that_is_cut_short_or_wrong_is_refused(write):
+    changes = [(b"21=", b"24="), (b"0x1p+1", b"nan"), (b"3:u:a", b"4:u:a"), (b"#2#", b"#1#"), (b"3:I-X", b"3:B-X")]
+    cut = [SMALL_MODEL[:size] for size in range(len(SMALL_MODEL))]
+    for content in [*cut, *(SMALL_MODEL.replace(*change) for change in changes)]:
+        with pytest.raises(ChainfieldError, match=r"bad\.wapiti"):
+            load(write("bad.wapiti", content))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("grobid-date", "wapiti/grobid-date.data"), ("extensions", "crfpp/chunking/test.data")]
+)
+def test_the_labels_are_wapitis(corpora, tmp_path, name, data):
+    folder = corpora / "formats"
+    export(folder / f"wapiti/{name}.wapiti", tmp_path / "again", to="wapiti")
+    for model in (folder / f"wapiti/{name}.wapiti", tmp_path / "again"):
+        tag_files(load(model), folder / data, tmp_path / "out", threads=1)
+        tags = [line.split()[-1] for line in (tmp_path / "out").read_text("utf-8").split("\n") if line.strip()]
+        assert tags == (folder / f"wapiti/{name}.expected").read_text("utf-8").split()
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("template", [CRFPP + "B1:%x[-1,0]\n", WAPITI], ids=["crfpp", "wapiti"])
+def test_a_model_exported_to_wapiti_has_the_same_probabilities(write, tmp_path, spelling, template):
+    tagger = train(write("a.conll", corpus(spelling)), template=write("template", template), threads=1)
+    tagger.save(tmp_path / "model")
+    export(tmp_path / "model", tmp_path / "exported", to="wapiti")
+    opened, documents = load(tmp_path / "exported"), [Document.from_sentences(new_sentences())]
+    assert opened.labels.constraints is None
+    assert np.allclose(opened.chain(documents).marginals(), tagger.chain(documents).marginals())
+    assert tags_of(opened, new_sentences()) == tags_of(tagger, new_sentences())
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_crfsuite_gives_the_tags_of_a_template(write, tmp_path, spelling):
+    pycrfsuite = pytest.importorskip("pycrfsuite")
+    template = write("template", "U0:%x[0,0]\nU1:%x[-1,0]\nU2:%x[1,0]\nB\n")
+    tagger = train(write("a.conll", corpus(spelling)), template=template, threads=1)
+    export(tagger, tmp_path / "exported", to="crfsuite")
+    peer = pycrfsuite.Tagger()
+    peer.open(str(tmp_path / "exported"))
+    for words, tags in zip(new_sentences(), tags_of(tagger, new_sentences()), strict=True):
+        windows = zip(words, ["_B-1", *words], [*words[1:], "_B+1"], strict=False)
+        assert peer.tag([[f"U{number}:{word}" for number, word in enumerate(window)] for window in windows]) == tags
+
+
+@pytest.mark.parametrize("markers", [("BOS", "EOS"), ()])
+@pytest.mark.parametrize("spelling", ["IOB2", "BIOES", "plain"])
+def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, markers, recwarn):
+    pycrfsuite = pytest.importorskip("pycrfsuite")
+
+    def attributes(words, markers):
+        tokens = [[f"w={word}", f"size={len(word)}"] for word in words]
+        for token, marker in zip((tokens[0], tokens[-1]), markers, strict=False):
+            token.append(marker)
+        return tokens
+
+    def written(name, sentences):
+        rows = (zip(tags, attributes(words, markers), strict=True) for words, tags in sentences)
+        return write(name, "\n".join("".join("\t".join([tag, *names]) + "\n" for tag, names in one) for one in rows))
+
+    sentences = [(block.split()[::2], block.split()[1::2]) for block in corpus(spelling).split("\n\n")]
+    tagger = train(written("train.crfsuite", sentences), threads=1)
+    export(tagger, tmp_path / "exported", to="crfsuite")
+    assert any("__BOS__" in str(warning.message) for warning in recwarn) == (not markers and spelling != "plain")
+    peer = pycrfsuite.Tagger()
+    peer.open(str(tmp_path / "exported"))
+    given = [(words, peer.tag(attributes(words, markers or ("__BOS__", "__EOS__")))) for words in new_sentences()]
+    tag_pairs = tagger.evaluate(written("test.crfsuite", given)).tag_pairs
+    assert all(theirs == ours for theirs, ours in tag_pairs)
+
+
+def test_what_cannot_be_exported_is_refused(write, tmp_path):
+    data, words = write("a.conll", corpus("plain")), write("words.txt", "a\n")
+    refusals = [
+        ({}, "wapiti", "cannot be exported"),
+        ({"template": write("crfpp", CRFPP), "lexicon": words}, "wapiti", "cannot be exported"),
+        ({"template": write("crfpp", CRFPP), "model": "memm"}, "crfsuite", "cannot be exported"),
+        ({"template": write("far", "U:%x[6,0]")}, "wapiti", "small letter"),
+        ({"template": write("edges", WAPITI)}, "crfsuite", "features of transitions"),
+    ]
+    for options, toolkit, message in refusals:
+        with pytest.raises(ChainfieldError, match=message):
+            export(train(data, threads=1, **options), tmp_path / "exported", to=toolkit)
+    assert not (tmp_path / "exported").exists()
+
+
+def test_grobids_tags_are_scored_as_fields(write):
+    rows = "1 I-<day> I-<day>\n2 I-<day> <day>\nof I-<month> I-<month>\nMay <month> <month>\n"
+    scores = evaluate_predictions(write("both.conll", rows))
+    assert (scores.gold_spans, scores.predicted_spans) == ({"<day>": 2, "<month>": 1}, {"<day>": 1, "<month>": 1})
+    assert scores.correct_spans == {"<month>": 1}
+    # Among other span tags, I-<day> goes on with a span as ever.
+    assert len(TokenSpans.from_tags(Column.of(["B-<day>", "I-<day>"]), np.array([0, 2])).starts) == 1
+
+
+def test_grobids_tags_keep_their_spelling_on_the_default_features(write):
+    data = write("a.conll", "1 I-<day>\n2 I-<day>\nof I-<month>\nMay <month>\n\n" * 9)
+    tagged = train(data, threads=1).tag(["1", "2", "of", "May"], confidence=True)
+    assert list(tagged.labels) == ["I-<day>", "I-<day>", "I-<month>", "<month>"]
+    assert [(span.text, span.label) for span in tagged.spans] == [("1", "<day>"), ("2", "<day>"), ("of May", "<month>")]
+    assert min(tagged.confidences) > 0.5
