@@ -148,14 +148,18 @@ def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, 
     pycrfsuite = pytest.importorskip("pycrfsuite")
 
     def attributes(words, markers):
-        tokens = [[f"w={word}", f"size={len(word)}"] for word in words]
+        # The values differ, so that no two paths tie.
+        tokens = [{f"w={word}": 1 + place**0.5, f"size={len(word)}": 1} for place, word in enumerate(words)]
         for token, marker in zip((tokens[0], tokens[-1]), markers, strict=False):
-            token.append(marker)
+            token[marker] = 1
         return tokens
+
+    def line(tag, values):
+        return tag + "".join(f"\t{name}:{value}" for name, value in values.items()) + "\n"
 
     def written(name, sentences):
         rows = (zip(tags, attributes(words, markers), strict=True) for words, tags in sentences)
-        return write(name, "\n".join("".join("\t".join([tag, *names]) + "\n" for tag, names in one) for one in rows))
+        return write(name, "\n".join("".join(itertools.starmap(line, one)) for one in rows))
 
     sentences = [(block.split()[::2], block.split()[1::2]) for block in corpus(spelling).split("\n\n")]
     tagger = train(written("train.crfsuite", sentences), threads=1)
@@ -184,8 +188,8 @@ def test_what_cannot_be_exported_is_refused(write, tmp_path):
 
 
 def test_grobids_tags_are_scored_as_fields(write):
-    rows = "1 I-<day> I-<day>\n2 I-<day> <day>\nof I-<month> I-<month>\nMay <month> <month>\n"
-    scores = evaluate_predictions(write("both.conll", rows))
+    rows = "1 I-<day>\n2 {}\nof I-<month>\nMay <month>\n"
+    scores = evaluate_predictions(write("found.conll", rows.format("<day>")), write("gold.conll", rows.format("I-<day>")))
     assert (scores.gold_spans, scores.predicted_spans) == ({"<day>": 2, "<month>": 1}, {"<day>": 1, "<month>": 1})
     assert scores.correct_spans == {"<month>": 1}
     # Among other span tags, I-<day> goes on with a span as ever.

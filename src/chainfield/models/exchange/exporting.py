@@ -145,6 +145,6 @@ def _crfsuite_marker(names: FeatureNames, side: int) -> str:
     warnings.warn(
         f"no feature marks the {token} token, where some tags are forbidden. "
         f"For CRFsuite to give the same tags, add the attribute {marker} to each sequence's {token} token.",
-        stacklevel=4,
+        stacklevel=5,
     )
     return marker
