@@ -144,7 +144,7 @@ def test_crfsuite_gives_the_tags_of_a_template(write, tmp_path, spelling):
 
 @pytest.mark.parametrize("markers", [("BOS", "EOS"), ()])
 @pytest.mark.parametrize("spelling", ["IOB2", "BIOES", "plain"])
-def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, markers, recwarn):
+def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, markers):
     pycrfsuite = pytest.importorskip("pycrfsuite")
 
     def attributes(words, markers):
@@ -163,11 +163,15 @@ def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, 
 
     sentences = [(block.split()[::2], block.split()[1::2]) for block in corpus(spelling).split("\n\n")]
     tagger = train(written("train.crfsuite", sentences), threads=1)
+    if not markers and spelling != "plain":
+        with pytest.raises(ChainfieldError, match="__BOS__"):
+            export(tagger, tmp_path / "exported", to="crfsuite")
+        return
     export(tagger, tmp_path / "exported", to="crfsuite")
-    assert any("__BOS__" in str(warning.message) for warning in recwarn) == (not markers and spelling != "plain")
     peer = pycrfsuite.Tagger()
     peer.open(str(tmp_path / "exported"))
-    given = [(words, peer.tag(attributes(words, markers or ("__BOS__", "__EOS__")))) for words in new_sentences()]
+    assert sorted(peer.labels()) == sorted(tagger.origin.tags)
+    given = [(words, peer.tag(attributes(words, markers))) for words in new_sentences()]
     tag_pairs = tagger.evaluate(written("test.crfsuite", given)).tag_pairs
     assert all(theirs == ours for theirs, ours in tag_pairs)
 

@@ -4,7 +4,6 @@ Neither knows tag schemes, so a large negative weight stands for each constraint
 or the end of a sequence, so those go to a feature that only the first token, or only the last, can have.
 """
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,7 +25,6 @@ from chainfield.features.patterns.packing import packed, unpacked
 _FORBIDDEN = -1e6
 _BEFORE, _AFTER = -1, 1
 _WAPITI_REACH = len(WAPITI_PADDING) // 2
-_CRFSUITE_MARKERS = {_BEFORE: "__BOS__", _AFTER: "__EOS__"}
 
 
 def to_wapiti(names: FeatureNames, weights: Weights, labels: LabelSet) -> Iterator[bytes]:
@@ -87,9 +85,8 @@ def to_crfsuite(names: FeatureNames, weights: Weights, labels: LabelSet) -> Iter
 
 
 def _tags(labels: LabelSet) -> list[str]:
-    if labels.tags is None:
-        raise ChainfieldError("this model's IOB1 tags depend on their neighbours. Convert them to IOB2, and train again.")
-    return labels.tags
+    """Each label as the user spells it."""
+    return list(labels.decode(np.arange(len(labels)), np.arange(len(labels) + 1)))
 
 
 def _transitions(weights: Weights, labels: LabelSet) -> Array:
@@ -141,10 +138,12 @@ def _crfsuite_marker(names: FeatureNames, side: int) -> str:
             [macro] = pattern.macros
             if macro.command == "x" and not macro.is_absolute and 0 < side * macro.row < _WAPITI_REACH:
                 return pattern.filled([f"_{'B' if names.follows_crfpp else 'x'}{macro.row:+}"])
-    token, marker = "first" if side == _BEFORE else "last", _CRFSUITE_MARKERS[side]
-    warnings.warn(
-        f"no feature marks the {token} token, where some tags are forbidden. "
-        f"For CRFsuite to give the same tags, add the attribute {marker} to each sequence's {token} token.",
-        stacklevel=5,
+    token = "first" if side == _BEFORE else "last"
+    if names.patterns:
+        remedy = f"Add the line U{token}:%x[{side},0] to the template"
+    else:
+        remedy = f"Give each sequence's {token} token an attribute such as {'__BOS__' if side == _BEFORE else '__EOS__'}"
+    raise ChainfieldError(
+        f"this model forbids some tags at the {token} token, and CRFsuite can do so only through a feature that marks "
+        f"that token. {remedy}, and train again."
     )
-    return marker
