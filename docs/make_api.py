@@ -11,7 +11,15 @@ from pkgutil import resolve_name
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "Training and tagging": ["train", "distill", "load", "Tagger", "Document", "Span"],
-    "Whole files": ["tag_files", "extract_files", "evaluate_predictions", "convert", "compare", "compile_kernels"],
+    "Whole files": [
+        "tag_files",
+        "extract_files",
+        "evaluate_predictions",
+        "convert",
+        "export",
+        "compare",
+        "compile_kernels",
+    ],
     "Annotating": [
         "check",
         "annotation.result.CheckResult",

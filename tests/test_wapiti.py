@@ -193,7 +193,9 @@ def test_what_cannot_be_exported_is_refused(write, tmp_path):
 
 def test_grobids_tags_are_scored_as_fields(write):
     rows = "1 I-<day>\n2 {}\nof I-<month>\nMay <month>\n"
-    scores = evaluate_predictions(write("found.conll", rows.format("<day>")), write("gold.conll", rows.format("I-<day>")))
+    scores = evaluate_predictions(
+        write("found.conll", rows.format("<day>")), write("gold.conll", rows.format("I-<day>"))
+    )
     assert (scores.gold_spans, scores.predicted_spans) == ({"<day>": 2, "<month>": 1}, {"<day>": 1, "<month>": 1})
     assert scores.correct_spans == {"<month>": 1}
     # Among other span tags, I-<day> goes on with a span as ever.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from chainfield.jobs.compiling import compile_kernels as compile_kernels
     from chainfield.jobs.convert import convert as convert
     from chainfield.jobs.distill import distill as distill
+    from chainfield.jobs.export import export as export
     from chainfield.jobs.extract import extract_files as extract_files
     from chainfield.jobs.pick import pick as pick
     from chainfield.jobs.score import evaluate_predictions as evaluate_predictions
@@ -48,6 +49,7 @@ _HOMES = {
     "pick": "jobs.pick",
     "evaluate_predictions": "jobs.score",
     "convert": "jobs.convert",
+    "export": "jobs.export",
     "compare": "comparison",
     "compile_kernels": "jobs.compiling",
 }

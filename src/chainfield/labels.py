@@ -1,7 +1,7 @@
 """Tag schemes: the only code that knows how tags spell spans, and which tags may follow which."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice, pairwise, repeat
@@ -18,6 +18,9 @@ SCHEME_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BIL
 _ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
 _NO_TOKENS = np.empty(0, np.int64)
 _SPAN_TAG = re.compile(r"O|[BIMELSU](?:[-_].+)?", re.IGNORECASE | re.DOTALL | re.ASCII)
+# In GROBID's scheme I-<day> opens a field, and <day> goes on with it.
+GROBID = "GROBID"
+_GROBID_TAG = re.compile(r"(?:I-)?<\S+>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,21 +90,27 @@ class TokenSpans:
 
 @dataclass(frozen=True)
 class Scheme:
-    """One of IOB1, IOB2, BIOES, BILOU and BMES, as the user spells it."""
+    """One of IOB1, IOB2, BIOES, BILOU, BMES and GROBID, as the user spells it."""
 
     name: str
     separator: str = "-"
     lowercase: bool = False
 
     def __post_init__(self) -> None:
-        if self.name not in SCHEME_LETTERS or self.separator not in ("-", "_"):
+        if self.name not in (*SCHEME_LETTERS, GROBID) or self.separator not in ("-", "_"):
             raise ValueError(f"unknown tag scheme {self.name!r}")
 
     def tag(self, role: int, span_type: str = "") -> str:
         """The tag for a role, such as BEGIN, in a span of that type."""
+        if self.name == GROBID:
+            return f"I-{span_type}" if role in (BEGIN, SINGLE) else span_type or "<other>"
         letter = ("O" + SCHEME_LETTERS[self.name])[role]
         letter = letter.lower() if self.lowercase else letter
         return f"{letter}{self.separator}{span_type}" if span_type else letter
+
+    def for_labels(self) -> "Scheme":
+        """The scheme of a model that has a label for each of these tags. A GROBID tag alone does not show its role."""
+        return Scheme("IOB2") if self.name == GROBID else self
 
     def tags_of_span(self, span_type: str, length: int, touches_previous: bool) -> list[str]:
         """The tags of one span. IOB1 marks its start only if it touches an earlier span of its type."""
@@ -141,6 +150,7 @@ class LabelSet:
     scheme: Scheme | None = None
     inner_scheme: Scheme | None = None
     column_schemes: tuple[Scheme | None, ...] = ()  # where there are several columns, that of each
+    allows_any_path: bool = False  # ill-formed ones too, as Wapiti does
 
     def __len__(self) -> int:
         return len(self.names)
@@ -163,7 +173,8 @@ class LabelSet:
         """The user's tag for each label. None where that depends on the neighbours, as in IOB1."""
         if self.scheme is None or self.scheme == self.inner_scheme:
             return Column(list(self.names), np.arange(len(self), dtype=np.int32))
-        if self.scheme.name == "IOB1" or self.inner_scheme is None or self.inner_scheme.name != "BIOES":
+        has_ends = self.inner_scheme is not None and self.inner_scheme.name == "BIOES"
+        if self.scheme.name == "IOB1" or not (has_ends or self.scheme.name == GROBID):
             return None
         return Column.of(self.scheme.tag(*parse_tag(name)) for name in self.names)
 
@@ -186,6 +197,8 @@ class LabelSet:
     @cached_property
     def constraints(self) -> Constraints | None:
         """What keeps a path well-formed; None for plain tags."""
+        if self.allows_any_path:
+            return None
         if self.inner_scheme is not None:
             return constraints_for(self.names, self.inner_scheme.name)
         spanned = [
@@ -230,6 +243,18 @@ def parse_tag(tag: str) -> tuple[int, str]:
     return (_ROLES[tag[0].upper()], tag[2:]) if is_span_tag(tag) else (INSIDE, tag)
 
 
+def are_grobid_tags(tags: Collection[str]) -> bool:
+    """Whether all the tags are like I-<day> and <day>, and some opens a field."""
+    return all(map(_GROBID_TAG.fullmatch, tags)) and any(tag.startswith("I-") for tag in tags)
+
+
+def parse_tags(tags: Collection[str]) -> list[tuple[int, str]]:
+    """`parse_tag` for all the tags of some data, which together show whether I-<day> opens a span."""
+    if are_grobid_tags(tags):
+        return [(BEGIN, tag[2:]) if tag.startswith("I-") else (INSIDE, tag) for tag in tags]
+    return [parse_tag(tag) for tag in tags]
+
+
 def constraints_for(names: Iterable[str], scheme_name: str) -> Constraints:
     """What keeps a path over these labels well-formed in a scheme."""
     names = tuple(names)
@@ -258,7 +283,7 @@ def _span_table(tags: tuple[str, ...]) -> tuple[NDArray[np.int32], list[str]]:
     The rows (4, tags) are: whether it is in a span; the type of span that it leaves open, or -1; the type that it can
     go on with, or -2; and its type.
     """
-    parsed = [parse_tag(tag) for tag in tags]
+    parsed = parse_tags(tags)
     roles, types = np.array([role for role, _ in parsed]), Column.of(span_type for _, span_type in parsed)
     left_open = np.where((roles == BEGIN) | (roles == INSIDE), types.codes, -1)
     goes_on_with = np.where((roles == INSIDE) | (roles == END), types.codes, -2)

@@ -355,14 +355,20 @@ Tagger.__module__ = "chainfield"
 
 @keeping_ledger()
 def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
-    """Open a model file that this release or an earlier one saved. No code in it is run.
+    """Open a model file that this release, an earlier one, or Wapiti saved. No code in it is run.
 
     Args:
         path: The file.
         features: The feature function that the model was trained with, if any. A model file cannot hold it.
     """
-    with store.opened(path) as contents:
-        tagger = _restore(contents)
+    if store.is_wapiti_model(path):
+        from chainfield.models.exchange.importing import open_wapiti
+
+        imported, head, origin = open_wapiti(path)
+        tagger = Tagger("crf", imported, (head,), Tokenizer(), origin)
+    else:
+        with store.opened(path) as contents:
+            tagger = _restore(contents)
     model = tagger.model.with_feature_function(features, display_name(path))
     return replace(tagger, model=model, path=os.path.abspath(path), barriers=input_barriers())
 

@@ -8,7 +8,20 @@ import warnings
 
 import click
 
-from chainfield.cli import check, compare, compile, convert, distill, evaluate, explain, extract, pick, tag, train
+from chainfield.cli import (
+    check,
+    compare,
+    compile,
+    convert,
+    distill,
+    evaluate,
+    explain,
+    export,
+    extract,
+    pick,
+    tag,
+    train,
+)
 from chainfield.cli.streams import guard_streams
 from chainfield.errors import ChainfieldError
 from chainfield.runtime.files import discard_drafts
@@ -25,6 +38,7 @@ from chainfield.runtime.version import __version__
         check.command,
         pick.command,
         convert.command,
+        export.command,
         extract.command,
         explain.command,
         compare.command,

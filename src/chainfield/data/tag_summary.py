@@ -17,12 +17,14 @@ from chainfield.document import Column, Document, joined_bounds, joined_labels
 from chainfield.errors import DataWarning, InputError
 from chainfield.labels import (
     BEGIN,
+    GROBID,
     OUTSIDE,
     SCHEME_LETTERS,
     SINGLE,
     LabelSet,
     Scheme,
     TokenSpans,
+    are_grobid_tags,
     is_span_tag,
     is_typed_span_tag,
     parse_tag,
@@ -49,7 +51,7 @@ class TagSummary:
     def of_tags(cls, tags: Column, sentence_bounds: NDArray[np.int64]) -> Self:
         """Enough of a summary to tell the scheme."""
         counts = tags.counts()
-        if not all(map(is_span_tag, counts)):
+        if not (all(map(is_span_tag, counts)) or are_grobid_tags(counts)):
             return cls(counts)
         spans = TokenSpans.from_tags(tags, sentence_bounds)
         touching = spans.touch_previous(sentence_bounds)
@@ -90,6 +92,8 @@ class TagSummary:
     def scheme(self) -> Scheme | None:
         """The scheme that the tags follow; None for plain tags, such as parts of speech."""
         tags = self.tags
+        if are_grobid_tags(tags):
+            return Scheme(GROBID)
         if not all(map(is_span_tag, tags)):
             return None
         letters = {tag[0].upper() for tag in tags} - {"O"}
@@ -112,7 +116,7 @@ class TagSummary:
             names = set(self.counts)
         else:
             self._warn_of_twins()
-            inner = replace(scheme, name="BIOES") if mark_ends else scheme
+            inner = replace(scheme, name="BIOES") if mark_ends else scheme.for_labels()
             names = {tag for shape in self.span_shapes for tag in inner.tags_of_span(*shape)}
             if any(parse_tag(tag)[0] == OUTSIDE for tag in self.counts):
                 names.add(inner.tag(OUTSIDE))

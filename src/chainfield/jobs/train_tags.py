@@ -64,14 +64,15 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     summary.check_columns([*documents, *(document for document in dev if not document.is_raw)])
     if options.linear.template is None:
         documents = list(map(summary.without_fillers, documents))
-    # A template means CRFsuite's model, which works on the user's own tags.
     if earlier:
         labels = earlier.labels(tag_summary, origin, documents)
         origin = replace(origin, tags=tuple(sorted({*origin.tags, *earlier.tagger.origin.tags})))
     elif origin.label_columns:
         documents, labels = joint_labels(documents, origin.label_columns, ranks)
     else:
-        labels = tag_summary.label_set(options.linear.template is None, RAW_SCHEME if origin.raw_text else None)
+        # A template or ready attributes mean CRFsuite's model, which works on the user's own tags.
+        marks_ends = options.linear.template is None and DataKind.ATTRIBUTES not in kind.accepts
+        labels = tag_summary.label_set(marks_ends, RAW_SCHEME if origin.raw_text else None)
     check_rules(rules, labels)
     if tokenizer.spaces == "skipped" and labels.scheme and all(parse_tag(tag)[0] != OUTSIDE for tag in labels.names):
         tokenizer = replace(tokenizer, spaces="boundary")  # every character is in a word, and no word has a space

@@ -61,7 +61,7 @@ def span_probabilities(chain: ChainBatch, labels: LabelSet, spans: TokenSpans) -
         return chain.window_probabilities(spans.starts - has_before, sizes, allowed)
 
     total = probability(np.where(alone, single, begin), None)
-    if labels.inner_scheme is not None and labels.inner_scheme.name == "IOB1":
+    if labels.allows_any_path or (labels.inner_scheme is not None and labels.inner_scheme.name == "IOB1"):
         total += probability(inside, ~(begin | inside))
     return np.minimum(total, 1.0)
 

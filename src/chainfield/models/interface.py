@@ -20,7 +20,9 @@ from chainfield.pages import FieldSpec
 from chainfield.runtime.store import Contents
 
 if TYPE_CHECKING:
+    from chainfield.features.names import FeatureNames
     from chainfield.features.vectors.table import VectorTable
+    from chainfield.linear.weights import Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +115,10 @@ class Model(ABC):
     def weigh(self, chain: int, features: Callable[[Numbering], FeatureMatrix]) -> Array:
         """(n, K): what a head's own features add to the emissions of a chain. Only a linear model can say."""
         raise NotImplementedError
+
+    def named_weights(self) -> "tuple[FeatureNames, Weights] | None":
+        """All that another toolkit needs to give the same scores. None if that is more than weights of features."""
+        return None
 
     def overview(self) -> Overview | None:
         """None for a model that has no feature weights."""

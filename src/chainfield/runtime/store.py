@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_origin, get_type_hints
 
@@ -111,6 +111,16 @@ def to_bytes(contents: Contents) -> bytes:
     if len(json.dumps(entry)) > _MOST_SETTINGS_BYTES:
         raise LimitError("the model's labels, words and settings are over 99 MB of text. Use fewer or shorter ones.")
     return serialize(arrays, {_ENTRY: entry})
+
+
+def is_wapiti_model(path: PathLike) -> bool:
+    """Whether the file starts as Wapiti's models do. If it cannot be read, `opened` says why."""
+    # Looking into a pipe would use it up.
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as stream:
+                return stream.read(5) == b"#mdl#"
+    return False
 
 
 @contextmanager

@@ -8,10 +8,10 @@ import numpy as np
 from chainfield.document import Document, column_name, joined_bounds, joined_columns
 from chainfield.features.dicts import fingerprints_of
 from chainfield.features.patterns.expressions import Expression
+from chainfield.features.patterns.packing import packed
 from chainfield.features.patterns.syntax import Macro, Pattern
 from chainfield.native.fingerprints import BASE, fingerprint_strings
 from chainfield.native.jit import Array
-from chainfield.features.patterns.packing import packed
 
 # What cells read outside a sentence, from the farthest before it to the farthest after it. Beyond those, they repeat.
 Padding = Sequence[bytes]

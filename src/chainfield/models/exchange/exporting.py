@@ -13,6 +13,7 @@ from chainfield.crfsuite.model import NamedModel, Vocabulary
 from chainfield.errors import ChainfieldError
 from chainfield.features.names import PADDING_MARK, FeatureNames
 from chainfield.features.patterns.filling import WAPITI_PADDING
+from chainfield.features.patterns.packing import packed, unpacked
 from chainfield.features.patterns.syntax import Macro, Pattern
 from chainfield.labels import LabelSet
 from chainfield.linear.examples import Pairs
@@ -20,7 +21,6 @@ from chainfield.linear.weights import Weights
 from chainfield.models.exchange import wapiti_file
 from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
-from chainfield.features.patterns.packing import packed, unpacked
 
 _FORBIDDEN = -1e6
 _BEFORE, _AFTER = -1, 1
@@ -142,7 +142,9 @@ def _crfsuite_marker(names: FeatureNames, side: int) -> str:
     if names.patterns:
         remedy = f"Add the line U{token}:%x[{side},0] to the template"
     else:
-        remedy = f"Give each sequence's {token} token an attribute such as {'__BOS__' if side == _BEFORE else '__EOS__'}"
+        remedy = (
+            f"Give each sequence's {token} token an attribute such as {'__BOS__' if side == _BEFORE else '__EOS__'}"
+        )
     raise ChainfieldError(
         f"this model forbids some tags at the {token} token, and CRFsuite can do so only through a feature that marks "
         f"that token. {remedy}, and train again."

@@ -10,6 +10,7 @@ from chainfield.data.tag_summary import TagSummary
 from chainfield.errors import LimitError
 from chainfield.features.dicts import fingerprints_of
 from chainfield.features.names import FeatureNames
+from chainfield.features.patterns.packing import packed
 from chainfield.features.sources.patterns import PatternSource
 from chainfield.labels import LabelSet, parse_tags
 from chainfield.linear.examples import Pairs
@@ -20,7 +21,6 @@ from chainfield.models.tag_head import TagHead
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
-from chainfield.features.patterns.packing import packed, unpacked
 from chainfield.runtime.files import PathLike, display_name
 
 

@@ -6,6 +6,7 @@ from chainfield.document import joined_labels
 from chainfield.features.sources.attributes import AttributeSource
 from chainfield.linear.examples import Examples
 from chainfield.models.linear.model import LinearModel
+from chainfield.models.linear.naming import with_attribute_names
 from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
@@ -23,4 +24,5 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     weights = np.concatenate([document.attributes.sequence_weights for document in documents if document.attributes])
     examples = Examples(features, len(index), len(labels), gold, sequence_weights=weights)
     problem = ChainProblem("tags", labels, lambda: examples, labels.constraints)
-    return fit_linear_model(LinearModel((source,), index), [problem], _RECIPE.with_options(options.linear), run)
+    model = fit_linear_model(LinearModel((source,), index), [problem], _RECIPE.with_options(options.linear), run)
+    return with_attribute_names(model, documents, features)

@@ -13,6 +13,7 @@ from chainfield.features.derived.phrases import NO_MATCH, Phrases, read_phrases
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.sources import FeatureSource
 from chainfield.features.sources.function import FunctionSource
+from chainfield.features.sources.patterns import PatternSource
 from chainfield.features.sources.templates import TemplateSource
 from chainfield.features.templates import Templates
 from chainfield.labels import LabelSet
@@ -21,6 +22,7 @@ from chainfield.linear.parts.spelling import find_parts
 from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import EdgeFeatures, LinearModel
+from chainfield.models.linear.naming import with_template_names
 from chainfield.models.linear.parts import fit_with_parts
 from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
 from chainfield.models.nested.head import InnerHead
@@ -45,7 +47,8 @@ _TAG_TEMPERATURE, _SPAN_TEMPERATURE = 1.6, 2.0
 
 def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a CRF."""
-    untrained, problem = text_problem(training, options, run)
+    file = templates_for(training, options)
+    untrained, problem = text_problem(training, file, options, run)
     recipe = recipe_for(training.labels, options)
     if training.start is not None:
         problem = EarlierModel.of(training.start).as_prior_of(replace(problem, free_transitions=True), untrained)
@@ -54,7 +57,8 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     may_have_parts = options.linear.template is None and training.start is None and training.unknown is None
     if may_have_parts and (members := find_parts(training.labels)) is not None:
         return fit_with_parts(untrained, problem, members, recipe, run)
-    return fit_linear_model(untrained, [problem], recipe, run)
+    model = fit_linear_model(untrained, [problem], recipe, run)
+    return with_template_names(model, file, training.documents, run) if file.patterns else model
 
 
 def recipe_for(labels: LabelSet, options: Options) -> Recipe:
@@ -65,17 +69,23 @@ def recipe_for(labels: LabelSet, options: Options) -> Recipe:
     return replace(_DEFAULT_RECIPE, temperature=temperature).with_options(options.linear)
 
 
-def text_problem(training: TrainingSet, options: Options, run: Run) -> tuple[LinearModel, ChainProblem]:
+def templates_for(training: TrainingSet, options: Options) -> TemplateFile:
+    """The user's templates, or else the default ones."""
+    first = training.documents[0]
+    if options.linear.template is None:
+        return TemplateFile(default_templates(first, training.summary, training.labels.scheme is not None), True)
+    return read_template(options.linear.template, len(first.columns), options.input.encoding)
+
+
+def text_problem(
+    training: TrainingSet, file: TemplateFile, options: Options, run: Run
+) -> tuple[LinearModel, ChainProblem]:
     """The model with its features and no weights, and the training data as integers."""
-    function, labels, first = options.linear.features, training.labels, training.documents[0]
+    function, labels = options.linear.features, training.labels
     if function is not None and not callable(function):
         raise ChainfieldError(f"features is {function!r:.60}. Give a function from tokens to feature dicts.")
-    if options.linear.template is None:
-        file = TemplateFile(default_templates(first, training.summary, labels.scheme is not None), True)
-        constraints = labels.constraints
-    else:
-        file = read_template(options.linear.template, len(first.columns), options.input.encoding)
-        constraints = None  # CRFsuite's objective knows no tag scheme
+    # A template means CRFsuite's objective, which knows no tag scheme.
+    constraints = labels.constraints if options.linear.template is None else None
     untrained, examples = training_examples(training, file, options, run)
     return untrained, ChainProblem("tags", labels, lambda: examples, constraints, file.has_transitions)
 
@@ -114,7 +124,7 @@ def training_examples(
         index, attributes = folds.shared_index(index, features.attributes)
         return replace(features, attributes=attributes), index
 
-    other_sources: list[FeatureSource] = []
+    other_sources: list[FeatureSource] = [] if file.follows_crfpp else [PatternSource(file.state_patterns)]
     if options.linear.features is not None:
         other_sources.append(FunctionSource(options.linear.features))
     dense = DenseFeatures.learn(documents, options.pretrained, run)
@@ -131,8 +141,9 @@ def training_examples(
     if training.unknown is not None:
         partial, candidates = partial_labels(gold.codes, training.unknown, bounds, labels)
         examples = replace(examples, labels=partial, candidates=candidates)
-    if file.bigrams:
-        edge_source, edge_index = TemplateSource(Templates(file.bigrams)), FingerprintIndex()
+    if file.bigrams or file.edge_patterns:
+        edge_source = TemplateSource(Templates(file.bigrams)) if file.bigrams else PatternSource(file.edge_patterns)
+        edge_index = FingerprintIndex()
         edge_features, edge_index = shared(edge_source.features(documents, edge_index.add), edge_index)
         examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edge_index))
         edges = EdgeFeatures(edge_source, edge_index)

@@ -9,7 +9,7 @@ from chainfield.labels import Constraints
 from chainfield.linear.memm_likelihood import forbid_at_ends, locally_normalised, memm_loss
 from chainfield.models.interface import Head, Scores
 from chainfield.models.linear import model
-from chainfield.models.linear.crf import recipe_for, text_problem
+from chainfield.models.linear.crf import recipe_for, templates_for, text_problem
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import fit_linear_model
 from chainfield.models.options import Options
@@ -35,7 +35,7 @@ class LocallyNormalisedModel(LinearModel):
 def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a MEMM."""
     constraints = training.labels.constraints
-    untrained, problem = text_problem(training, options, run)
+    untrained, problem = text_problem(training, templates_for(training, options), options, run)
     recipe = replace(recipe_for(training.labels, options), loss=partial(memm_loss, constraints=constraints))
     return fit_linear_model(_locally_normalised(untrained, constraints), [problem], recipe, run)
 

@@ -15,6 +15,7 @@ import numpy as np
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.features.matrix import FeatureMatrix, Numbering
+from chainfield.features.names import FeatureNames
 from chainfield.features.sources import FeatureFunction, FeatureSource, NamedValues
 from chainfield.linear.parts.label_parts import LabelParts
 from chainfield.linear.weights import PairWeights, Weights
@@ -48,6 +49,7 @@ class LinearModel(Model):
     edges: EdgeFeatures | None = None
     dense: tuple[DenseWeights, ...] = ()  # pretrained vectors, and an encoder's states
     parts: LabelParts | None = None  # if so there is one chain, whose weights are for the parts of its labels
+    names: FeatureNames | None = None  # kept where other toolkits could make the same features
 
     @cached_property
     def columns(self) -> list[str]:
@@ -82,7 +84,8 @@ class LinearModel(Model):
                 stored(self.edges.source),
                 self.edges.index.fingerprints,
             )
-        return Contents(settings, arrays)
+        contents = Contents(settings, arrays)
+        return contents if self.names is None else contents.with_part("names", self.names.contents())
 
     @property
     def feature_function(self) -> FeatureFunction | None:
@@ -107,6 +110,9 @@ class LinearModel(Model):
 
     def weigh(self, chain: int, features: Callable[[Numbering], FeatureMatrix]) -> Array:
         return self.weights[chain].emissions(features(self.index.find))
+
+    def named_weights(self) -> tuple[FeatureNames, Weights] | None:
+        return None if self.names is None else (self.names, self.weights[0])
 
     def overview(self) -> Overview:
         templates, first = [name for source in self.sources for name in source.template_names()], self.weights[0]
@@ -219,7 +225,11 @@ def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
     stored_dense = contents.settings.get("dense_sources", [])
     require(len(stored_dense) == len({settings["type"] for settings in stored_dense}), "a source is repeated")
     dense = tuple(DenseWeights.restore(settings, contents, sum(label_counts)) for settings in stored_dense)
-    return LinearModel(sources, index, tuple(weights), edges, dense, parts)
+    names = None
+    if "names" in contents.settings:
+        require(len(heads) == 1 and parts is None and not dense, "its features cannot have names")
+        names = FeatureNames.restore(contents.part("names"), len(index), len(edges.index) if edges else 0)
+    return LinearModel(sources, index, tuple(weights), edges, dense, parts, names)
 
 
 def restored_index(contents: Contents, name: str = "attributes") -> FingerprintIndex:

@@ -11,13 +11,13 @@ from chainfield.features.dicts import fingerprints_of
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.names import PADDING_MARK, FeatureNames
 from chainfield.features.patterns.filling import WAPITI_PADDING, Filler
+from chainfield.features.patterns.packing import packed
 from chainfield.features.patterns.syntax import Pattern
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.run import Run
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, first_uses
 from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
-from chainfield.features.patterns.packing import packed, unpacked
 from chainfield.runtime.limits import MAX_TEMPLATE_REACH
 
 _STEPS_OUTSIDE = [step for step in range(-MAX_TEMPLATE_REACH, MAX_TEMPLATE_REACH + 1) if step]
