@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from chainfield.features.patterns.syntax import Pattern
+from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
 from chainfield.runtime.store import Contents, require
 
@@ -32,7 +33,7 @@ class FeatureNames:
             "follows_crfpp": self.follows_crfpp,
             "markers": [self.first_marker, self.last_marker],
         }
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for key, names in {"states": self.states, "edges": self.edges}.items():
             arrays |= {f"{key}/text": names.data, f"{key}/lengths": np.diff(names.bounds).astype(np.uint32)}
         return Contents(settings, arrays)

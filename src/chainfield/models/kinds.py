@@ -180,6 +180,7 @@ HEADS = {
 # To improve a source, add its next version here. New models then name that, and old ones keep theirs.
 FEATURE_SOURCES = {
     "templates.v1": "chainfield.features.sources.templates:TemplateSource",
+    "patterns.v1": "chainfield.features.sources.patterns:PatternSource",
     "function.v1": "chainfield.features.sources.function:FunctionSource",
     "attributes.v1": "chainfield.features.sources.attributes:AttributeSource",
     "layout.v1": "chainfield.scans.geometry.span_clues:LayoutSource",

@@ -73,7 +73,9 @@ class TagHead(Head):
             None if stored[key] is None else record(Scheme, stored[key]) for key in ("scheme", "inner_scheme")
         )
         column_schemes = tuple(None if one is None else record(Scheme, one) for one in stored.get("column_schemes", ()))
-        labels = LabelSet(tuple(stored["names"]), scheme, inner_scheme, column_schemes)
+        labels = LabelSet(
+            tuple(stored["names"]), scheme, inner_scheme, column_schemes, bool(stored.get("allows_any_path"))
+        )
         require(all(isinstance(name, str) for name in (settings["name"], *labels.names)), "a label is not text")
         require(0 < len(labels) <= MAX_LABELS, "it has too few or too many labels")
         require((scheme is None) == (inner_scheme is None), "its tag scheme is invalid")
