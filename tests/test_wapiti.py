@@ -149,7 +149,7 @@ def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, 
 
     def attributes(words, markers):
         # The values differ, so that no two paths tie.
-        tokens = [{f"w={word}": 1 + place**0.5, f"size={len(word)}": 1} for place, word in enumerate(words)]
+        tokens = [{f"w={word}": 1, "place": place**0.5} for place, word in enumerate(words)]
         for token, marker in zip((tokens[0], tokens[-1]), markers, strict=False):
             token[marker] = 1
         return tokens

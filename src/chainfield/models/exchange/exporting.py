@@ -142,9 +142,7 @@ def _crfsuite_marker(names: FeatureNames, side: int) -> str:
     if names.patterns:
         remedy = f"Add the line U{token}:%x[{side},0] to the template"
     else:
-        remedy = (
-            f"Give each {token} token an attribute such as {'__BOS__' if side == _BEFORE else '__EOS__'}"
-        )
+        remedy = f"Give each {token} token an attribute such as {'__BOS__' if side == _BEFORE else '__EOS__'}"
     raise ChainfieldError(
         f"this model forbids some tags at the {token} token, and CRFsuite can do so only through a feature that marks "
         f"that token. {remedy}, and train again."
