@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from ocr_samples import ALTO, HOCR, TSV
 
-from chainfield import CRF, ChainfieldError, load, train
+from chainfield import CRF, ChainfieldError, export, load, train
 from chainfield.data.workbooks import write_workbook
 from chainfield.jobs.convert import convert
 from chainfield.jobs.tag import tag_files
@@ -132,6 +132,11 @@ def text_targets(folder):
 
     yield "template", b"# a\nU0:%x[-1,0]/%x[0,1]\nB1:%x[0,0]\nB\n", train_with("template")
     yield "vectors", b"3 2\na 0.5 1\nb -1 2e-1\nc 0 1\n", train_with("vectors")
+    patterns = b'*\nu:%X[@-1,0] # a\nb:%t[-1,1,"^\\l*x?$"]\n*:%m[0,0,"."]\n'
+    yield "patterns", patterns, train_with("template")
+    (folder / "patterns.sample").write_bytes(patterns)
+    export(train_with("template")(folder / "patterns.sample"), folder / "sample", to="wapiti")
+    yield "wapiti model", (folder / "sample").read_bytes(), lambda path: load(path).evaluate(folder / "tiny.conll")
     yield "lexicon", b"a\tkind\nb c\n/[ab]+/\n", train_with("lexicon")
     yield "rules", b"# a\nb c\tX\n/(a|\\d{2})+/i\tY\n", lambda path: train(rules=path).tag("a b c. 12")
     yield (
