@@ -142,6 +142,9 @@ def test_short_lines_are_text(write, tmp_path, people):
     [
         ("a.iob2", "#\tnews\t[2009]\n1\tAnn\tB-PER\n2\tleft\tO\n\n1\tHi\tO\n\n"),
         ("a.conll", "0 Ann B-PER\n1 left O\n0 Hi O\n"),
+        ("a.conll", "1. Ann B-PER\n2. left O\n\n1. Hi O\n\n"),
+        ("a.conll", "1-1 Ann B-PER\n1-2 left O\n2-1 Hi O\n"),
+        ("a.csv", "token,form,tag\n1.1,Ann,B-PER\n1.2,left,O\n\n2.1,Hi,O\n"),
         ("a.tsv", "7\tAnn\tB-PER\n7\tleft\tO\n8\tHi\tO\n"),
         ("a.csv", "token,form,tag\n1,Ann,B-PER\n2,left,O\n\n1,Hi,O\n"),
     ],

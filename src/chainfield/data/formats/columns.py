@@ -14,6 +14,7 @@ from chainfield.data.formats.headings import (
     WORD_HEADINGS,
     document_start,
     heading_key,
+    token_number,
 )
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
@@ -268,9 +269,9 @@ def _is_numbered(block: _Block, labelled: bool) -> bool:
     if block.widths[0] < (3 if labelled else 2) or len(lines) < 2:
         return False
     cells, words = block.rows.column(lines, 0), block.rows.column(lines, 1)
-    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells.values) or all(map(str.isdecimal, words.values)):
+    if None in map(token_number, cells.values) or all(map(str.isdecimal, words.values)):
         return False
-    numbers = np.array(list(map(int, cells)))
+    numbers = np.array(list(map(token_number, cells)))
     steps = np.diff(numbers)
     is_within_sentence = np.diff(lines) == 1
     counts_tokens = np.all((steps == 1) | ((steps <= 0) & (numbers[1:] <= 1)) | ~is_within_sentence)
@@ -280,7 +281,7 @@ def _is_numbered(block: _Block, labelled: bool) -> bool:
 def _renumbered_lines(block: _Block) -> Array:
     """Where the tokens' count starts again, or the sentence's number changes."""
     cells = block.rows.column(block.token_lines, 0)
-    numbers = np.array([int(cell[-9:]) if cell.isdecimal() else 0 for cell in cells.values])[cells.codes]
+    numbers = np.array([token_number(cell) or 0 for cell in cells.values])[cells.codes]
     steps = np.diff(numbers)
     numbers_sentences = np.all(steps >= 0) and np.any(steps == 0)
     return block.token_lines[1:][steps != 0 if numbers_sentences else steps <= 0]

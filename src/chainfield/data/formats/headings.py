@@ -11,6 +11,7 @@ LABEL_HEADINGS = (
     *("entity", "entities", "entitytag", "entitytype", "bio", "biotag", "iob", "iob2", "iobtag"),
     *("chunk", "chunktag", "chunktags", "upos", "xpos", "pos", "postag", "postags"),
 )
+_TOKEN_NUMBER = re.compile(r"(?:\d+[-._:])?(\d{1,9})[.)]?")
 
 
 def heading_key(heading: str) -> str:
@@ -21,3 +22,9 @@ def heading_key(heading: str) -> str:
 def document_start(width: int) -> list[str]:
     """The row that heads a document, as CoNLL-2003 writes it."""
     return [DOCUMENT_START, *["-X-"] * (width - 2), "O"]
+
+
+def token_number(cell: str) -> int | None:
+    """The count in a cell such as `7` or `7.`, or in `2-7`, where the sentence's number comes first."""
+    match = _TOKEN_NUMBER.fullmatch(cell)
+    return int(match[1]) if match else None

@@ -5,7 +5,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from chainfield.data.formats.headings import LABEL_HEADINGS, NUMBER_HEADINGS, TEXT_HEADINGS, WORD_HEADINGS, heading_key
+from chainfield.data.formats.headings import (
+    LABEL_HEADINGS,
+    NUMBER_HEADINGS,
+    TEXT_HEADINGS,
+    WORD_HEADINGS,
+    heading_key,
+    token_number,
+)
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.text_table import cells_of, holds_texts, is_list
 from chainfield.data.label_columns import listed_names
@@ -127,7 +134,7 @@ def _word_columns(header: Header, sample: list[Row]) -> list[int]:
     """The words' column, after any with a likelier heading, such as Token, that only number them."""
     positions = header.positions_of(WORD_HEADINGS)
     for count, position in enumerate(positions, 1):
-        if not all(cell.isdecimal() for cell in cells_of(sample, position) if cell):
+        if any(token_number(cell) is None for cell in cells_of(sample, position) if cell):
             return positions[:count]
     return positions[:1]
 
