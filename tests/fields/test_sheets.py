@@ -129,6 +129,18 @@ def test_line_items_on_a_sheet_of_their_own(workbook):
         assert read_values(workbook(May=own, Notes="Ask about tax"), SCANS, None).fields == ["no"]
 
 
+def test_quantities_do_not_name_numbered_scans(workbook):
+    items = "no,line,name,count\nA1,1,Tea,2\nA1,2,Jam,2\nB2,1,Tea,1"
+    first = [{"line": "1", "name": "Tea", "count": "2"}, {"line": "2", "name": "Jam", "count": "2"}]
+    second = [{"line": "1", "name": "Tea", "count": "1"}]
+    for sheets in (
+        {"May": "Plik,no\n1,A1\n2,B2", "items": items},
+        {"items": items, "May": "Plik,no\n01.pdf,A1\n02.pdf,B2"},
+    ):
+        rows = read_values(workbook(**sheets), ["01.pdf", "02.pdf"], None).rows
+        assert rows == {"01.pdf": {"no": "A1", "items": first}, "02.pdf": {"no": "B2", "items": second}}
+
+
 def test_a_sum_or_a_document_with_no_scan_is_no_line_item(write):
     for more in (",,13.00", ",C3,1.00\n,D4,2.00"):
         with pytest.warns(DataWarning, match="rows name no scan"):

@@ -11,7 +11,15 @@ from chainfield.runtime.files import PathLike, display_name
 from chainfield.scans.sheets.entries import Entries, entries_of, warn_left_out
 from chainfield.scans.sheets.grouping import Values, values_of_document_sheet, values_of_item_sheet
 from chainfield.scans.sheets.headings import line_items_among
-from chainfield.scans.sheets.naming import cell_at, cleaned, header_and_file_column, scan_matcher, separator_merit
+from chainfield.scans.sheets.naming import (
+    Matcher,
+    cell_at,
+    cleaned,
+    header_and_file_column,
+    names_by_numbers_alone,
+    scan_matcher,
+    separator_merit,
+)
 
 
 @dataclass(frozen=True)
@@ -27,13 +35,8 @@ class ValueTable:
 def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> ValueTable:
     """The values of `scans`, from a text file or a workbook. docs/value-tables.md has the forms that it may take."""
     source, named = display_name(table), scan_matcher(scans)
-    parts: list[Entries] = []
-    others: list[Sheet] = []
-    for sheet in map(_tidied, read_sheets(table, encoding, lambda rows: separator_merit(rows, named))):
-        if place := header_and_file_column(sheet, named, scans):
-            _add(entries_of(sheet, *place, named, is_first=not parts), parts)
-        else:
-            others.append(sheet)
+    sheets = [_tidied(sheet) for sheet in read_sheets(table, encoding, lambda rows: separator_merit(rows, named))]
+    parts, others = _sheets_that_name_scans(sheets, named, scans)
     if not any(part.by_scan for part in parts):
         example = PurePosixPath(scans[0].replace("\\", "/")).name
         problem = f"no cell names a scan. Add a column of file names, formatted as text, such as {example}."
@@ -59,6 +62,27 @@ def read_values(table: PathLike, scans: Sequence[str], encoding: str | None) -> 
 def _tidied(sheet: Sheet) -> Sheet:
     rows = (row._replace(cells=list(map(cleaned, row.cells))) for row in sheet.rows)
     return sheet._replace(rows=[row for row in rows if any(row.cells)])
+
+
+def _sheets_that_name_scans(
+    sheets: list[Sheet], named: Matcher, scans: Sequence[str]
+) -> tuple[list[Entries], list[Sheet]]:
+    """Their entries; and the other sheets."""
+    parts: list[Entries] = []
+    others: list[Sheet] = []
+    file_headings: set[str] = set()
+    for sheet in sorted(sheets, key=lambda sheet: names_by_numbers_alone(sheet, named)):
+        # Where scans are called 1.pdf and 2.pdf, a quantity seems to name one. A shared invoice number is surer.
+        has_file_heading = any(not file_headings.isdisjoint(row.cells) for row in sheet.rows)
+        known = {scan: entries[0].values for part in parts for scan, entries in part.by_scan.items()}
+        is_linked = not has_file_heading and names_by_numbers_alone(sheet, named) and _link(sheet, known)
+        if not is_linked and (place := header_and_file_column(sheet, named, scans)):
+            top, column = place
+            file_headings.update(filter(None, [cell_at(sheet.rows[top].cells, column)]))
+            _add(entries_of(sheet, top, column, named, is_first=not parts), parts)
+        else:
+            others.append(sheet)
+    return parts, others
 
 
 def _add(entries: Entries, parts: list[Entries]) -> None:
@@ -92,6 +116,12 @@ def _documents(parts: list[Entries]) -> tuple[list[str], Values, list[Entries]]:
 
 def _linked(sheet: Sheet, values: Values) -> Entries | None:
     """The entries of a sheet that names its documents by a field of the first sheet, such as the invoice number."""
+    link = _link(sheet, values)
+    return entries_of(sheet, *link, is_first=False) if link else None
+
+
+def _link(sheet: Sheet, values: Values) -> tuple[int, int, Matcher] | None:
+    """The header's row, the column that holds a unique field of the documents, and the scans that its cells name."""
     scans_by_value: dict[str, dict[str, list[str]]] = {}
     for scan, fields in values.items():
         for name, value in fields.items():
@@ -102,7 +132,7 @@ def _linked(sheet: Sheet, values: Values) -> Entries | None:
         for column, heading in enumerate(header.cells):
             if heading in keys and any(cell_at(row.cells, column) in keys[heading] for row in sheet.rows[top + 1 :]):
                 scans = keys[heading]
-                return entries_of(sheet, top, column, lambda cell: scans.get(cell, []), is_first=False)  # noqa: B023
+                return top, column, lambda cell: scans.get(cell, [])  # noqa: B023
     return None
 
 

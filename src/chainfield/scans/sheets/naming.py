@@ -24,6 +24,12 @@ def header_and_file_column(sheet: Sheet, named: Matcher, scans: Sequence[str]) -
     return top, _file_column(sheet.rows[top:], hits, named, sheet.source)
 
 
+def names_by_numbers_alone(sheet: Sheet, named: Matcher) -> bool:
+    """Whether only bare numbers seem to name scans, under no heading such as `file`. They may be quantities."""
+    cells = [cell for row in sheet.rows for cell in row.cells]
+    return not any(_FILE_HEADING.fullmatch(cell) or (named(cell) and not cell.isdecimal()) for cell in cells)
+
+
 def _header(rows: list[Row], hits: Counter[int], named: Matcher, scans: Sequence[str], source: str) -> int:
     """The first of the fullest rows above the data. A title has fewer cells, and a lost scan's row names a file."""
     column = hits.most_common(1)[0][0]
