@@ -4,17 +4,22 @@ import itertools
 import pickle
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from thread_ranks import on_ranks
 
 from chainfield import ChainfieldError, Document, evaluate_predictions, export, load, tag_files, train
 from chainfield.document import Column
 from chainfield.features.crfpp import read_template
 from chainfield.features.patterns.expressions import Expression
+from chainfield.features.patterns.packing import unpacked
 from chainfield.features.patterns.syntax import Pattern
 from chainfield.features.sources.patterns import PatternSource
 from chainfield.labels import TokenSpans
+from chainfield.models.linear.naming import with_template_names
+from chainfield.models.run import Run
 from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
 
 # Its weights are u:a for I-X; b for I-X to O; and *:b for O, and for the step from O to B-X.
@@ -174,6 +179,19 @@ def test_crfsuite_gives_the_tags_of_ready_attributes(write, tmp_path, spelling, 
     given = [(words, peer.tag(attributes(words, markers))) for words in new_sentences()]
     tag_pairs = tagger.evaluate(written("test.crfsuite", given)).tag_pairs
     assert all(theirs == ours for theirs, ours in tag_pairs)
+
+
+def test_ranks_pool_the_names_that_each_has_seen(write):
+    shards = [Document.from_sentences([words], [["N", "V"]]) for words in (["a", "B"], ["é", "c"])]
+    template = write("template", WAPITI)
+    model, file = train(shards, template=template, threads=1).model, read_template(template, 1)
+
+    def named(ranks):
+        return with_template_names(replace(model, names=None), file, [shards[ranks.rank]], Run(ranks=ranks)).names
+
+    for names in on_ranks(2, named):
+        assert unpacked(names.states) == unpacked(model.names.states)
+        assert unpacked(names.edges) == unpacked(model.names.edges)
 
 
 def test_what_cannot_be_exported_is_refused(write, tmp_path):
