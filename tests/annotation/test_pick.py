@@ -92,3 +92,10 @@ def test_the_command_writes_tasks_and_names_a_bad_record(taggers, texts, write, 
         pick(taggers.names, write("bad.jsonl", pool + "{\n"), count=1)
     with pytest.raises(ChainfieldError, match="-n is 0"):
         pick(taggers.names, "unread.jsonl", count=0)
+
+
+def test_every_line_of_raw_text_says_where_it_stood(taggers, write, tmp_path):
+    lines = ["It went on.", "We saw Zed Quux."]
+    pick(taggers.names, write("pool.txt", "\n".join(lines) + "\n"), tmp_path / "out.jsonl", count=2)
+    records = map(json.loads, (tmp_path / "out.jsonl").read_text("utf-8").splitlines())
+    assert {record["line"]: record["text"] for record in records} == {1: lines[0], 2: lines[1]}

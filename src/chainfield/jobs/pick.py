@@ -10,7 +10,7 @@ from chainfield.annotation.passages import Passage, as_documents, passages_of
 from chainfield.annotation.selection import Shortlist, rate
 from chainfield.data import formats
 from chainfield.data.corpus import Data, listed
-from chainfield.data.formats.text import split_lines
+from chainfield.data.formats.text import TextLines, split_lines
 from chainfield.document import Document, in_batches
 from chainfield.errors import ChainfieldError, DataWarning, InputError, counted
 from chainfield.jobs.output import write_tagged
@@ -108,7 +108,9 @@ def _read(
             yield document
             continue
         for number, (_, line, _) in enumerate(split_lines(document)):
-            yield replace(Document.from_text(line), source=document.source, lines=document.lines + number)
+            lines = document.lines + number
+            original = TextLines(int(lines[0])) if isinstance(document.original, TextLines) else None
+            yield replace(Document.from_text(line), source=document.source, lines=lines, original=original)
 
 
 def _cut_out(passage: Passage, format: str) -> Document:
