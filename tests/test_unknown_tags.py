@@ -61,3 +61,12 @@ def test_check_suspects_no_unknown_tag():
     tags = [["B-PER", "I-PER", "O"], ["B-PER", "I-PER", "O"], ["?", "?", "O"]] * 6
     data = [Document.from_sentences([[f"A{n}", f"B{n}", "left"]], [one]) for n, one in enumerate(tags)]
     assert check(data, folds=2, threads=1).suspects == []
+
+
+def test_a_span_that_is_partly_unknown_is_no_mistake():
+    sentences = [["Ann", "Lee", "saw", f"thing{number}"] for number in range(12)]
+    tags = [["?", "I-PER", "O", "O"], ["B-PER", "?", "O", "O"], *[["B-PER", "I-PER", "O", "O"]] * 10]
+    data = Document.from_sentences(sentences, tags)
+    scores = train(data).evaluate(data)
+    assert (scores.overall.f1, scores.wholly_right, scores.mistakes.commonest()) == (1.0, 1.0, [])
+    assert not check(data, folds=2).suspects

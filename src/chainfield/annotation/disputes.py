@@ -110,9 +110,7 @@ def _span_disputes(gold: Document, tagged: Document, tagger: Tagger) -> Iterator
 def _marks(document: Document, spans: Sequence[Span]) -> dict[tuple[int, int, str], _Mark]:
     firsts = np.searchsorted(document.offsets[:, 1], [span.start for span in spans], "right").tolist()
     stops = np.searchsorted(document.offsets[:, 0], [span.end for span in spans]).tolist()
-    marks = (mark for mark in map(_Mark, firsts, stops, spans) if mark.first < mark.stop)
-    # Nothing is in dispute where the annotator left a tag open.
-    return {mark.key: mark for mark in marks if set(document.tags[mark.first : mark.stop]).isdisjoint(UNKNOWN_TAGS)}
+    return {mark.key: mark for mark in map(_Mark, firsts, stops, spans) if mark.first < mark.stop}
 
 
 def _bounds(marks: Collection[_Mark]) -> tuple[Array, Array]:

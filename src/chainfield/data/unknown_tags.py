@@ -75,14 +75,21 @@ def partial_labels(
     return partial.astype(np.int32), candidates
 
 
+def unscorable_tokens(gold: Column, predicted: Column, bounds: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """(n,): the tokens whose gold tag is unknown, and those of any span predicted over one."""
+    left_out = unknown_tokens(gold)
+    if left_out.any():
+        spans, unknown_before = TokenSpans.from_tags(predicted, bounds), np.append(0, np.cumsum(left_out))
+        for span in np.flatnonzero(unknown_before[spans.ends] > unknown_before[spans.starts]):
+            left_out[spans.starts[span] : spans.ends[span]] = True
+    return left_out
+
+
 def scorable(gold: Column, predicted: Column, bounds: NDArray[np.int64]) -> tuple[Column, Column, NDArray[np.int64]]:
     """Gold and predicted tags, and sentence bounds, without the unknown tokens and any span predicted over them."""
-    left_out = unknown_tokens(gold)
+    left_out = unscorable_tokens(gold, predicted, bounds)
     if not left_out.any():
         return gold, predicted, bounds
-    spans, unknown_before = TokenSpans.from_tags(predicted, bounds), np.append(0, np.cumsum(left_out))
-    for span in np.flatnonzero(unknown_before[spans.ends] > unknown_before[spans.starts]):
-        left_out[spans.starts[span] : spans.ends[span]] = True
     kept_before = np.append(0, np.cumsum(~left_out))
     # A gap ends a sentence, so that the spans on its two sides stay apart.
     cuts = np.unique(kept_before[np.append(bounds, np.flatnonzero(left_out))])

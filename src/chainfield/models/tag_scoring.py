@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from chainfield.data.alignment import with_tags
-from chainfield.data.unknown_tags import UNKNOWN, scorable, unknown_tokens
+from chainfield.data.unknown_tags import UNKNOWN, scorable, unscorable_tokens
 from chainfield.document import Column, Document, Span, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
@@ -92,8 +92,11 @@ def _add_character_spans(gold: Document, predicted: Document, labels: LabelSet, 
 
 
 def _clear_of_unknown_tags(spans: list[Span], gold: Document, predicted: Document) -> list[Span]:
-    """The spans, in the text of `predicted`, that cover no token whose gold tag is unknown."""
-    if gold.is_raw or not (is_unknown := unknown_tokens(joined_labels([gold]))).any():
+    """The spans, in the text of `predicted`, that cover no token which scoring passes over."""
+    if gold.is_raw:
         return spans
-    starts = predicted.offsets[is_unknown, 0]
+    left_out = unscorable_tokens(joined_labels([gold]), joined_labels([predicted]), gold.sentence_bounds)
+    if not left_out.any():
+        return spans
+    starts = predicted.offsets[left_out, 0]
     return [span for span in spans if starts.searchsorted(span.start) == starts.searchsorted(span.end)]
