@@ -43,3 +43,36 @@ def test_plain_tags(write):
 def test_files_that_do_not_match(write, name, text, message):
     with pytest.raises(ChainfieldError, match=message):
         evaluate_predictions(write(name, text), write("gold.conll", "a B-X\nb O\n"))
+
+
+@pytest.mark.parametrize("name", ["gold.csv", "gold.jsonl"])
+def test_several_columns_score_as_their_model_does(write, tmp_path, name):
+    def labelled(path, *rows):
+        if name.endswith(".csv"):
+            return write(path, "sentence,word,pos,ne\n" + "".join(f"1,{','.join(row)}\n" for row in rows))
+        return write(path, json.dumps(dict(zip(["tokens", "pos", "ne"], zip(*rows, strict=True), strict=True))))
+
+    known = [("Ann", "NOUN", "B-PER"), ("sings", "VERB", "O")]
+    tagger = train(labelled(f"train-{name}", *known * 5), label="pos,ne")
+    gold, tagged = labelled(name, *known, ("Ann", "NOUN", "B-LOC")), tmp_path / f"tagged-{name}"
+    tag_files(tagger, gold, tagged)
+    scored = evaluate_predictions(tagged, gold, label="pos,ne")
+    assert scored.as_dict() == tagger.evaluate(gold).as_dict()
+    assert (scored.columns["pos"].accuracy, scored.columns["ne"].overall.f1) == (1.0, 0.5)
+
+
+def test_a_gold_column_beside_its_predictions_is_not_scored(write):
+    gold = write("gold.csv", "sentence,word,pos\n1,a,DET\n1,b,NOUN\n")
+    found = write("found.csv", "sentence,word,pos,Predicted pos\n1,a,DET,DET\n1,b,NOUN,VERB\n")
+    assert evaluate_predictions(found, gold, label="pos").accuracy == 0.5
+
+
+def test_mistakes_in_nested_spans_are_named(write):
+    def record(*spans):
+        listed = [{"start": start, "end": end, "label": label} for start, end, label in spans]
+        return json.dumps({"text": "Bank of Peru Ltd", "spans": listed})
+
+    gold = write("gold.jsonl", record((0, 16, "ORG"), (8, 12, "LOC")))
+    found = write("found.jsonl", record((0, 16, "FIRM"), (0, 4, "LOC"), (8, 12, "PER")))
+    kinds = evaluate_predictions(found, gold).mistakes.kinds
+    assert set(kinds) == {"ORG taken for FIRM", "LOC taken for PER", "false LOC"}

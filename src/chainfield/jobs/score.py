@@ -10,15 +10,16 @@ from chainfield.data.corpus import Origin, read_labelled
 from chainfield.data.formats.headings import heading_key
 from chainfield.data.formats.table_header import open_table
 from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
-from chainfield.data.label_columns import names_of_columns
-from chainfield.data.tag_summary import scheme_of
+from chainfield.data.label_columns import listed_names, names_of_columns
+from chainfield.data.tag_summary import TagSummary
 from chainfield.data.tokenize import Tokenizer
 from chainfield.data.unknown_tags import unknown_marks
-from chainfield.document import WORD, Document, joined_columns, joined_labels
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_columns, joined_labels
 from chainfield.errors import InputError
-from chainfield.labels import LabelSet
+from chainfield.labels import LabelSet, Scheme, split_cells
 from chainfield.metrics import Evaluation
 from chainfield.models.tag_scoring import score_tags
+from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name
 
 _PREDICTED_HEADINGS = ("predictedtag", "predictedspans", "tag", "spans")
@@ -40,37 +41,52 @@ def evaluate_predictions(
         predictions: A file with the same texts, or the same tokens, as `gold`, in the same order.
         gold: The file of right labels.
         format: That of both files, where their extensions do not say it.
-        label: The column or field that holds the gold labels, as in `train`.
+        label: The column or field that holds the gold labels, or a list of them, as in `train`.
         predicted_label: The one that holds the predictions. By default, the one that `tag` writes.
         tag_names: The names of tags that are stored as numbers, as in `train`.
         encoding: That of both files, where it is not UTF-8.
     """
     names = listed_tag_names(tag_names)
     right = list(read_labelled(gold, format, encoding, Origin(label=label, tag_names=names)))
-    predicted_label = predicted_label or _where_tag_writes(predictions, format, encoding, label)
+    columns = () if right[0].is_raw else names_of_columns(label, joined_labels(right).used_values())
+    predicted_label = predicted_label or _where_tag_writes(predictions, format, encoding, label, columns)
+    if columns and len(listed_names(predicted_label or "")) != len(columns):
+        problem = f"--label names {len(columns)} columns. Name as many of this file's with --predicted-label."
+        raise InputError.at(display_name(predictions), None, problem)
     found = list(read_labelled(predictions, format, encoding, Origin(label=predicted_label, tag_names=names)))
     if len({document.is_raw for document in [*right, *found]}) > 1:
         raise found[0].error("one file has tokens, and the other texts with spans. `convert` both to one format.")
     if right[0].is_raw:
-        tagged, labels = list(_paired_texts(right, found)), LabelSet((), RAW_SCHEME, RAW_SCHEME)
+        return score_tags([(right, [list(_paired_texts(right, found))])], LabelSet((), RAW_SCHEME, RAW_SCHEME))
+    tags, bounds = joined_labels(right), joined_bounds(right)
+    if columns:
+        labels = LabelSet((), column_schemes=tuple(_scheme(cells, bounds) for cells in split_cells(tags, len(columns))))
     else:
-        tagged, tags = list(_paired_tokens(right, found)), joined_labels(right).used_values()
-        if names_of_columns(label, tags):
-            raise right[0].error("predictions are scored one column at a time. Name one with --label.")
-        scheme = RAW_SCHEME if unknown_marks(tags, question_mark_is_on_word=False) else scheme_of(right)
+        scheme = _scheme(tags, bounds)
         labels = LabelSet((), scheme, scheme)
-    return score_tags([(right, [tagged])], labels)
+    return score_tags([(right, [list(_paired_tokens(right, found))])], labels, columns)
 
 
-def _where_tag_writes(path: PathLike, format: str | None, encoding: str | None, label: str | None) -> str | None:
+def _scheme(tags: Column, sentence_bounds: Array) -> Scheme | None:
+    if unknown_marks(tags.used_values(), question_mark_is_on_word=False):
+        return RAW_SCHEME
+    return TagSummary.of_tags(tags, sentence_bounds).scheme()
+
+
+def _where_tag_writes(
+    path: PathLike, format: str | None, encoding: str | None, label: str | None, columns: tuple[str, ...]
+) -> str | None:
     """A tagged file often still has its gold labels, which must not be taken for the predictions."""
     format = formats.format_of(path, format, encoding)
     if format == "labelstudio":
         raise InputError.at(display_name(path), None, "Label Studio's predictions are not read. Tag with --to jsonl.")
     if format in formats.TABLE_FORMATS and (header := open_table(path, encoding, None)[1]) is not None:
         headings = {heading_key(cell): cell for cell in header.cells}
-        return next((headings[key] for key in _PREDICTED_HEADINGS if key in headings), label)
-    return label if format == "conllu" else None
+        if columns:
+            return ",".join(headings.get(heading_key(f"Predicted {name}"), name) for name in columns)
+        keys = [heading_key(f"Predicted {label or 'tag'}"), *_PREDICTED_HEADINGS]
+        return next((headings[key] for key in keys if key in headings), label)
+    return label if format == "conllu" or (columns and format == "jsonl") else None
 
 
 def _paired_texts(gold: list[Document], predicted: list[Document]) -> Iterator[Document]:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from chainfield.document import Span
@@ -44,20 +45,23 @@ class Mistakes:
     kinds: defaultdict[str, Mistake] = field(default_factory=lambda: defaultdict(Mistake))
 
     def add_spans(self, text: str, gold: Sequence[Span], predicted: Sequence[Span]) -> None:
-        """Count the mistakes in one text. The predicted spans are in order, and do not overlap."""
+        """Count the mistakes in one text. The predicted spans are in the order of their starts."""
         right = {(span.start, span.end, span.label) for span in gold}
         found = {(span.start, span.end, span.label) for span in predicted}
         wrong = [span for span in predicted if (span.start, span.end, span.label) not in right]
-        ends, explained = [span.end for span in wrong], set()
+        furthest_ends = list(accumulate((span.end for span in wrong), max))
+        explained = set()
         for span in gold:
             if (span.start, span.end, span.label) in found:
                 continue
-            touching = list(_overlapping(wrong, ends, span))
+            touching = list(_overlapping(wrong, furthest_ends, span))
+            same_bounds = [one for one in touching if (one.start, one.end) == (span.start, span.end)]
+            touching = same_bounds or touching
             explained.update(touching)
             name, note = span.label or "span", ""
             if not touching:
                 kind = f"missed {name}"
-            elif (touching[0].start, touching[0].end) == (span.start, span.end):
+            elif same_bounds:
                 kind = f"{name} taken for {touching[0].label or 'span'}"
             else:
                 kind = f"wrong bounds of {name}"
@@ -73,10 +77,11 @@ class Mistakes:
         return [{"kind": kind, "count": one.count, "examples": one.examples()} for kind, one in ranked]
 
 
-def _overlapping(spans: list[Span], ends: list[int], other: Span) -> Iterator[Span]:
-    number = bisect_left(ends, other.start + 1)
+def _overlapping(spans: list[Span], furthest_ends: list[int], other: Span) -> Iterator[Span]:
+    number = bisect_left(furthest_ends, other.start + 1)
     while number < len(spans) and spans[number].start < other.end:
-        yield spans[number]
+        if spans[number].end > other.start:
+            yield spans[number]
         number += 1
 
 
