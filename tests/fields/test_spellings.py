@@ -30,6 +30,11 @@ def test_dates_in_words_are_read_in_every_language(locale):
     assert read(unicodedata.normalize("NFD", text.upper()), "date") == days
 
 
+@pytest.mark.parametrize("text", ["٥ مارس ٢٠٢٤", "٢٠٢٤/٠٣/٠٥", "५ मार्च २०२४", "๕ มีนาคม ๒๕๖๗", "05 tháng 03 năm 2024"])
+def test_dates_in_other_digits_and_with_numbered_months(text):
+    assert read(text, "date") == [date(2024, 3, 5)]
+
+
 @pytest.mark.parametrize("locale", LOCALES.split())
 def test_amounts_are_read_in_every_language(locale):
     for amount in map(Decimal, ("-1234567.5", "12500.25", "-86.4", "0.05")):

@@ -17,16 +17,16 @@ from chainfield.scans.values.text import letters_and_digits
 _LETTERS = r"[\p{L}\p{M}]"
 _WORD = rf"{_LETTERS}++(?:\.{_LETTERS}{{1,2}}+(?=\.))*"  # Thai shortens months with stops inside
 _GAP = r"[-/.,'° \t\n]{0,4}+"
-_DAY, _YEAR = r"(?P<day>\d\d?+)", r"(?P<year>[12]\d{3})"
+_DAY, _YEAR = r"(?P<day>\d\d?+)", r"(?P<year>\d{4})"
 _START = r"(?<!\d[-/:.,]?)"
 # OCR may join a time of day to the year, as in 201814:30.
 _END = r"(?=-?\d\d?:\d\d|(?![-/:.,]?\d))"
 _UNIT = r" ?[\p{Han}\p{Hangul}] ?"
 # In order of precedence, where two overlap.
 _FORMS = (
-    r"(?P<year>[12]\d{3})(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)",
-    r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<last>[12]\d{3}|\d\d)",
-    r"(?P<first>\d\d?) ?(?P<mark>[-/.]) ?(?P<second>\d\d?) ?(?P=mark) ?(?P<last>[12]\d{3})",
+    r"(?P<year>\d{4})(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)",
+    r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<last>\d{4}|\d\d)",
+    r"(?P<first>\d\d?) ?(?P<mark>[-/.]) ?(?P<second>\d\d?) ?(?P=mark) ?(?P<last>\d{4})",
     rf"{_YEAR}{_UNIT}(?P<month>\d\d?){_UNIT}{_DAY}(?: ?[日号號일])?",
     rf"{_DAY}{_GAP}(?:(?P<word>{_WORD}){_GAP}){{1,5}}{_YEAR}",
     rf"{_DAY} (?P<word>{_WORD} \d\d?)(?:,| {_WORD}) {_YEAR}",  # Vietnamese numbers its months
@@ -38,6 +38,7 @@ _FORMS = (
 _COMPACT = regex.compile(r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)")
 _TIME_OF_DAY = regex.compile(r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M|Z|[-+]\d\d:\d\d)?$")
 _HAS_YEAR = regex.compile(r"\d\d")
+_LEADING_ZERO = regex.compile(r"(?<= )0")  # of a numbered month, as in tháng 03
 _JOINING_LETTERS = 3
 _BUDDHIST_ERA = 543  # Thai dates count from so many years earlier
 _FIRST_YEAR, _LAST_YEAR = 1800, 2199
@@ -87,7 +88,8 @@ def _read(match: regex.Match[str]) -> Readings:
         day = _date(parts["year"], int(parts["month"]), parts["day"])
         return Readings.certain(day) if day else Readings()
     # Here the conventions are languages.
-    months = _months_named(list(map(letters_and_digits, match.captures("word"))))
+    words = (_LEADING_ZERO.sub("", word) for word in match.captures("word"))
+    months = _months_named(list(map(letters_and_digits, words)))
     days = {language: _date(parts["year"], month, parts["day"]) for language, month in months.items()}
     ruled_out = sorted(cldr.languages_at_odds() - months.keys()) if months else ()
     return Readings({language: day for language, day in days.items() if day}, tuple(ruled_out))
