@@ -7,6 +7,7 @@ import pytest
 
 from chainfield import load
 from chainfield.errors import DataWarning, ModelFileError
+from chainfield.jobs.extract import extract_files
 from chainfield.runtime import store
 
 
@@ -123,6 +124,13 @@ def test_a_scan_is_never_written_over(chainfield, folder, made, write):
     assert first.read_bytes() == second.read_bytes()
     done = chainfield("extract", folder / "invoices.model", first, "-o", "out", "--report", "./out", fails=True)
     assert "file of its own" in done.stderr
+
+
+def test_an_earlier_review_page_is_replaced(folder, made, write, tmp_path):
+    write("a.tsv", made.as_tsv(made.invoice(102)))
+    report = write("review.html", "<p>Yesterday</p>")
+    extract_files(load(folder / "invoices.model"), tmp_path, tmp_path / "out.jsonl", report=report)
+    assert "a.tsv" in report.read_text("utf-8")
 
 
 def test_a_bad_record_does_not_end_its_file(folder, made, write):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from chainfield.errors import ChainfieldError, InputError
 from chainfield.pages import Page
-from chainfield.runtime.files import PathLike, open_input, read_text
+from chainfield.runtime.files import PathLike, read_text
+from chainfield.runtime.ledger import note_input
 from chainfield.scans.ocr import images, ocr_files, pdf
 from chainfield.scans.ocr.engines import OcrChoice
 from chainfield.scans.ocr.fragments import joined_by_gaps
@@ -65,6 +66,7 @@ def is_unreadable_scan(path: PathLike) -> bool:
 def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None) -> list[Page]:
     """Boxes are in pixels for an image, in points for a PDF, and in an OCR file's own unit."""
     name = os.fspath(path)
+    note_input(name)
     if not _read_bytes(name, 1):
         raise InputError.at(name, None, "the file is empty. Copy or scan it again.")
 
@@ -94,8 +96,9 @@ def read_scan(path: PathLike, ocr: OcrChoice | None, encoding: str | None = None
 
 
 def _read_bytes(name: str, count: int = -1) -> bytes:
+    # A look at a file's kind does not make it an input: it may be an earlier review page, about to be replaced.
     try:
-        with open_input(name) as stream:
+        with open(name, "rb") as stream:
             return stream.read(count)
     except OSError as error:
         raise InputError.at(name, None, f"cannot read it ({error.strerror}). Check the path.") from None
