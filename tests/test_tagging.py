@@ -125,10 +125,10 @@ def test_a_line_is_answered_before_the_next_is_written(places, tmp_path):
 
 
 def test_training_reads_standard_input_and_reports_what_it_changed(chainfield):
-    record = json.dumps({"text": TEXT, "spans": [SPAN, SPAN | {"start": 10}]})
+    record = json.dumps({"text": TEXT, "spans": [SPAN, SPAN | {"start": 1, "end": 2}]})
     assert "standard input: its name does not say" in chainfield("train", "-", "-o", "m", fails=True).stderr
-    messages = chainfield("train", "-", "--format", "jsonl", "-o", "m", stdin=record).stderr
-    assert "1 of 2 spans overlap" in messages and "unit: word" in messages
+    messages = chainfield("train", "-", "--format", "jsonl", "--unit", "word", "-o", "m", stdin=record).stderr
+    assert "1 of 2 spans did not fall on token bounds" in messages and "unit: word" in messages
     assert (
         "standard input, line 2"
         in chainfield("tag", "m", "--format", "jsonl", stdin=record + "\n{x", fails=True).stderr

@@ -36,7 +36,7 @@ _WIDE_SPACE = regex.compile(r"\s{2,}|\t")
 def cut_by(name: str) -> Callable[[Document], Document]:
     """A function that cuts raw text into the tokens of one of `UNIT_TOKENS` or `TOKEN_PATTERNS`, as one sentence."""
     if name in UNIT_TOKENS:
-        from chainfield.scans.geometry.units import cut_into_units  # only models of fields need Babel
+        from chainfield.scans.geometry.units import cut_into_units  # only models of fields need it
 
         return partial(cut_into_units, spaces_group=name == UNITS)
     pattern = regex.compile(TOKEN_PATTERNS[name])
