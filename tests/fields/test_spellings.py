@@ -35,6 +35,11 @@ def test_dates_in_other_digits_and_with_numbered_months(text):
     assert read(text, "date") == [date(2024, 3, 5)]
 
 
+@pytest.mark.parametrize("text", ["86,40 zł CR", "86.40 EUR CR", "86.40€CR"])
+def test_a_credit_mark_may_follow_the_currency(text):
+    assert read(f"Total {text}", "number") == [Decimal("-86.40")]
+
+
 @pytest.mark.parametrize("locale", LOCALES.split())
 def test_amounts_are_read_in_every_language(locale):
     for amount in map(Decimal, ("-1234567.5", "12500.25", "-86.4", "0.05")):

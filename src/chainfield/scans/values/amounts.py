@@ -33,7 +33,7 @@ def amount_pattern(spaces_group: bool) -> str:
             rf"\( ?{before}{_MINUS}?{digits}{after} ?\)",
             rf"(?<![\w)%{DASHES}]){_MINUS}{before}{digits}",
             # A minus follows the amount in many ledgers, and CR marks a credit.
-            rf"{digits}(?:{after}{_MINUS}(?![\w{DASHES}]| \d)|(?<=[{marks}]\d\d)(?: ?CR\b| -(?=[\t\n\f]|$)))?",
+            rf"{digits}(?:{after}{_MINUS}(?![\w{DASHES}]| \d)|(?<=[{marks}]\d\d)(?:{after} ?CR\b| -(?=[\t\n\f]|$)))?",
         )
     )
 
@@ -75,7 +75,7 @@ def _parts() -> regex.Pattern[str]:
     marks = regex.escape("".join(cldr.number_marks()))
     signs = rf"[ ()+@△▲{DASHES}]*+"
     before = rf"{signs}(?:(?:{currency_pattern()}|[x×]|\p{{L}}{{1,3}}\.){signs})?"
-    after = rf"{signs}(?:(?:{currency_pattern()}|[\p{{L}}\p{{M}}]{{1,4}}\.?|[%×]){signs})?"
+    after = rf"{signs}(?:(?:{currency_pattern()}|[\p{{L}}\p{{M}}]{{1,4}}\.?|[%×]){signs})?(?:CR)?"
     digits = rf"\.?\d++(?:[{marks}]\d++)*+"
     return regex.compile(rf"(?P<before>{before})(?P<digits>{digits})(?:{_NO_CENTS})?(?P<after>{after})")
 
