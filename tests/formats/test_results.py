@@ -98,3 +98,9 @@ def test_a_document_as_plain_values(tagger):
     }
     assert [span.text for span in tagger.tag(["Anna", "met", "Boris"], confidence=True).spans] == ["Anna", "Boris"]
     assert Document.from_text("ab cd", [(3, 5, "X")]).spans[0].text == "cd"
+
+
+def test_no_part_of_overlapping_rules_stays(write, tmp_path):
+    tagger = train(rules=write("rules.tsv", "Ann Lee\tPER\nLee flew to\tX\nOslo\tLOC\nOslo Accords\tO\n"))
+    tag_files(tagger, write("in.txt", "Ann Lee flew to Oslo.\n\nOslo Accords\n"), tmp_path / "out", to="redacted")
+    assert (tmp_path / "out").read_text() == "[PER] [LOC].\n\nOslo Accords\n"

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import cast
@@ -81,7 +82,11 @@ def tag_files(
                     )
 
         request = formats.WriteRequest(encoding=encoding, confidence=confidence, nbest=nbest)
-        write_tagged(tagger, tagged(), target, request, output, ranks, is_awaited=STANDARD_INPUT in files)
+        answers = tagged()
+        if target == "redacted" and tagger.rules is not None:
+            # Of two matches that overlap only one is a span, but none of either may stay in the text.
+            answers = map(partial(tagger.rules.with_every_match, tokenizer=tagger.tokenizer), answers)
+        write_tagged(tagger, answers, target, request, output, ranks, is_awaited=STANDARD_INPUT in files)
 
 
 def read_to_tag(

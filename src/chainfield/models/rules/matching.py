@@ -10,7 +10,7 @@ import numpy as np
 
 from chainfield.data.alignment import without_overlaps
 from chainfield.data.tokenize import Tokenizer
-from chainfield.document import WORD, Column, Document, joined_bounds, joined_columns
+from chainfield.document import WORD, Column, Document, Span, joined_bounds, joined_columns
 from chainfield.errors import InputError
 from chainfield.features.derived.patterns import is_pattern
 from chainfield.features.derived.phrases import Entry, Letters, Phrases, read_entries, spellings_of
@@ -19,6 +19,7 @@ from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.store import Contents
 
+NO_SPAN = "O"  # the label of a rule that keeps spans off its tokens
 _LINE_BREAK = re.compile(r"[\n\r\x85\u2028\u2029]")
 _TEXT_HEADING = re.compile(r"(phrase|pattern|regex|rule|text|term|word)s?", re.IGNORECASE)
 _LABEL_HEADING = re.compile(r"(label|tag|type|kind)s?", re.IGNORECASE)
@@ -50,13 +51,24 @@ class Rules:
 
         Of two that overlap the longer stays; then the earlier; then a phrase before a pattern; then the first pattern.
         """
-        letters = Letters.of(joined_columns(documents, [WORD])[WORD], joined_bounds(documents))
-        found = self.phrases.found(letters, documents)
-        parts = [np.stack([starts, starts + length, kinds]) for length, starts, kinds in found]
-        matches = np.concatenate([np.empty((3, 0), np.int64), *parts], axis=1)[:, ::-1]  # the strongest first
-        starts, ends, kinds = matches[:, np.argsort(matches[0], kind="stable")]
+        starts, ends, kinds = self._matches(documents)
         kept = without_overlaps(starts, ends, ends - starts)
         return TokenSpans(starts[kept], ends[kept], Column(self.phrases.kinds, kinds[kept].astype(np.int32)))
+
+    def with_every_match(self, tagged: Document, tokenizer: Tokenizer) -> Document:
+        """The document with a span also for each match that lost to an overlapping one, unless that one is an O."""
+        if not len(tagged):
+            return tagged
+        documents = [tokenizer.for_model(tagged)]
+        winners, is_protected = self.spans(documents), np.zeros(len(tagged), bool)
+        for first, stop, label in zip(winners.starts, winners.ends, winners.types, strict=True):
+            is_protected[first:stop] = label == NO_SPAN
+        matches = [
+            Span(int(tagged.offsets[first, 0]), int(tagged.offsets[stop - 1, 1]), self.phrases.kinds[kind])
+            for first, stop, kind in self._matches(documents).T.tolist()
+            if self.phrases.kinds[kind] != NO_SPAN and not is_protected[first:stop].any()
+        ]
+        return tagged.replace(spans=[*tagged.spans, *matches])
 
     def keeping_matches_whole(self, document: Document, tokenizer: Tokenizer) -> Document:
         """Raw text that has just been cut, without the ends of sentences that fall in a match, as in `Yahoo! Japan`."""
@@ -71,6 +83,14 @@ class Rules:
         spans = self.spans([tokenizer.for_model(replace(document, sentence_bounds=bounds[~is_in_line]))])
         is_in_match: Array = np.searchsorted(spans.starts, bounds) > np.searchsorted(spans.ends, bounds, "right")
         return replace(document, sentence_bounds=bounds[~is_in_match]) if is_in_match.any() else document
+
+    def _matches(self, documents: Sequence[Document]) -> Array:
+        """(3, M): the first token, the end and the kind of each match. They are in order, and then strongest first."""
+        letters = Letters.of(joined_columns(documents, [WORD])[WORD], joined_bounds(documents))
+        found = self.phrases.found(letters, documents)
+        parts = [np.stack([starts, starts + length, kinds]) for length, starts, kinds in found]
+        matches = np.concatenate([np.empty((3, 0), np.int64), *parts], axis=1)[:, ::-1]
+        return matches[:, np.argsort(matches[0], kind="stable")]
 
     def contents(self) -> Contents:
         """Its part of the model file."""

@@ -16,7 +16,7 @@ from chainfield.features.sources import FeatureFunction
 from chainfield.labels import INSIDE, OUTSIDE, LabelSet, Scheme, TokenSpans, parse_tag
 from chainfield.models.interface import Head, Model, Overview, Scores
 from chainfield.models.nested.layers import Regions
-from chainfield.models.rules.matching import Rules
+from chainfield.models.rules.matching import NO_SPAN, Rules
 from chainfield.models.tag_head import TagHead
 from chainfield.native.jit import Array
 from chainfield.runtime.limits import check_label_count
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from chainfield.features.vectors.table import VectorTable
 
 _PART = "rules"
-NO_SPAN = "O"  # the label of a rule that keeps spans off its tokens
 
 
 @dataclass(frozen=True, eq=False)
