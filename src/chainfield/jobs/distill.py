@@ -1,11 +1,13 @@
-"""A fast tagger from a slow one: the teacher labels raw text, and the default CRF learns from those labels.
+"""A fast tagger from a slow one: the teacher labels raw text, and the default CRF learns from that.
 
-This is sequence-level knowledge distillation (Kim and Rush, 2016).
+It learns the teacher's probabilities where their chains are alike, and otherwise its best tags (Kim and Rush, 2016).
 """
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from tempfile import TemporaryDirectory
 
 from chainfield.data.corpus import Data, listed
 from chainfield.data.formats import ReadRequest
@@ -13,7 +15,8 @@ from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.features.vectors.table import VectorTable
 from chainfield.jobs.teaching.cache import CachedModel
-from chainfield.jobs.teaching.teacher import Teacher
+from chainfield.jobs.teaching.probabilities import soft_labels
+from chainfield.jobs.teaching.teacher import Teacher, batches_of
 from chainfield.jobs.teaching.texts import set_aside
 from chainfield.jobs.train import train_documents, train_to_file
 from chainfield.jobs.training_job import TrainingJob
@@ -97,16 +100,21 @@ class Distillation:
         teacher = Teacher.prepare(self.teacher, job.ranks.share(raw), job.ranks.share(self.gold), job)
         scans = ScanOptions(reading_order=teacher.tagger.scan_reader.reading_order)
         job.options = replace(job.options, pretrained=PretrainedOptions(self._table(teacher, job)), scans=scans)
-        if self.cache_folder is not None:
-            self._cache = CachedModel.of(teacher.tagger.model, self.cache_folder)
+        with TemporaryDirectory() as scratch:
+            self._cache = CachedModel.of(teacher.tagger.model, self.cache_folder or scratch)
+            return self._teach(teacher, self._cache, job)
+
+    def _teach(self, teacher: Teacher, cache: CachedModel, job: TrainingJob) -> Tagger | None:
         texts, aside = set_aside(teacher.texts) if job.ranks.leads else (teacher.texts, [])
-        labelled = teacher.label(texts, self._cache, job)
+        labelled = teacher.label(texts, cache, job)
         has_found = any(document.spans or document.fields for document in labelled)
         if teacher.tagger.has_spans and not any(job.ranks.gather(has_found)):
             raise InputError(
                 "the teacher finds nothing in this text. Give more text, of the kind that it was made for."
             )
 
+        remembering, gold_tokens = replace(teacher.tagger, model=cache), sum(map(len, teacher.gold))
+        job.teacher = partial(soft_labels, remembering, batches_of(texts), labelled, gold_tokens)
         student = train_documents([*teacher.gold, *labelled], teacher.tagger.origin, job)
         if student is None:
             return None

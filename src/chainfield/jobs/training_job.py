@@ -1,7 +1,7 @@
 """One run of training: its options, its processes, and the life of its checkpoint."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
@@ -9,6 +9,8 @@ from chainfield.data.corpus import Data
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError
 from chainfield.jobs.identity import run_identity
+from chainfield.labels import LabelSet
+from chainfield.linear.soft_labels import SoftLabels
 from chainfield.models.kinds import ModelKind
 from chainfield.models.options import Options
 from chainfield.models.run import Run
@@ -29,6 +31,7 @@ class TrainingJob:
     checkpoint_path: PathLike | None = None
     checkpoint_every: float = CHECKPOINT_SECONDS
     ranks: Ranks = ALONE
+    teacher: Callable[[LabelSet], SoftLabels | None] | None = None  # as in `Run`
     _checkpoint: Checkpoint | None = field(default=None, init=False)
 
     def check(self, kind: ModelKind) -> None:
@@ -52,7 +55,7 @@ class TrainingJob:
                 self._checkpoint = Checkpoint(self.checkpoint_path, identity, self.checkpoint_every)
                 if os.path.exists(self.checkpoint_path):
                     progress.say(f"found the checkpoint {self.checkpoint_path}")
-            yield Run(self.threads, self.ranks, progress, self._checkpoint)
+            yield Run(self.threads, self.ranks, progress, self._checkpoint, self.teacher)
 
     def discard_checkpoint(self) -> None:
         """Call this once the tagger is safe."""

@@ -20,6 +20,7 @@ class Targets:
     sequence_weights: Array  # (B,)
     labels: Array  # (n,) int32, as in Examples
     masks: Array | None  # (K + S, W) float32, 0 or -inf for each value of `labels`; None if all are known
+    first_token: int = 0  # where the block starts in the examples
 
 
 def crf_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array, edges: Array) -> float:

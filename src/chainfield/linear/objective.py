@@ -153,7 +153,7 @@ class _Shard:
             bounds = examples.features.offsets[start : end + 1]
             labels, weights = examples.labels[bounds[0] : bounds[-1]], examples.counted_weights[start:end]
             partial = np.any(labels >= examples.label_count)
-            self._targets.append(Targets(bounds - bounds[0], weights, labels, masks if partial else None))
+            self._targets.append(Targets(bounds - bounds[0], weights, labels, masks if partial else None, bounds[0]))
 
     def count_pairs(self, evidence: Array) -> Array:
         """(P,): each pair's sum of values, on the tokens that speak for its label as `Examples.evidence` says."""

@@ -1,5 +1,6 @@
 """What a model's `fit` is given beside the user's options: the data, and the means to work on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from chainfield.data.summary import CorpusSummary
 from chainfield.document import Document
 from chainfield.labels import LabelSet
+from chainfield.linear.soft_labels import SoftLabels
 from chainfield.models.interface import Head
 from chainfield.models.nested.head import InnerHead
 from chainfield.runtime.checkpoint import Checkpoint
@@ -41,9 +43,11 @@ class TrainingSet:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """How training is carried out. None of this changes the model that it is meant to find."""
+    """How training is carried out. Only a teacher changes the model that it is meant to find."""
 
     threads: int | None = None
     ranks: Ranks = ALONE
     progress: Progress = field(default_factory=lambda: Progress(verbose=False))
     checkpoint: Checkpoint | None = None
+    # In distillation, gives the teacher's probabilities of some labels, where it can.
+    teacher: Callable[[LabelSet], SoftLabels | None] | None = None

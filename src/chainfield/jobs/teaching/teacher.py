@@ -67,11 +67,10 @@ class Teacher:
         """Refuse a table that does not know the script of the unlabelled text."""
         table.check_script(job.ranks.gather(letters_by_script([passage for file in self.texts for passage in file])))
 
-    def label(self, texts: list[list[Document]], cache: CachedModel | None, job: TrainingJob) -> list[Document]:
-        """The passages of some files, tagged. A batch never spans two files, so other ranks would make the same."""
-        tagger = self.tagger if cache is None else replace(self.tagger, model=cache)
-        batches = [batch for file in texts for batch in in_batches(file, _BATCH_TOKENS)]
-        is_done = [cache is not None and cache.has(list(map(tagger.tokenizer.for_model, batch))) for batch in batches]
+    def label(self, texts: list[list[Document]], cache: CachedModel, job: TrainingJob) -> list[Document]:
+        """The passages of some files, tagged."""
+        tagger, batches = replace(self.tagger, model=cache), batches_of(texts)
+        is_done = [cache.has(list(map(tagger.tokenizer.for_model, batch))) for batch in batches]
         sizes, progress = [sum(map(len, batch)) for batch in batches], job.progress()
         if done := sum(size for size, is_cached in zip(sizes, is_done, strict=True) if is_cached):
             progress.say(f"resuming: {done:,} of {sum(sizes):,} tokens are labelled already")
@@ -81,6 +80,11 @@ class Teacher:
                 tagged += tagger.tag_all(batch, threads=job.threads)
                 advance(0 if is_cached else size)
         return tagged
+
+
+def batches_of(texts: list[list[Document]]) -> list[list[Document]]:
+    """A batch never spans two files, so any number of ranks makes the same batches."""
+    return [batch for file in texts for batch in in_batches(file, _BATCH_TOKENS)]
 
 
 def token_classifier(name: str, progress: Progress) -> Tagger:

@@ -13,6 +13,7 @@ from chainfield.linear.fitting import Fit, Observer, choose_edge_pairs, choose_p
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.margin import mistake_costs, with_margin
 from chainfield.linear.objective import Loss
+from chainfield.linear.soft_labels import with_soft_labels
 from chainfield.linear.weights import Weights
 from chainfield.models.linear.checkpoint import ChainsCheckpoint
 from chainfield.models.linear.model import LinearModel
@@ -82,6 +83,10 @@ def with_common_features(
 
 def _fit_only_chain(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
     """With one chain there is a whole model at every iteration, which progress can score on the dev data."""
+    labels = problems[0].labels
+    if run.teacher is not None and (soft := run.teacher(labels)) is not None:
+        loss = with_soft_labels(recipe.loss, soft, mistake_costs(labels, recipe.wrong_cost, recipe.missed_cost))
+        recipe = replace(recipe, loss=loss, reproducible=False)
     is_slow = any(part.source.is_slow for part in untrained.dense)
 
     def observe(step: Iteration, weights: Callable[[], Weights]) -> None:

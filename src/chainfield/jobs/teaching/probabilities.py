@@ -1,0 +1,51 @@
+"""A teacher's probabilities, over the labels of its student."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from chainfield.document import Document, joined_bounds, joined_labels
+from chainfield.labels import LabelSet
+from chainfield.linear.soft_labels import SoftLabels
+from chainfield.models.interface import Scores
+from chainfield.tagger import Tagger
+
+# The probabilities of a batch's transitions take memory by the square of this.
+_MOST_LABELS = 100
+
+
+def soft_labels(
+    teacher: Tagger, batches: Sequence[list[Document]], tagged: list[Document], gold_tokens: int, labels: LabelSet
+) -> SoftLabels | None:
+    """For a student whose data is so many gold tokens and then `tagged`, which is what the teacher made of `batches`.
+
+    None where the two do not have one chain of like labels. The student then learns from the best tags alone.
+    """
+    is_one_chain = len(teacher.heads) == 1 and not teacher.fields and not labels.column_schemes
+    is_alike = teacher.labels.inner_scheme == labels.inner_scheme and set(labels.names) & set(teacher.labels.names)
+    if not (is_one_chain and is_alike and len(labels) <= _MOST_LABELS) or any(one.layout for one in tagged):
+        return None
+    expected = [np.zeros((gold_tokens, len(labels)), np.float32)]
+    transitions = np.zeros((len(labels), len(labels)))
+    for batch in batches:
+        [scores] = teacher.model.scores(list(map(teacher.tokenizer.for_model, batch)))
+        chain = _among(scores, teacher.labels, labels).chain(joined_bounds(batch), labels.constraints)
+        expected.append(chain.marginals().astype(np.float32))
+        transitions += chain.edge_marginals().sum(axis=0)
+    shifts = np.concatenate(expected)
+    if tagged:
+        bounds = joined_bounds(tagged)
+        path = labels.encode(joined_labels(tagged), bounds)
+        shifts[gold_tokens + np.arange(len(path)), path] -= 1
+        following = np.setdiff1d(np.arange(len(path)), bounds)
+        np.subtract.at(transitions, (path[following - 1], path[following]), 1)
+    return SoftLabels(shifts, transitions)
+
+
+def _among(scores: Scores, teachers: LabelSet, students: LabelSet) -> Scores:
+    """The scores of the student's labels. Those that only the gold data has are forbidden."""
+    numbers = {name: number for number, name in enumerate(teachers.names)}
+    columns = np.array([numbers.get(name, -1) for name in students.names])
+    emissions = np.where(columns >= 0, scores.emissions[:, columns], -np.inf)
+    start, end = (None if ends is None else ends[columns] for ends in (scores.start, scores.end))
+    return Scores(emissions, scores.transitions[..., columns[:, None], columns], start, end)
