@@ -111,3 +111,11 @@ def test_any_jumble_is_cut_without_loss_and_read_without_error():
         cut = cut_into_units(Document.from_text(text))
         assert "".join("".join(cut.tokens).split()) == "".join(text.replace("\xad", "").split())
         assert TypedColumn.of([text, *cut.tokens]).type in ("text", "number", "date")
+
+
+@pytest.mark.parametrize(
+    ("text", "amount"),
+    [("EUR-86,40", "-86.40"), ("zł-1.086,40", "-1086.40"), ("€-86,40", "-86.40"), ("INV-1234", "1234")],
+)
+def test_a_minus_may_follow_the_currency(text, amount):
+    assert read(f"Total {text}", "number") == [Decimal(amount)]

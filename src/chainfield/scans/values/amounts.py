@@ -32,6 +32,8 @@ def amount_pattern(spaces_group: bool) -> str:
         (
             rf"\( ?{before}{_MINUS}?{digits}{after} ?\)",
             rf"(?<![\w)%{DASHES}]){_MINUS}{before}{digits}",
+            # `EUR-86,40` is negative. Its cents tell it from a code such as `INV-1234`.
+            rf"{_MINUS}(?<=\b{currency_pattern()}.)(?=[\d{marks}]+[{marks}]\d\d(?![-/\d{marks}])){digits}",
             # A minus follows the amount in many ledgers, and CR marks a credit.
             rf"{digits}(?:{after}{_MINUS}(?![\w{DASHES}]| \d)|(?<=[{marks}]\d\d)(?:{after} ?CR\b| -(?=[\t\n\f]|$)))?",
         )
