@@ -138,8 +138,9 @@ def measure(corpus: str, model: str, folder: Path, lines: int | None) -> dict:
 def draw(results: dict[str, dict]) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((10, 6.4), layout="constrained")
-    for axes, (corpus, task) in zip(figure.subplots(2, 2, sharex=True).flat, TASKS.items(), strict=True):
+    figure = Figure((12, 4), layout="constrained")
+    compared = {corpus: task for corpus, task in TASKS.items() if f"{corpus}/default" in results}
+    for axes, (corpus, task) in zip(figure.subplots(1, len(compared), sharex=True), compared.items(), strict=True):
         for model, name in NAMES.items():
             if "score" in (point := results.get(f"{corpus}/{model}", {})):
                 colour, place = "#767676" if model in PEERS else "#1f5fbf", (point["rate"], point["score"])
