@@ -48,6 +48,16 @@ def test_models_of_every_release_open_and_tag_as_they_did(repository, kind):
     assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["rules", "nested", "columns", "vectors", "wapiti"])
+def test_models_of_format_2_keep_their_answers(repository, kind):
+    path = repository / f"tests/fixtures/format2-{kind}.json"
+    expected = json.loads(path.read_text("utf-8"))
+    document = load(path.with_suffix(".model")).tag(expected["text"], confidence=True)
+    assert document.tags == expected["tags"]
+    assert [[span.start, span.end, span.label] for span in document.spans] == expected["spans"]
+    assert document.confidences == pytest.approx(expected["confidences"], abs=1e-4)
+
+
 @pytest.mark.parametrize("key", ["scheme", "inner_scheme"])
 @pytest.mark.parametrize("empty", [[], "", 0, {}])
 def test_an_empty_scheme_is_damage(repository, tmp_path, key, empty):

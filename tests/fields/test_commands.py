@@ -84,9 +84,9 @@ def test_earlier_results_are_kept_when_nothing_can_be_read(chainfield, folder, w
     assert earlier.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("kind", ["fields", "layout"])
+@pytest.mark.parametrize("kind", ["format1-fields", "format1-layout", "format2-fields"])
 def test_models_of_every_release_extract_as_they_did(repository, kind):
-    record = repository / f"tests/fields/fixtures/format1-{kind}.json"
+    record = repository / f"tests/fields/fixtures/{kind}.json"
     (result,) = load(record.with_suffix(".model")).extract(record)
     expected = json.loads(record.read_text("utf-8"))["expected"]
     found = [[one.label, one.value, one.confidence] for one in [*result.fields.values(), *result.entities]]
