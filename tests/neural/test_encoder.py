@@ -11,9 +11,10 @@ from chainfield import ChainfieldError, Document, load, train
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
 from chainfield.features.vectors.reading import read_vectors  # noqa: E402
-from chainfield.models.neural import int8, pretrained  # noqa: E402
+from chainfield.models.neural import pretrained  # noqa: E402
 from chainfield.models.neural.frozen import FrozenNetwork  # noqa: E402
 from chainfield.models.neural.subwords import split_words  # noqa: E402
+from chainfield.torch import int8  # noqa: E402
 
 
 @pytest.fixture(scope="module")

@@ -14,10 +14,10 @@ from chainfield.data.tokenize import count_unspaced
 from chainfield.document import WORD, Document, joined_columns
 from chainfield.features.vectors.table import VectorTable
 from chainfield.models.neural import pretrained
-from chainfield.models.neural.int8 import use_int8
 from chainfield.models.neural.runtime import choose_device, gpu_copy_of, limited_threads, on_gpu_or_cpu
 from chainfield.models.neural.subwords import WORD_START, EncoderInput, split_words, windows
 from chainfield.native.jit import Array
+from chainfield.torch.int8 import use_int8
 
 # The sub-words of one pass. On a CPU, more than this fall out of the cache between one layer and the next.
 _PASS_SIZES = {"cpu": 512, "gpu": 16384}
