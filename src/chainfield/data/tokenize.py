@@ -214,7 +214,7 @@ class Tokenizer:
         if self.unit == "char":
             return _compile(rf"([^{_BREAK}])" if self.spaces == "token" else r"(\S)")
         if not self.whole_words:
-            return _compile(rf"({_PLAIN_WORD}|\d+(?:[.,:]\d+)+|{_LETTER}+|{rules.mark})")
+            return _compile(rf"(?=\S)({_PLAIN_WORD}|\d+(?:[.,:]\d+)+|{_LETTER}+|{rules.mark})")
         joiner = "[-'’]" if self.whole_hyphenated else "['’]"
         word = rf"{_LETTER}++(?:{joiner}{_LETTER}++)*"
         before = "|".join(regex.escape(clitic) for clitic in self.clitics if clitic.endswith(("'", "’")))
