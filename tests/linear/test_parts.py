@@ -10,6 +10,7 @@ from chainfield.linear.likelihood import Targets
 from chainfield.linear.parts.classes import group_labels
 from chainfield.linear.parts.label_parts import LabelParts
 from chainfield.linear.parts.loss import PartsLoss
+from chainfield.models.interface import Scores
 
 OFFSETS, WEIGHTS, GOLD = np.array([0, 3, 3, 7]), np.array([1.0, 1.0, 0.5]), np.array([1, 2, 5, 0, 4, 3, 6])
 CLASSES = np.array([0, 1, 2, 0, 1, 2, 3])
@@ -50,3 +51,16 @@ def test_classes_follow_the_part_that_neighbours_agree_in():
     members = np.hstack([np.eye(3, dtype=bool)[case], np.eye(2, dtype=bool)[number]])
     classes = group_labels(members, 50.0 * (case[:, None] == case), np.zeros(6, int), 3)
     assert np.array_equal(classes[:, None] == classes, case[:, None] == case)
+
+
+@pytest.mark.parametrize("constraints", [None, constraints_for(["O", "B", "I", "O", "B", "I", "B"], "IOB2")])
+def test_a_chain_on_padded_emissions_is_that_on_a_copy_and_leaves_them_unchanged(constraints):
+    random = np.random.default_rng(0)
+    parts = LabelParts.of(random.random((7, 6)) < 0.5, CLASSES)
+    of_parts = random.normal(size=(7, len(parts)))
+    plain = Scores(parts.emissions(of_parts), random.normal(size=(7, 7)))
+    padded = plain.with_padded_emissions(parts.padded_emissions(of_parts))
+    chain, expected = padded.chain(OFFSETS, constraints), plain.chain(OFFSETS, constraints)
+    np.testing.assert_array_equal(chain.viterbi()[0], expected.viterbi()[0])
+    np.testing.assert_array_equal(chain.marginals(), expected.marginals())
+    np.testing.assert_array_equal(padded.emissions, plain.emissions)

@@ -49,10 +49,15 @@ class ChainBatch:
         self._threads = min(thread_count(threads), 1 + tokens * labels**2 // _WORK_PER_THREAD)
 
     @classmethod
-    def with_transitions(cls, emissions: Array, offsets: Array, transitions: Transitions) -> "ChainBatch":
-        """A batch on one thread, for a model that has checked its transitions once for all calls."""
+    def with_transitions(
+        cls, emissions: Array, offsets: Array, transitions: Transitions, padded: Array | None = None
+    ) -> "ChainBatch":
+        """A batch on one thread, for a model that has checked its transitions once for all calls.
+
+        `padded` (N, W) holds the same emissions as `Lattice.pad` would give them. The batch may share it.
+        """
         batch = cls.__new__(cls)
-        batch._take(emissions, as_kernel_array(offsets, np.int64), transitions)
+        batch._take(emissions, as_kernel_array(offsets, np.int64), transitions, padded)
         batch._threads = 1
         return batch
 
@@ -200,10 +205,13 @@ class ChainBatch:
         log_inside = lattice.posteriors(scores, offsets, np.empty_like(scores), lattice.zero_edges(0))
         return np.exp(np.minimum(log_inside - log_z[owners], 0.0))
 
-    def _take(self, emissions: Array, offsets: Array, transitions: Transitions) -> None:
+    def _take(self, emissions: Array, offsets: Array, transitions: Transitions, padded: Array | None = None) -> None:
         self.token_count, self.label_count = len(emissions), transitions.lattice.label_count
         self.offsets, self._lattice, self._end = offsets, transitions.lattice, transitions.end
-        self._scores = self._lattice.pad(emissions)
+        # Start and end scores are added in place, so only where there are none can the caller's array serve.
+        if padded is None or transitions.start.any() or transitions.end.any():
+            padded = self._lattice.pad(emissions)
+        self._scores = padded
         # The forward table leaves out the end score, and -inf cannot be subtracted again.
         self._last_rows = np.empty((len(offsets) - 1, self.label_count))
         if not _add_ends(offsets, transitions.start, transitions.end, self._scores, self._last_rows):

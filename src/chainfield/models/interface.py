@@ -34,11 +34,18 @@ class Scores:
     start: Array | None = None  # (K,)
     end: Array | None = None  # (K,)
     _checked: dict[Constraints | None, Transitions] = field(default_factory=dict, init=False)  # the latest only
+    _padded: Array | None = field(default=None, init=False)  # (N, W), of which `emissions` is a view
 
     def with_emissions(self, emissions: Array) -> "Scores":
         """The scores of other tokens. A (K, K) matrix of transitions is checked and laid out once for all such."""
         scores = Scores(emissions, self.transitions, self.start, self.end)
         object.__setattr__(scores, "_checked", self._checked)
+        return scores
+
+    def with_padded_emissions(self, padded: Array) -> "Scores":
+        """As `with_emissions`, given rows (N, W) as a `Lattice` pads them. With many labels a copy would be slow."""
+        scores = self.with_emissions(padded[:, : self.transitions.shape[-1]])
+        object.__setattr__(scores, "_padded", padded)
         return scores
 
     def of_tokens(self, tokens: Array, added: Array) -> "Scores":
@@ -53,7 +60,7 @@ class Scores:
         if transitions is None:
             self._checked.clear()
             transitions = self._checked[constraints] = self._constrained(constraints)
-        return ChainBatch.with_transitions(self.emissions, sentence_bounds, transitions)
+        return ChainBatch.with_transitions(self.emissions, sentence_bounds, transitions, self._padded)
 
     def _constrained(self, constraints: Constraints | None) -> Transitions:
         transitions, start, end = self.transitions, self.start, self.end

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.simd import row_layout
 from chainfield.runtime.limits import MAX_LABELS
 from chainfield.runtime.store import Contents, require
 
@@ -52,10 +53,16 @@ class LabelParts:
 
     def emissions(self, of_parts: Array) -> Array:
         """(N, K) from (N, C)."""
-        scores = np.empty((len(of_parts), len(self.members)))
+        return self.padded_emissions(of_parts)[:, : len(self.members)]
+
+    def padded_emissions(self, of_parts: Array) -> Array:
+        """(N, W) from (N, C), with -inf in the padding, as a `Lattice` reads them."""
+        label_count = len(self.members)
+        scores = np.empty((len(of_parts), row_layout(label_count, np.float64)[1]))
+        scores[:, label_count:] = -np.inf
         for first in range(0, len(scores), _RUN_TOKENS):
             run = slice(first, first + _RUN_TOKENS)
-            scores[run] = sum_rows(self._parts_of_labels, as_kernel_array(of_parts[run].T, np.float64)).T
+            scores[run, :label_count] = sum_rows(self._parts_of_labels, as_kernel_array(of_parts[run].T, np.float64)).T
         return scores
 
     def transitions(self, of_parts: Array) -> Array:

@@ -59,7 +59,7 @@ class LinearModel(Model):
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         emissions = self._emissions(documents)
         if self.parts is not None:
-            emissions = [self.parts.emissions(emissions[0])]
+            return [self._without_emissions[0].with_padded_emissions(self.parts.padded_emissions(emissions[0]))]
         if self.edges is None:
             return list(map(Scores.with_emissions, self._without_emissions, emissions))
         edge_features = self.edges.source.features(documents, self.edges.index.find)
