@@ -213,13 +213,12 @@ class Document:
 
     def replace(self, **changes: Any) -> "Document":
         """A copy with other values in some fields. It takes a fifth of the time of `dataclasses.replace`."""
-        values = self.__dict__.copy()
+        values = self.__dict__ | changes
         if len(values) > len(self.__dataclass_fields__):
+            if unknown := changes.keys() - self.__dataclass_fields__.keys():
+                raise TypeError(f"a Document has no field {min(unknown)!r}")
             for name in "tokens", "tags", "_joined_text", "_joined_offsets":  # the cached properties
                 values.pop(name, None)
-        values.update(changes)
-        if len(values) > len(self.__dataclass_fields__):
-            raise TypeError(f"a Document has no field {min(changes.keys() - self.__dataclass_fields__.keys())!r}")
         copy = object.__new__(Document)
         object.__setattr__(copy, "__dict__", values)
         return copy

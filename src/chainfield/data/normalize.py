@@ -98,7 +98,9 @@ class EditedText:
 
 def normalize(text: str, keep_half_width: bool = False) -> str:
     """The text in its plain spelling. Half-width katakana and their marks may be left as they are."""
-    return text if text.isascii() else unicodedata.normalize("NFC", normalize_with_offsets(text, keep_half_width).text)
+    if not is_plain(text):
+        text = normalize_with_offsets(text, keep_half_width).text
+    return unicodedata.normalize("NFC", text)
 
 
 def is_plain(text: str) -> bool:

@@ -9,7 +9,6 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -61,7 +60,7 @@ class Row(NamedTuple):
     separator: str
 
 
-_as_row = partial(tuple.__new__, Row)  # twice as quick as calling Row
+PlainRow = tuple[int, list[str], str]  # a Row's three parts, which are much quicker to make and to unpack
 
 
 class Table:
@@ -90,7 +89,7 @@ class Table:
         samples = ((mark, [Row(line, _cut(text, mark), mark) for line, text in numbered]) for mark in separators)
         self.separator, self.sample = max(samples, key=lambda sample: merit(sample[1]))
 
-    def rows(self, after_line: int = 0, skip_spaces: bool = False) -> Iterator[Row]:
+    def rows(self, after_line: int = 0, skip_spaces: bool = False) -> Iterator[PlainRow]:
         """The rows below a line. A quoted cell may run over several lines, and keeps their ends as they are.
 
         `skip_spaces` takes spaces after a separator for part of it, unless that is a tab.
@@ -99,13 +98,13 @@ class Table:
         line, separator = after_line + 1, self.separator
         if separator == "\t":
             for number, text in _joined_where_quoted(enumerate(lines, line)):
-                yield Row(number, _cut(text, separator), separator)
+                yield number, _cut(text, separator), separator
             return
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces, strict=True)
         try:
             for cells in reader:
-                yield _as_row((line, cells, separator))
+                yield line, cells, separator
                 line = after_line + reader.line_num + 1
         except csv.Error as error:
             problem = f'the quotation marks do not match ({error}). Write a " that is text as """" in its own cell.'
@@ -124,7 +123,7 @@ def read_sheets(path: PathLike, encoding: str | None, merit: Callable[[list[Row]
     """Each sheet of a workbook; or a text file as one sheet, cut as `Table` cuts it."""
     source = display_name(path)
     if not is_workbook(path):
-        return [Sheet(source, "", list(Table(path, encoding, merit).rows()))]
+        return [Sheet(source, "", list(map(Row._make, Table(path, encoding, merit).rows())))]
     return [
         Sheet(f"{source}, sheet {title!r}", title, [Row(line, cells, "") for line, cells in rows.items()])
         for title, rows in read_workbook(path).items()

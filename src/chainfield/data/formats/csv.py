@@ -20,12 +20,12 @@ from chainfield.data.formats.predictions import alternative_columns, predicted_c
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.formats.table_header import DOCUMENT, SENTENCE, Header, choose_columns, open_table, token_header
 from chainfield.data.label_columns import join_cells
-from chainfield.data.tables import Row, as_text, encode_rows, from_text
+from chainfield.data.tables import PlainRow, Row, as_text, encode_rows, from_text
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
 
-_Cells = tuple[list[str], list[list[str]]]  # a header and its rows
+_Cells = tuple[list[str], Iterable[list[str]]]  # a header and its rows
 _DOCUMENT_STARTS = (DOCUMENT_START, as_text(DOCUMENT_START))
 _SAMPLE_ROWS = 200
 _BLOCK_ROWS = 20_000
@@ -59,18 +59,18 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     if skip_spaces := is_spaced and set(map(heading_key, header.cells)).isdisjoint(set(WORD_HEADINGS) - {"text"}):
         header = header._replace(cells=[cell.lstrip(" ") for cell in header.cells])
     later_rows = table.rows(header.line, skip_spaces)
-    sample = list(islice(later_rows, _SAMPLE_ROWS))
+    sample = list(map(Row._make, islice(later_rows, _SAMPLE_ROWS)))
     rows = chain(sample, later_rows)
     if (of_tokens := token_header(header, sample, request)) is not None:
         yield from _read_tokens(of_tokens, rows, *choose_columns(of_tokens, sample, request, source), source)
     elif (column := text_table.text_column(header, sample, source, request)) is not None:
-        yield from text_table.read_rows(header, rows, column, source, request)
+        yield from text_table.read_rows(header, map(Row._make, rows), column, source, request)
     else:
         raise InputError.at(source, header.line, _NO_HEADER)
 
 
 def _read_tokens(
-    header: Header, rows: Iterable[Row], inputs: list[int], labels: list[int], source: str
+    header: Header, rows: Iterable[PlainRow], inputs: list[int], labels: list[int], source: str
 ) -> Iterator[Document]:
     keys, width = header.find(DOCUMENT) + header.find(SENTENCE), len(header.cells)
     block, current, after_blank = _Block(header, inputs, labels), [""] * len(keys), True
@@ -146,6 +146,7 @@ def excerpt(document: Document, tokens: slice) -> object:
 def write_all(documents: Iterable[Document], request: WriteRequest, separator: str = ",") -> Iterator[bytes]:
     """The rows that were read, tagged in more columns or converted in place; else new rows, numbered by sentence."""
     first_header: list[str] | None = None
+    rows: Iterable[list[str]]
     sentences = 0
     for document in documents:
         original, given_separator = document.original, separator
@@ -163,7 +164,7 @@ def write_all(documents: Iterable[Document], request: WriteRequest, separator: s
             else:
                 (header, rows), given_separator = _tagged_rows(original, added), original.header.separator
         if first_header is None:
-            first_header, rows = header, [header, *rows]
+            first_header, rows = header, chain([header], rows)
             separator = given_separator if (separator == "\t") == (given_separator == "\t") else separator
         elif header != first_header:
             rows = _under_header(rows, header, first_header, document)
@@ -171,7 +172,7 @@ def write_all(documents: Iterable[Document], request: WriteRequest, separator: s
 
 
 def _under_header(
-    rows: list[list[str]], header: list[str], first_header: list[str], document: Document
+    rows: Iterable[list[str]], header: list[str], first_header: list[str], document: Document
 ) -> list[list[str]]:
     """The rows of a later input, with their cells in the order of the one header that the output has."""
     keys, wanted = list(map(heading_key, header)), list(map(heading_key, first_header))
@@ -214,10 +215,11 @@ def _converted_rows(block: _Block, added: dict[str, Column]) -> _Cells:
 def _tagged_rows(block: _Block, added: dict[str, Column]) -> _Cells:
     header = _extended(tuple(block.header.cells), tuple(added))
     more = zip(*map(_as_texts, added.values()), strict=True)
-    rows = [[*row, *next(more)] if row else [] for row in block.rows]
-    for place, cells in block.markers.items():
-        rows[place] = header if cells == block.header.cells else [*cells, *"O" * len(added)]
-    return header, rows
+    markers = {
+        place: header if cells == block.header.cells else [*cells, *"O" * len(added)]
+        for place, cells in block.markers.items()
+    }
+    return header, ([*row, *next(more)] if row else markers.get(place, []) for place, row in enumerate(block.rows))
 
 
 def _as_texts(column: Column) -> Column:

@@ -119,7 +119,7 @@ def has_own_tokens(document: Document) -> bool:
 
 def write(document: Document, request: WriteRequest) -> bytes:
     """A line for each record of the document."""
-    return b"".join(encode(record) + b"\n" for record in records_of(document, request))
+    return b"".join([encode(_record(part, request)) + b"\n" for part in parts_of(document, request)])
 
 
 def records_of(document: Document, request: WriteRequest) -> list[dict[str, Any]]:
@@ -134,7 +134,8 @@ def encode(value: Any) -> bytes:
     if text.isascii():
         return text.encode()
     for mark in "\x85\u2028\u2029":  # many readers end a line at these
-        text = text.replace(mark, f"\\u{ord(mark):04x}")
+        if mark in text:
+            text = text.replace(mark, f"\\u{ord(mark):04x}")
     return text.encode(errors="backslashreplace")
 
 
