@@ -370,6 +370,20 @@ def sentence_document(tokens: list[str], tags: Column | None) -> Document:
     )
 
 
+def text_document(text: str, source: str, line: int, original: object, is_one_text: bool = True) -> Document:
+    """Raw text with no spans, which a reader found at a line of a file."""
+    return _EMPTY.replace(
+        columns={},
+        spans=[],
+        raw_text=text,
+        is_one_text=is_one_text,
+        source=source,
+        lines=np.array([line]),
+        field_details={},
+        original=original,
+    )
+
+
 class Batch(tuple[Document, ...]):
     """Tokenised documents that are scored together. They are laid end to end once, however many parts ask for that."""
 

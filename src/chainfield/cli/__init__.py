@@ -63,7 +63,7 @@ def _stop(number: int, _: object) -> None:
 def main() -> None:
     """Run the command line, and turn every expected failure into a message and an exit status."""
     # Imports make many objects that live to the end; looking through them again and again is wasted time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     guard_streams()

@@ -77,6 +77,8 @@ def unwrapping_edits(text: str) -> Iterator[Edit]:
 
 def ends_with_stop(line: str) -> bool:
     """Whether a line ends as a sentence does."""
+    if line[-1:].islower():  # as most lines that have no stop do
+        return False
     return _ENDS_WITH_STOP.match(normalize(line[-8:]).rstrip()) is not None
 
 

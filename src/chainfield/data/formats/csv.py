@@ -244,7 +244,7 @@ def _number(cell: str) -> str:
 
 def _column(block: _Block, position: int) -> Column:
     cells = Column.of(map(itemgetter(position), filter(None, block.rows)))
-    spellings = [from_text(str(cell.strip(" \t") or cell)) for cell in cells.values]
+    spellings = [str(cell if cell.isalnum() else from_text(cell.strip(" \t") or cell)) for cell in cells.values]
     if spellings == cells.values:
         return Column(spellings, cells.codes)
     cleaned = Column.of(spellings)

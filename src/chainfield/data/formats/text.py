@@ -4,15 +4,15 @@ import io
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.lines import LINE, lines_of, read_blocks
 from chainfield.data.wrapping import ends_with_stop, paragraphs, wrapped_lines
-from chainfield.document import Document, Span
+from chainfield.document import Document, Span, text_document
 from chainfield.errors import InputError
 from chainfield.runtime.files import BYTE_ORDER_MARK, PathLike, display_name
 
@@ -20,8 +20,7 @@ from chainfield.runtime.files import BYTE_ORDER_MARK, PathLike, display_name
 _MOST_WAITING_LINES = 10_000
 
 
-@dataclass(frozen=True)
-class TextLines:
+class TextLines(NamedTuple):
     """The `original` of a document that is lines of a plain text file."""
 
     first_line: int
@@ -41,9 +40,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
             for text in run if is_one_text else ["\n".join(run)]:
                 line_count = text.count("\n") + 1
                 original = TextLines(first_line, tuple(written.popleft() for _ in range(line_count)) if written else ())
-                yield Document.from_text(text).replace(
-                    is_one_text=is_one_text, source=source, lines=np.array([first_line]), original=original
-                )
+                yield text_document(text, source, first_line, original, is_one_text)
                 first_line += line_count
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from chainfield.document import Column, Document, join_offsets, joined_bounds
+from chainfield.document import Column, Document, join_offsets, joined_bounds, one_sentence
 from chainfield.features.derived.folds import Folds
 from chainfield.features.derived.lookup import Lookup
 from chainfield.features.derived.mentions import MENTION_FIELDS, mention_columns
@@ -113,5 +113,5 @@ def _flattened(groups: dict[str, dict[str, Column]]) -> dict[str, Column]:
 
 def _text_bounds(documents: Sequence[Document]) -> Array:
     """Where sentences merely stand side by side, each is a text: tags must not depend on how a file is read."""
-    whole = (np.array([0, len(doc)], np.int64) if doc.is_one_text else doc.sentence_bounds for doc in documents)
+    whole = (one_sentence(len(doc)) if doc.is_one_text else doc.sentence_bounds for doc in documents)
     return join_offsets(list(whole))
