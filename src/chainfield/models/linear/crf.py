@@ -66,7 +66,11 @@ def recipe_for(labels: LabelSet, options: Options) -> Recipe:
     if options.linear.template is not None:
         return _TEMPLATE_RECIPE.with_options(options.linear)
     temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
-    return replace(_DEFAULT_RECIPE, temperature=temperature).with_options(options.linear)
+    recipe = replace(_DEFAULT_RECIPE, temperature=temperature)
+    if options.pretrained.vectors is not None:
+        # The weights of vectors settle later than those of sparse features.
+        recipe = replace(recipe, settings=replace(recipe.settings, delta=1e-2, period=10))
+    return recipe.with_options(options.linear)
 
 
 def templates_for(training: TrainingSet, options: Options) -> TemplateFile:
