@@ -81,7 +81,9 @@ def letters(*sentences):
 
 def test_a_phrase_matches_whole_tokens_within_a_sentence_whatever_their_case_and_spaces(write):
     phrases = read_phrases(write("list", "\ufeffNew York\tcity\r\n\r\n new york times \rSt. Paul\nork\n"), None)
-    columns = phrases.columns(letters(["NEW", "York", "Times", "St", ".", "Paul", "New"], ["York"], [*" New York "]))
+    columns = phrases.columns(
+        letters(["NEW", "York", "Times", "St", ".", "Paul", "New"], ["York"], [*" New York "]), []
+    )
     assert list(columns["place"])[:10] == ["first", "inner", "last", "first", "inner", "last", *"---", "first city"]
     assert list(columns["ends"])[:3] == ["-", "2 city", "3"]
     assert list(columns["through"])[8:] == ["-", "-", *["6+ city"] * 6, "-", "-"]
@@ -100,7 +102,7 @@ def test_a_training_span_is_known_only_to_the_other_folds():
         text, TokenSpans.from_tags(tags, bounds), Folds(np.repeat(range(len(bounds) - 1), np.diff(bounds)))
     )
     assert list(unseen["starts"]) == ["2 once X", "-", "-", "2 once X", "-", "-", "1 once Y", "-"]
-    assert list(phrases.columns(letters([*"cab"]))["place"]) == ["only often Y", "first always X", "last always X"]
+    assert list(phrases.columns(letters([*"cab"]), [])["place"]) == ["only often Y", "first always X", "last always X"]
 
 
 def test_mentions_are_other_tokens_of_the_same_text():

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chainfield import Document
 from chainfield.data.normalize import fold_case, normalize, normalize_with_offsets, normalize_words
+from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Column
 
 
@@ -50,3 +52,9 @@ def test_half_width_forms_can_be_kept():
 
 def test_case_folds_alike_from_capitals():
     assert fold_case("Straße İzmir ılık") == fold_case("STRASSE İZMİR ILIK")
+
+
+@pytest.mark.parametrize(("keeps", "words"), [(True, ["ｸ", "ﾞ", "ｽ"]), (False, ["グ", "ス"])])
+def test_the_tokeniser_keeps_half_width_forms_on_request(keeps, words):
+    tokenizer = Tokenizer("char", keeps_half_width=keeps)
+    assert tokenizer.for_model(tokenizer(Document.from_text("ｸﾞｽ"))).tokens == words

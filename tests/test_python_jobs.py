@@ -25,7 +25,7 @@ def test_one_path_is_a_list_of_one(tagger, entities, tmp_path):
 def test_bad_choices_are_named(tagger, entities, tmp_path):
     with pytest.raises(ChainfieldError, match="no file was given"):
         tag_files(tagger, [])
-    with pytest.raises(ChainfieldError, match="Choose csv"):
+    with pytest.raises(ChainfieldError, match="Choose jsonl"):
         extract_files(tagger, entities, to="pdf")
     with pytest.raises(ChainfieldError, match="no scheme 'nope'"):
         convert(entities, tmp_path / "out", to="columns", scheme="nope")

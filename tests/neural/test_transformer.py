@@ -119,7 +119,7 @@ def test_an_encoder_that_brings_code_never_runs_it(encoder, travel, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (shutil.rmtree, "cannot use the encoder"),
+        (shutil.rmtree, "no such file or folder"),
         (lambda folder: (folder / "config.json").unlink(), "config.json"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"no"), "cannot use the encoder"),
         (lambda folder: [path.unlink() for path in folder.glob("*token*")], "token"),

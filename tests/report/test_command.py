@@ -76,7 +76,7 @@ def test_too_long_a_text_is_refused_without_reading_on(russian):
         (["--file", "empty.conll"], "empty.conll: there are no tokens"),
         (["--file", "missing.conll"], "cannot read"),
         (["Три паркет", "--sentences", "2"], "ends at sentence 1"),
-        (["--file", "page.html"], "also an input"),
+        (["--file", "page.html", "--format", "text"], "also an input"),
     ],
 )
 def test_bad_input_leaves_an_old_page_whole(explain, write, arguments, message):

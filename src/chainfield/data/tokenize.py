@@ -176,7 +176,7 @@ class Tokenizer:
         # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
         steps = [EditedText.of(text, unwrapping_edits(text) if self.unwraps and document.is_one_text else ())]
         if _RULES[self.version].cuts_plain_spelling:
-            steps.append(normalize_with_offsets(steps[0].text))
+            steps.append(normalize_with_offsets(steps[0].text, self.keeps_half_width))
         return PreparedText(document, steps[-1].text, tuple(steps))
 
     def starts_after_breaks(self, prepared: PreparedText, offsets: NDArray[np.int64]) -> list[int]:
@@ -198,7 +198,7 @@ class Tokenizer:
         if not self.normalizes or WORD not in documents[0].columns:
             return documents
         words = joined_column(documents, WORD)
-        plain = normalize_words(words)
+        plain = normalize_words(words, self.keeps_half_width)
         return documents if plain is words else documents.with_column(WORD, plain)
 
     @cached_property

@@ -67,8 +67,8 @@ def recipe_for(labels: LabelSet, options: Options) -> Recipe:
         return _TEMPLATE_RECIPE.with_options(options.linear)
     temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
     recipe = replace(_DEFAULT_RECIPE, temperature=temperature)
-    if options.pretrained.vectors is not None:
-        # The weights of vectors settle later than those of sparse features.
+    if labels.scheme is not None or options.pretrained.vectors is not None:
+        # The weights of rare spans, and of vectors, settle later than those of plain tags.
         recipe = replace(recipe, settings=replace(recipe.settings, delta=1e-2, period=10))
     return recipe.with_options(options.linear)
 
