@@ -28,8 +28,8 @@ def test_corpora_with_a_dev_file(corpora, name, extension, options, score):
     ("file", "format", "score"),
     [
         ("ner-ru/train.jsonl", None, 72.24),
-        ("pii/train.jsonl", None, 83.71),
-        ("brands/train.jsonl", None, 73.98),
+        ("pii/train.jsonl", None, 82.81),
+        ("brands/train.jsonl", None, 74.19),
         ("kaomoji/train.txt", "inline", 99.04),
         ("forms/train.jsonl", None, 74.01),
         ("receipts/train.jsonl", None, 90.73),

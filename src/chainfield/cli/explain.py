@@ -9,7 +9,7 @@ import click
 
 from chainfield.cli.shared import encoding_option, format_option
 from chainfield.runtime.files import STANDARD_INPUT, display_name, open_output
-from chainfield.runtime.ledger import note_input
+from chainfield.runtime.ledger import keeping_ledger, note_input
 
 
 def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -29,6 +29,7 @@ def _first_and_last(_: click.Context, __: click.Parameter, value: str | None) ->
 @click.option("--sentences", metavar="A-B", callback=_first_and_last, help="Only these, counted from 1.")
 @format_option
 @encoding_option
+@keeping_ledger()
 def command(
     model: str,
     text: str | None,
