@@ -56,5 +56,5 @@ def test_case_folds_alike_from_capitals():
 
 @pytest.mark.parametrize(("keeps", "words"), [(True, ["ｸ", "ﾞ", "ｽ"]), (False, ["グ", "ス"])])
 def test_the_tokeniser_keeps_half_width_forms_on_request(keeps, words):
-    tokenizer = Tokenizer("char", keeps_half_width=keeps)
+    tokenizer = Tokenizer("char", normalizes=True, keeps_half_width=keeps)
     assert tokenizer.for_model(tokenizer(Document.from_text("ｸﾞｽ"))).tokens == words
