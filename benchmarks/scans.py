@@ -18,7 +18,7 @@ from harness import CHAINFIELD, corpora, heading, processor_timed, row, run_proc
 
 from chainfield import Document, Tagger, load, train
 from chainfield.data import formats
-from chainfield.data.formats.records import Record
+from chainfield.data.formats.record_reader import Record
 from chainfield.data.formats.scan_records import field_objects
 from chainfield.metrics import SpanScore
 from chainfield.pages import FieldValue

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from chainfield import ChainfieldError, Document
 from chainfield.data import formats
-from chainfield.data.formats import records
+from chainfield.data.formats import record_reader
 from chainfield.errors import DataWarning
 from chainfield.jobs.convert import convert
 
@@ -186,7 +186,7 @@ def test_a_real_doccano_export(corpora):
 
 def test_reading_can_go_on_after_a_bad_record(write):
     path = write("a.jsonl", '{"text": "a"}\n{x\n{"txt": "b"}\n{"text": "c"}\n')
-    first, not_json, no_text, last = records.read_each(path, formats.ReadRequest(labelled=False))
+    first, not_json, no_text, last = record_reader.read_each(path, formats.ReadRequest(labelled=False))
     assert (first.text, last.text) == ("a", "c")
     assert "line 2: this is not JSON" in str(not_json) and "line 3: the record has no" in str(no_text)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from chainfield.data import formats
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
-from chainfield.data.formats.records import Record
+from chainfield.data.formats.record_reader import Record
 from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.document import Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, OutputError

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chainfield.data.corpus import Data, listed
-from chainfield.data.formats.records import read_each
+from chainfield.data.formats.record_reader import read_each
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.scan_records import scan_document
 from chainfield.data.tag_summary import scheme_of

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from chainfield.data.corpus import Data, listed
-from chainfield.data.formats.records import Record, read_each
+from chainfield.data.formats.record_reader import Record, read_each
 from chainfield.data.formats.request import ReadRequest
 from chainfield.document import Document, FieldDetail
 from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError

@@ -76,7 +76,7 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
             return "webanno"
     if extension == ".tsv" and text is None and not module_of("table_header").is_table(path, encoding):
         return "columns"
-    if extension == ".json" and import_module(f"{__name__}.records").holds_tasks(path, encoding):
+    if extension == ".json" and module_of("record_reader").holds_tasks(path, encoding):
         return "labelstudio"
     return _EXTENSIONS[extension]
 

@@ -13,7 +13,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from chainfield.data.formats import records, text_table
+from chainfield.data.formats import record_reader, text_table
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.headings import DOCUMENT_START, WORD_HEADINGS, document_start, heading_key
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
@@ -119,8 +119,8 @@ def _check_row(cells: list[str], width: int, inputs: list[int], source: str, lin
 
 def extras(document: Document, request: ReadRequest) -> Extras:
     """A block's document starts, and the columns that are neither features nor the label."""
-    if isinstance(document.original, records.Record):
-        return records.extras(document, request)
+    if isinstance(document.original, record_reader.Record):
+        return record_reader.extras(document, request)
     block = document.original_as(_Block)
     header, found = block.header, Extras()
     tokens_before = np.cumsum([bool(row) for row in block.rows])

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from chainfield.data.formats import records
+from chainfield.data.formats import record_reader
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.jsonl import Part, confidence_fields, encode, parts_of, relation_objects
 from chainfield.data.formats.offsets import has_wide_characters, to_utf16
+from chainfield.data.formats.record_reader import extras
 from chainfield.data.formats.record_spans import span_field
-from chainfield.data.formats.records import extras
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.document import Document
 from chainfield.errors import DataWarning
@@ -26,7 +26,7 @@ _ENTITY_KEYS = "start_offset", "end_offset", "label"
 
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """A document for each record, with offsets counted as doccano does."""
-    return records.read(path, replace(request, for_doccano=True))
+    return record_reader.read(path, replace(request, for_doccano=True))
 
 
 def write_all(documents: Iterable[Document], request: WriteRequest) -> Iterator[bytes]:

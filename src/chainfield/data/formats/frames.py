@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from chainfield.data.formats.json_values import Located
+from chainfield.data.formats.record_reader import TAG_FIELDS, TOKEN_FIELDS, documents_from
 from chainfield.data.formats.record_spans import SPAN_FIELDS
-from chainfield.data.formats.records import TAG_FIELDS, TOKEN_FIELDS, documents_from
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.formats.tag_numbers import ClassNames, class_names, with_class_names
 from chainfield.data.label_columns import listed_names

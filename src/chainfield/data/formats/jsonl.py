@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chainfield.data.formats.extras import Extras
+from chainfield.data.formats.record_reader import Record, extras, read, token_field
 from chainfield.data.formats.record_spans import span_field
-from chainfield.data.formats.records import Record, extras, read, token_field
 from chainfield.data.formats.request import WriteRequest
 from chainfield.data.formats.scan_records import predictions
 from chainfield.data.formats.text import TextLines, split_lines

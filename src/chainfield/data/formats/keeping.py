@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from chainfield.data import formats
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.records import Record, replaced_field
+from chainfield.data.formats.record_reader import Record, replaced_field
 from chainfield.document import Document
 from chainfield.errors import DataWarning, first_few
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.jsonl import Part, encode, parts_of
-from chainfield.data.formats.records import extras, is_task, read
+from chainfield.data.formats.record_reader import extras, is_task, read
 from chainfield.data.formats.request import WriteRequest
 from chainfield.document import Document, Span
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from chainfield.data.formats.frames import BATCH_ROWS, Row, arrow_rows, names_in_schema, read_rows
 from chainfield.data.formats.jsonl import records_of
-from chainfield.data.formats.records import extras
+from chainfield.data.formats.record_reader import extras
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError, InputError, OutputError, RowSource

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from chainfield.data.formats.json_values import Located
-from chainfield.data.formats.records import documents_from
+from chainfield.data.formats.record_reader import documents_from
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.label_columns import listed_names
 from chainfield.data.unknown_tags import UNKNOWN_TAGS

@@ -13,8 +13,8 @@ import numpy as np
 from chainfield.data.formats.headings import LABEL_HEADINGS, TEXT_HEADINGS, heading_key
 from chainfield.data.formats.json_values import Located
 from chainfield.data.formats.jsonl import ENCODER, confidence_fields, parts_of, span_object
+from chainfield.data.formats.record_reader import TAG_FIELDS, TOKEN_FIELDS, Record, documents_from
 from chainfield.data.formats.record_spans import SPAN_FIELDS
-from chainfield.data.formats.records import TAG_FIELDS, TOKEN_FIELDS, Record, documents_from
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.label_columns import listed_names
 from chainfield.data.tables import Row

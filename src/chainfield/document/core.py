@@ -1,160 +1,22 @@
-"""Text with its tokens, tags and spans: what every reader yields and every tagger fills in."""
+"""The Document itself, and the ways to make one."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain, count, pairwise, repeat
+from itertools import accumulate, chain, pairwise, repeat
 from numbers import Integral
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chainfield.document.column import WORD, Column
+from chainfield.document.parts import Alternative, Attributes, FieldDetail, Spacing, Span
 from chainfield.errors import InputError
-from chainfield.pages import FieldValue, Finding, Layout, Shaped
+from chainfield.pages import FieldValue, Finding, Layout
 
-if TYPE_CHECKING:
-    from chainfield.native.strings import PackedStrings
-
-WORD = "word"
 Original = TypeVar("Original")
-
-
-def column_name(position: int) -> str:
-    """The key in `Document.columns` of an input column, counted from 0 as in a template."""
-    return str(position) if position else WORD
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """A labelled part of a document. Its `text` is `document.text[start:end]`. Offsets count code points, from 0."""
-
-    start: int
-    end: int
-    label: str
-    confidence: float | None = None
-    text: str = field(default="", compare=False)  # a Document fills it in
-
-    def as_dict(self) -> dict[str, Any]:
-        """Its start, end, label and text, and its confidence if it has one."""
-        described = {"start": self.start, "end": self.end, "label": self.label, "text": self.text}
-        return described if self.confidence is None else {**described, "confidence": self.confidence}
-
-
-@dataclass(frozen=True, slots=True)
-class Alternative:
-    """One way to tag a sentence."""
-
-    tags: list[str]
-    probability: float
-    spans: list[Span]
-
-
-@dataclass(frozen=True, slots=True)
-class FieldDetail:
-    """What a tagger says of a scan's field, beside its text."""
-
-    found: Shaped[Finding]  # an empty list where the field is absent
-    absence: float = 0.0  # the probability that the scan has no value for the field
-    rival_page: int | None = None  # another page, from 1, that has a different value nearly as surely
-
-
-@dataclass(frozen=True, eq=False)
-class Attributes:
-    """Features that came ready with the input. Token t has the entries starts[t]:starts[t + 1]."""
-
-    starts: NDArray[np.int64]  # (n + 1,)
-    names: "PackedStrings"
-    values: NDArray[np.float64]  # (entries,)
-    sequence_weights: NDArray[np.float64]  # (S,)
-
-
-@dataclass(frozen=True, eq=False)
-class Spacing:
-    """How the n words of a treebank stood in its raw text."""
-
-    has_space_after: NDArray[np.bool_]  # (n,)
-    multiwords: dict[
-        int, tuple[int, str]
-    ]  # by its first word: how many words a token such as `don't` has, and its text
-
-
-class Column(Sequence[str]):
-    """A string for each token, held as the distinct strings and an index into them."""
-
-    listed: list[str] | None = None  # the string of each token, until `values` or `codes` is asked for
-
-    def __init__(self, values: list[str], codes: NDArray[np.int32]) -> None:
-        self.values, self.codes = values, codes
-
-    @classmethod
-    def of(cls, strings: Iterable[str]) -> "Column":
-        """The column of some strings."""
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        codes = np.fromiter(map(numbers.__getitem__, strings), np.int32)
-        return cls(list(numbers), codes)
-
-    @staticmethod
-    def of_list(strings: list[str]) -> "Column":
-        """As `of`, but numbered on first use. So the short columns of a batch are numbered once, all together."""
-        return _ListedColumn(strings)
-
-    @classmethod
-    def concatenate(cls, parts: Sequence["Column"]) -> "Column":
-        """Columns laid end to end."""
-        if len(parts) == 1:
-            return parts[0]
-        lists = [part.listed for part in parts]
-        if None not in lists:
-            return cls.of(chain.from_iterable(filter(None, lists)))
-        values, codes = [part.values for part in parts], [part.codes for part in parts]
-        merged = cls.of(chain.from_iterable(values))
-        firsts = np.cumsum([0, *map(len, values)])[:-1].repeat(list(map(len, codes)))
-        return cls(merged.values, merged.codes[firsts + np.concatenate([np.empty(0, np.int32), *codes])])
-
-    def numbered_by(self, names: Sequence[str]) -> NDArray[np.int32]:
-        """(n,): each string's position in `names`, or -1."""
-        numbers = {name: number for number, name in enumerate(names)}
-        return np.array([numbers.get(value, -1) for value in self.values], np.int32)[self.codes]
-
-    def used_values(self) -> list[str]:
-        """The distinct strings that some token has."""
-        return [self.values[code] for code in np.flatnonzero(np.bincount(self.codes))]
-
-    def counts(self) -> dict[str, int]:
-        """How often each string occurs, if it does."""
-        counts = np.bincount(self.codes)
-        return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
-
-    def __len__(self) -> int:
-        listed = self.listed
-        return len(self.codes if listed is None else listed)
-
-    def __iter__(self) -> Iterator[str]:
-        listed = self.listed
-        return map(self.values.__getitem__, self.codes.tolist()) if listed is None else iter(listed)
-
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Column": ...
-    def __getitem__(self, index: int | slice) -> "str | Column":
-        if isinstance(index, slice):
-            return Column(self.values, self.codes[index])
-        return self.values[self.codes[index]]
-
-
-class _ListedColumn(Column):
-    def __init__(self, strings: list[str]) -> None:
-        self.listed = strings
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("values", "codes") and (listed := self.listed) is not None:
-            numbered = Column.of(listed)
-            self.values, self.codes, self.listed = numbered.values, numbered.codes, None
-        return object.__getattribute__(self, name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -384,87 +246,11 @@ def text_document(text: str, source: str, line: int, original: object, is_one_te
     )
 
 
-class Batch(tuple[Document, ...]):
-    """Tokenised documents that are scored together. They are laid end to end once, however many parts ask for that."""
-
-    def __init__(self, _: Iterable[Document]) -> None:
-        self.sentence_bounds = join_offsets([document.sentence_bounds for document in self])
-        self.columns: dict[str, Column] = {}  # those that have been joined so far
-
-    def with_column(self, name: str, column: Column) -> "Batch":
-        """The documents with a changed copy of one of their joined columns. Only those that differ are copied."""
-        before, documents = joined_column(self, name), list(self)
-        is_changed = before.numbered_by(column.values) != column.codes
-        firsts = list(accumulate(map(len, self), initial=0))
-        for number in np.unique(np.searchsorted(firsts, is_changed.nonzero()[0], "right") - 1).tolist():
-            share = column[firsts[number] : firsts[number + 1]]
-            documents[number] = self[number].replace(columns=self[number].columns | {name: share})
-        batch = Batch(documents)
-        batch.columns[name] = column
-        return batch
-
-
 def as_document(text: str | Sequence[str] | Document) -> Document:
     """Raw text, or one sentence given as a list of tokens."""
     if isinstance(text, Document):
         return text
     return Document.from_text(text) if isinstance(text, str) else Document.from_sentences([text])
-
-
-def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
-    """The offsets of packed arrays laid end to end. Each part starts at 0."""
-    if len(parts) == 1:
-        return parts[0]
-    joined = np.concatenate([np.zeros(1, np.int64), *parts])
-    part_starts = np.cumsum([1, *map(len, parts)])[:-1]
-    return np.append(0, np.delete(np.diff(joined), part_starts - 1).cumsum())
-
-
-def token_rows(documents: Iterable[Document]) -> list[slice]:
-    """Where each document's tokens stand, when all are laid end to end."""
-    return [slice(first, stop) for first, stop in pairwise(accumulate(map(len, documents), initial=0))]
-
-
-def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:
-    """(S + 1,): the sentence bounds of documents laid end to end."""
-    if isinstance(documents, Batch):
-        return documents.sentence_bounds
-    return join_offsets([document.sentence_bounds for document in documents])
-
-
-def joined_column(documents: Sequence[Document], name: str) -> Column:
-    """One column of documents laid end to end."""
-    known = documents.columns if isinstance(documents, Batch) else {}
-    if name not in known:
-        known[name] = Column.concatenate([document.columns[name] for document in documents])
-    return known[name]
-
-
-def joined_columns(documents: Sequence[Document], names: Iterable[str]) -> dict[str, Column]:
-    """Some columns of documents laid end to end."""
-    return {name: joined_column(documents, name) for name in names}
-
-
-def joined_labels(documents: Sequence[Document]) -> Column:
-    """The tags of documents laid end to end."""
-    for document in documents:
-        if document.labels is None or len(document.labels) != len(document):
-            raise document.error("the tokens have no tags. Give a tag for each token.")
-    return Column.concatenate([document.labels for document in documents if document.labels is not None])
-
-
-def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
-    """Group documents so that each group but the last has at least so many tokens."""
-    batch: list[Document] = []
-    size = 0
-    for document in documents:
-        batch.append(document)
-        size += document.size + 1
-        if size >= tokens:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _checked_span(given: Span | tuple[int, int, str], text: str) -> Span:

@@ -1,0 +1,86 @@
+"""Documents laid end to end, so that many are scored in one call."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chainfield.document.column import Column
+from chainfield.document.core import Document
+
+
+class Batch(tuple[Document, ...]):
+    """Tokenised documents that are scored together. They are laid end to end once, however many parts ask for that."""
+
+    def __init__(self, _: Iterable[Document]) -> None:
+        self.sentence_bounds = join_offsets([document.sentence_bounds for document in self])
+        self.columns: dict[str, Column] = {}  # those that have been joined so far
+
+    def with_column(self, name: str, column: Column) -> "Batch":
+        """The documents with a changed copy of one of their joined columns. Only those that differ are copied."""
+        before, documents = joined_column(self, name), list(self)
+        is_changed = before.numbered_by(column.values) != column.codes
+        firsts = list(accumulate(map(len, self), initial=0))
+        for number in np.unique(np.searchsorted(firsts, is_changed.nonzero()[0], "right") - 1).tolist():
+            share = column[firsts[number] : firsts[number + 1]]
+            documents[number] = self[number].replace(columns=self[number].columns | {name: share})
+        batch = Batch(documents)
+        batch.columns[name] = column
+        return batch
+
+
+def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
+    """The offsets of packed arrays laid end to end. Each part starts at 0."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = np.concatenate([np.zeros(1, np.int64), *parts])
+    part_starts = np.cumsum([1, *map(len, parts)])[:-1]
+    return np.append(0, np.delete(np.diff(joined), part_starts - 1).cumsum())
+
+
+def token_rows(documents: Iterable[Document]) -> list[slice]:
+    """Where each document's tokens stand, when all are laid end to end."""
+    return [slice(first, stop) for first, stop in pairwise(accumulate(map(len, documents), initial=0))]
+
+
+def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:
+    """(S + 1,): the sentence bounds of documents laid end to end."""
+    if isinstance(documents, Batch):
+        return documents.sentence_bounds
+    return join_offsets([document.sentence_bounds for document in documents])
+
+
+def joined_column(documents: Sequence[Document], name: str) -> Column:
+    """One column of documents laid end to end."""
+    known = documents.columns if isinstance(documents, Batch) else {}
+    if name not in known:
+        known[name] = Column.concatenate([document.columns[name] for document in documents])
+    return known[name]
+
+
+def joined_columns(documents: Sequence[Document], names: Iterable[str]) -> dict[str, Column]:
+    """Some columns of documents laid end to end."""
+    return {name: joined_column(documents, name) for name in names}
+
+
+def joined_labels(documents: Sequence[Document]) -> Column:
+    """The tags of documents laid end to end."""
+    for document in documents:
+        if document.labels is None or len(document.labels) != len(document):
+            raise document.error("the tokens have no tags. Give a tag for each token.")
+    return Column.concatenate([document.labels for document in documents if document.labels is not None])
+
+
+def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
+    """Group documents so that each group but the last has at least so many tokens."""
+    batch: list[Document] = []
+    size = 0
+    for document in documents:
+        batch.append(document)
+        size += document.size + 1
+        if size >= tokens:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
