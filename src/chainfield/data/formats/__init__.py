@@ -127,5 +127,4 @@ def excerpt(document: Document, tokens: slice, format: str) -> object:
 
 def module_of(format: str) -> ModuleType:
     """The module that reads and writes a format."""
-    # The module `records` is the reader that the JSON formats share.
-    return import_module(f"{__name__}.{'grouped' if format == 'records' else format}")
+    return import_module(f"{__name__}.{format}")
