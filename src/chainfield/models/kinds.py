@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError
-from chainfield.models.options import Options
 from chainfield.runtime.store import require
+
+if TYPE_CHECKING:
+    from chainfield.models.options import Options
 
 
 class DataKind(Enum):
@@ -46,7 +48,7 @@ class ModelKind:
     trains_side_by_side: bool = True  # several may train at once, on threads of one process
     favours_spans: bool = False  # its default training counts a missed span as worse than a false one
 
-    def check_options(self, options: Options) -> None:
+    def check_options(self, options: "Options") -> None:
         """Refuse an option that would have no effect."""
         _refuse_other_options(options, self.options)
 
@@ -86,7 +88,7 @@ KINDS = {
             learns_nested_spans=True,
             learns_partial_labels=True,
             options=_LINEAR | {"from_"},
-            fit="chainfield.models.linear.caseless:fit",
+            fit="chainfield.models.linear.caseless_training:fit",
             restore="chainfield.models.linear.caseless:restore",
             favours_spans=True,
             trains_on_many_ranks=True,
@@ -193,7 +195,7 @@ DENSE_SOURCES = {
 }
 
 
-def check_choice(options: Options) -> None:
+def check_choice(options: "Options") -> None:
     """Refuse what is wrong whatever the data turns out to be, before any of it is read."""
     candidates = [kind for kind in KINDS.values() if kind.chosen_as == options.model]
     if not candidates:
@@ -213,7 +215,7 @@ def kind_for(model: str, data: DataKind) -> ModelKind | None:
     return next((kind for kind in KINDS.values() if kind.chosen_as == model and data in kind.accepts), None)
 
 
-def trains_side_by_side(options: Options) -> bool:
+def trains_side_by_side(options: "Options") -> bool:
     """Whether several such models may train at once in one process, whatever the data."""
     return all(kind.trains_side_by_side for kind in KINDS.values() if kind.chosen_as == options.model)
 
@@ -224,7 +226,7 @@ def stored_class(table: Mapping[str, str], name: str) -> Any:
     return resolve_name(table[name])
 
 
-def _refuse_other_options(options: Options, honoured: set[str]) -> None:
+def _refuse_other_options(options: "Options", honoured: set[str]) -> None:
     for name, value in options.given().items():
         if name not in honoured:
             flag = ("--no-" if value is False else "--") + name.rstrip("_").replace("_", "-")

@@ -6,7 +6,7 @@ takes its weights with it, and is free to compute its scores in a faster way.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,13 +16,15 @@ from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.sources.dense import DenseSource
 from chainfield.linear.products import product
 from chainfield.models.kinds import DENSE_SOURCES, stored_class
-from chainfield.models.options import PretrainedOptions
-from chainfield.models.run import Run
 from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
 from chainfield.runtime.hub import located
 from chainfield.runtime.spill import large_array
 from chainfield.runtime.store import Contents
+
+if TYPE_CHECKING:
+    from chainfield.models.options import PretrainedOptions
+    from chainfield.models.run import Run
 
 _BATCH_TOKENS = 8192
 
@@ -35,7 +37,7 @@ class DenseFeatures:
     vectors: Array | None = None  # (N, D) float32: those of all the sources, side by side
 
     @classmethod
-    def learn(cls, documents: Sequence[Document], options: PretrainedOptions, run: Run) -> Self:
+    def learn(cls, documents: Sequence[Document], options: "PretrainedOptions", run: "Run") -> Self:
         """Fetch what is asked for, and run it over the tokenised documents once."""
         sources = tuple(_sources(documents, options, run))
         if not sources:
@@ -112,7 +114,7 @@ def _short_documents(documents: Sequence[Document]) -> Iterator[Document]:
         yield from [document] if document.is_one_text else sentence_runs(document, _BATCH_TOKENS // 8)
 
 
-def _sources(documents: Sequence[Document], options: PretrainedOptions, run: Run) -> Iterator[DenseSource]:
+def _sources(documents: Sequence[Document], options: "PretrainedOptions", run: "Run") -> Iterator[DenseSource]:
     # These are imported only for those who use them. An encoder needs PyTorch, and a table does not.
     if isinstance(options.vectors, DenseSource):
         yield options.vectors
