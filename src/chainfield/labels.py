@@ -4,19 +4,20 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, islice, pairwise, repeat
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.document import Column, Document, Span
+from chainfield.native.jit import Array, as_kernel_array, kernel
 
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 BETWEEN_COLUMNS = "\t"  # in a tag that stands for several columns
 # Each scheme's letters for the first, an inner, the last and the only token of a span.
 SCHEME_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 _ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
-_NO_TOKENS = np.empty(0, np.int64)
 _SPAN_TAG = re.compile(r"O|[BIMELSU](?:[-_].+)?", re.IGNORECASE | re.DOTALL | re.ASCII)
 # In GROBID's scheme I-<day> opens a field, and <day> goes on with it.
 GROBID = "GROBID"
@@ -32,8 +33,7 @@ class Constraints:
     end: NDArray[np.float64]  # (K,)
 
 
-@dataclass(frozen=True, eq=False)
-class TokenSpans:
+class TokenSpans(NamedTuple):
     """Span m covers the tokens starts[m]:ends[m]. Spans are in order and do not overlap."""
 
     starts: NDArray[np.int64]
@@ -44,16 +44,10 @@ class TokenSpans:
     def from_tags(cls, tags: Column, sentence_bounds: NDArray[np.int64]) -> "TokenSpans":
         """Read tags of any scheme as conlleval does: a tag that cannot go on with a span opens one."""
         table, types = _span_table(tuple(tags.values))
-        traits = table.take(tags.codes, axis=1)
-        in_span = traits[0]
-        if not np.count_nonzero(in_span):
-            return cls(_NO_TOKENS, _NO_TOKENS, Column(types, tags.codes[:0]))
-        continues = np.zeros(len(tags.codes) + 1, bool)
-        left_open, goes_on_with, type_codes = traits[1, :-1], traits[2, 1:], traits[3]
-        continues[1:-1] = left_open == goes_on_with
-        continues[sentence_bounds] = False
-        starts, lasts = (in_span > continues[:-1]).nonzero()[0], (in_span > continues[1:]).nonzero()[0]
-        return cls(starts, lasts + 1, Column(types, type_codes[starts]))
+        codes, bounds = as_kernel_array(tags.codes, np.int32), as_kernel_array(sentence_bounds, np.int64)
+        starts, ends, type_codes = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64), np.empty_like(codes)
+        count = _read_spans(table, codes, bounds, starts, ends, type_codes)
+        return cls(starts[:count], ends[:count], Column(types, type_codes[:count]))
 
     def touch_previous(self, sentence_bounds: NDArray[np.int64]) -> NDArray[np.bool_]:
         """(M,): which spans begin just where one of their own type ends."""
@@ -73,19 +67,38 @@ class TokenSpans:
 
     def in_texts(self, documents: Sequence[Document], confidences: Sequence[float] | None = None) -> list[list[Span]]:
         """For documents laid end to end, the spans of each as characters of its text."""
+        by_document: list[list[Span]] = [[] for _ in documents]
         if not len(self.starts):
-            return [[] for _ in documents]
-        offsets = np.concatenate([document.offsets for document in documents])
-        starts, ends = offsets[self.starts, 0].tolist(), offsets[self.ends - 1, 1].tolist()
-        spans = zip(starts, ends, self.types, confidences or repeat(None), strict=False)
-        cuts = self.starts.searchsorted(list(accumulate(map(len, documents), initial=0))).tolist()
-        return [
-            [
-                Span(start, end, label, confidence, document.text[start:end])
-                for start, end, label, confidence in islice(spans, stop - first)
-            ]
-            for document, (first, stop) in zip(documents, pairwise(cuts), strict=True)
-        ]
+            return by_document
+        number, first_token, stop_token = -1, 0, 0
+        described = zip(self.starts.tolist(), self.ends.tolist(), self.types, confidences or repeat(None), strict=False)
+        for first, stop, label, confidence in described:
+            while stop_token <= first:
+                number += 1
+                document = documents[number]
+                first_token, stop_token = stop_token, stop_token + len(document)
+            offsets = document.offsets
+            start, end = offsets.item(first - first_token, 0), offsets.item(stop - 1 - first_token, 1)
+            by_document[number].append(Span(start, end, label, confidence, document.text[start:end]))
+        return by_document
+
+
+@kernel
+def _read_spans(table: Array, tags: Array, bounds: Array, starts: Array, ends: Array, types: Array) -> int:
+    """Write the spans that tags (N,) spell, by the `_span_table` of those tags. Returns how many there are."""
+    is_in_span, left_open, goes_on_with, type_of = table[0], table[1], table[2], table[3]
+    count = 0
+    for sentence in range(len(bounds) - 1):
+        open_type = -1
+        for token in range(bounds[sentence], min(bounds[sentence + 1], len(tags))):
+            tag = tags[token]
+            if is_in_span[tag]:
+                if goes_on_with[tag] != open_type:
+                    starts[count], types[count] = token, type_of[tag]
+                    count += 1
+                ends[count - 1] = token + 1
+            open_type = left_open[tag]
+    return count
 
 
 @dataclass(frozen=True)

@@ -295,9 +295,8 @@ class Tagger:
 
     def _tag_batch(self, given: list[Document], ways: Sequence[Wanted]) -> list[list[Document]]:
         """For each of the ways, the tagged copies of the documents. The model scores them only once."""
-        blank = [document.without_annotation() for document in self._tokenized(given)]
+        blank = list(map(Document.without_annotation, self._tokenized(given)))
         (chains, scored), answers = self._chains(blank), []
-        in_given_order = partial(self.scan_reader.in_given_order, scheme=self.labels.scheme)
         for wanted in ways:
             documents = blank
             for head in self.heads:
@@ -305,7 +304,7 @@ class Tagger:
                     documents = head.annotate(documents, chains[head.name], wanted)
                 elif head.name in scored:
                     documents = head.follow_up(documents, scored[head.name], wanted)
-            answers.append(list(map(in_given_order, documents, given)))
+            answers.append(self.scan_reader.in_given_order(documents, given, self.labels.scheme))
         return answers
 
     def _checked(self, wanted: Wanted) -> Wanted:
@@ -321,13 +320,19 @@ class Tagger:
         return wanted
 
     def _tokenized(self, given: Sequence[Document]) -> list[Document]:
-        documents, unit = [self.scan_reader.read(document, self.tokenizer) for document in given], self.tokenizer.unit
-        raw = [document for document in documents if document.is_raw]
-        cut = iter(self.segmenter.cut(raw, self.tokenizer) if self.segmenter and raw else map(self.tokenizer, raw))
-        if self.rules is not None:
-            cut = map(partial(self.rules.keeping_matches_whole, tokenizer=self.tokenizer), cut)
-        documents = [next(cut) if document.is_raw else document for document in documents]
-        return [document if document.unit == unit else document.replace(unit=unit) for document in documents]
+        tokenizer, documents, raw_places = self.tokenizer, [], []
+        for place, document in enumerate(given):
+            document = self.scan_reader.read(document, tokenizer)
+            if document.is_raw:
+                raw_places.append(place)
+            elif document.unit != tokenizer.unit:
+                document = document.replace(unit=tokenizer.unit)
+            documents.append(document)
+        raw = map(documents.__getitem__, raw_places)
+        cut = self.segmenter.cut(list(raw), tokenizer) if self.segmenter and raw_places else map(tokenizer, raw)
+        for place, document in zip(raw_places, cut, strict=True):
+            documents[place] = document if self.rules is None else self.rules.keeping_matches_whole(document, tokenizer)
+        return documents
 
     def _chains(self, tokenised: list[Document]) -> tuple[dict[str, ChainBatch], dict[str, Scored]]:
         """By the name of their heads: the chains, and the scores of heads that follow others."""

@@ -103,7 +103,11 @@ class ChainBatch:
 
     def marginals(self) -> Array:
         """(N, K): the probability of each label at each token."""
-        return np.minimum(self._posteriors(0)[1], 1.0)
+        return np.minimum(self.padded_marginals()[:, : self.label_count], 1.0)
+
+    def padded_marginals(self) -> Array:
+        """`marginals` as kernels read them: (N, W), with rounding errors that may pass 1."""
+        return self._posteriors(0)[1]
 
     def edge_marginals(self) -> Array:
         """(N, K, K): [t, i, j] is the probability of i at row t - 1 and j at row t; 0 where t is a first row."""
@@ -112,12 +116,12 @@ class ChainBatch:
             "a matrix of edge marginals for each token",
             "Use smaller batches.",
         )
-        return np.minimum(self._posteriors(self.token_count)[2], 1.0)
+        return np.minimum(self._posteriors(self.token_count)[2][:, : self.label_count, : self.label_count], 1.0)
 
     def viterbi(self) -> tuple[Array, Array]:
         """The best paths (N,) and their scores (B,). A tie goes to the lower label."""
         paths = np.empty(self.token_count, np.int64)
-        return paths, self._on_threads(lambda offsets: self._lattice.decode(self._scores, offsets, paths))
+        return paths, self._on_threads(self._lattice.decode, paths)
 
     def nbest(self, count: int) -> list[list[tuple[Array, float]]]:
         """For each sequence up to `count` pairs (path, score), best first, feasible paths only."""
@@ -245,23 +249,22 @@ class ChainBatch:
                 yield sequence, rows, alpha
 
     def _posteriors(self, edge_count: int) -> tuple[Array, Array, Array]:
-        lattice, labels = self._lattice, self.label_count
-        marginals, edges = np.empty_like(self._scores), lattice.zero_edges(edge_count)
-        log_z = self._on_threads(lambda offsets: lattice.posteriors(self._scores, offsets, marginals, edges))
-        return log_z, marginals[:, :labels], edges[:, :labels, :labels]
+        """log Z (B,), and the padded marginals of labels and of edges."""
+        marginals, edges = np.empty(self._scores.shape), self._lattice.zero_edges(edge_count)
+        return self._on_threads(self._lattice.posteriors, marginals, edges), marginals, edges
 
-    def _on_threads(self, run: Callable[[Array], Array]) -> Array:
-        """Share the sequences out. `run` gives a score for each, which is -inf if it has no feasible path."""
+    def _on_threads(self, run: Callable[..., Array], *outputs: Array) -> Array:
+        """Share the sequences out. `run(scores, offsets, *outputs)` gives each a score, -inf if it has no path."""
         if self._threads == 1:
-            scores = run(self.offsets)
+            scores = run(self._scores, self.offsets, *outputs)
         else:
             parts = [self.offsets[first : stop + 1] for first, stop in split_evenly(self.offsets, self._threads)]
-            scores = np.concatenate(run_each(run, parts))
+            scores = np.concatenate(run_each(lambda offsets: run(self._scores, offsets, *outputs), parts))
         self._require_feasible(scores)
         return scores
 
     def _require_feasible(self, scores: Array) -> None:
-        if len(scores) and scores[scores.argmin()] == -np.inf:
+        if -np.inf in scores.tolist():
             raise self._infeasible(int(scores.argmin()))
 
     def _infeasible(self, sequence: int) -> InfeasibleError:

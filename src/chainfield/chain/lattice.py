@@ -4,7 +4,7 @@
 the W - K columns of padding. `offsets` is (B + 1,) int64, and may cover only some of the rows.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -62,9 +62,9 @@ class Lattice:
         `edges` holds a sum for each sequence.
         """
         log_z = np.empty(len(offsets) - 1)
-        weights = np.ones(len(log_z)) if weights is None else weights
+        weights = _ones(len(log_z)) if weights is None else weights
         longest = _longest(offsets)
-        scaled.posteriors(
+        underflow_count = scaled.posteriors(
             self.registers,
             self.label_count,
             offsets,
@@ -81,6 +81,8 @@ class Lattice:
             edges,
             edges_by_sequence,
         )
+        if not underflow_count:
+            return log_z
         for sequence in np.isnan(log_z).nonzero()[0]:
             rows = slice(offsets[sequence], offsets[sequence + 1])
             own_edges = edges[sequence : sequence + 1] if edges_by_sequence else edges
@@ -173,6 +175,11 @@ class Lattice:
         if len(self.transitions) > 1 or self.label_count < _LABELS_FOR_PRUNING:
             return np.empty((2, 0), self.dtype)
         return np.array([self.transitions[0].min(axis=1), self.transitions[0].max(axis=1)], self.dtype)
+
+
+@lru_cache(1)
+def _ones(count: int) -> Array:
+    return np.ones(count)
 
 
 def _rows_of(matrices: Array, rows: slice) -> Array:

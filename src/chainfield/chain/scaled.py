@@ -37,9 +37,12 @@ def posteriors(
     marginals: Array,  # out (N, W), times the sequence's weight
     edges: Array,  # added to: (0, 1 or N, K rounded up to even, W) float64
     edges_by_sequence: bool,  # edges has B matrices, a sum for each sequence
-) -> None:
-    """Forward-backward (Rabiner, 1989) on each sequence: its log Z, and the marginals of its labels and transitions."""
-    alpha, emissions = work[0], work[1]
+) -> int:
+    """Forward-backward (Rabiner, 1989) on each sequence: its log Z, and the marginals of its labels and transitions.
+
+    Returns how many sequences must be redone.
+    """
+    alpha, emissions, underflow_count = work[0], work[1], 0
     for sequence in range(len(log_z)):
         first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
         log_z[sequence] = 0.0
@@ -56,6 +59,8 @@ def posteriors(
                 _add_edges(registers, label_count, factors, first, length, weight, grid, alpha, emissions, own_edges)
         else:
             log_z[sequence] = np.nan
+            underflow_count += 1
+    return underflow_count
 
 
 @inline

@@ -98,6 +98,8 @@ class EditedText:
 
 def normalize(text: str, keep_half_width: bool = False) -> str:
     """The text in its plain spelling. Half-width katakana and their marks may be left as they are."""
+    if text.isascii():
+        return text
     if not is_plain(text):
         text = normalize_with_offsets(text, keep_half_width).text
     return unicodedata.normalize("NFC", text)
@@ -120,19 +122,20 @@ def count_half_width(text: str) -> int:
 
 def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
     """Tokens in their plain spelling; the same column if they have it. The work is done once for each distinct word."""
-    joined = "\0".join(words.values)
+    strings, codes = words.as_held()
+    joined = "\0".join(strings)
     plain = normalize(joined, keep_half_width)
     if "\n" in plain or "\r" in plain:
         plain = _WRAP_IN_WORD.sub("", plain)
     if plain == joined:
         return words
     spellings = plain.split("\0")
-    if len(spellings) != len(words.values):  # some word holds the separator
-        spellings = [normalize(word, keep_half_width) for word in words.values]
+    if len(spellings) != len(strings):  # some word holds the separator
+        spellings = [normalize(word, keep_half_width) for word in strings]
     if "" in spellings:
-        spellings = [spelling or (word and " ") for word, spelling in zip(words.values, spellings, strict=True)]
+        spellings = [spelling or (word and " ") for word, spelling in zip(strings, spellings, strict=True)]
     distinct = Column.of(spellings)
-    return Column(distinct.values, distinct.codes[words.codes])
+    return distinct if codes is None else Column(distinct.values, distinct.codes[codes])
 
 
 def fold_case(text: str) -> str:

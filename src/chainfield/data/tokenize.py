@@ -89,8 +89,10 @@ class PreparedText(NamedTuple):
     def tokenized(self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int]) -> Document:
         """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there."""
         original = self.document.text
-        starts = {0, *sentence_starts, len(tokens)}
-        bounds = one_sentence(len(tokens)) if len(starts) == 2 else np.array(sorted(starts), np.int64)
+        if tokens and not sentence_starts:
+            bounds = one_sentence(len(tokens))
+        else:
+            bounds = np.array(sorted({0, *sentence_starts, len(tokens)}), np.int64)
         if self.text != original:
             is_copy = [
                 self.text[start:end] == token for (start, end), token in zip(offsets.tolist(), tokens, strict=True)

@@ -1,7 +1,7 @@
 """Documents laid end to end, so that many are scored in one call."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,14 @@ from chainfield.document.core import Document
 class Batch(tuple[Document, ...]):
     """Tokenised documents that are scored together. They are laid end to end once, however many parts ask for that."""
 
+    sentence_bounds: NDArray[np.int64]
+    columns: dict[str, Column]  # those that have been joined so far
+
     def __init__(self, _: Iterable[Document]) -> None:
-        self.sentence_bounds = join_offsets([document.sentence_bounds for document in self])
-        self.columns: dict[str, Column] = {}  # those that have been joined so far
+        if len(self) == 1:
+            self.sentence_bounds, self.columns = self[0].sentence_bounds, self[0].columns.copy()
+        else:
+            self.sentence_bounds, self.columns = join_offsets([document.sentence_bounds for document in self]), {}
 
     def with_column(self, name: str, column: Column) -> "Batch":
         """The documents with a changed copy of one of their joined columns. Only those that differ are copied."""
@@ -41,7 +46,12 @@ def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
 
 def token_rows(documents: Iterable[Document]) -> list[slice]:
     """Where each document's tokens stand, when all are laid end to end."""
-    return [slice(first, stop) for first, stop in pairwise(accumulate(map(len, documents), initial=0))]
+    rows, first = [], 0
+    for document in documents:
+        stop = first + len(document)
+        rows.append(slice(first, stop))
+        first = stop
+    return rows
 
 
 def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:

@@ -1,7 +1,7 @@
 """A string for each token: its word, its tag, or any other column."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count
 from typing import Any, overload
 
@@ -49,6 +49,22 @@ class Column(Sequence[str]):
         firsts = np.cumsum([0, *map(len, values)])[:-1].repeat(list(map(len, codes)))
         return cls(merged.values, merged.codes[firsts + np.concatenate([np.empty(0, np.int32), *codes])])
 
+    def as_held(self) -> tuple[list[str], NDArray[np.int32] | None]:
+        """`values` and `codes`; or, if it is not numbered yet, the string of each token and None."""
+        listed = self.listed
+        return (self.values, self.codes) if listed is None else (listed, None)
+
+    def as_list(self) -> list[str]:
+        """The string of each token. The list may be the column's own, so do not change it."""
+        strings, codes = self.as_held()
+        return strings if codes is None else list(map(strings.__getitem__, codes.tolist()))
+
+    def mapped(self, change: Callable[[str], str]) -> "Column":
+        """The column with each string changed."""
+        strings, codes = self.as_held()
+        changed = Column.of_list(list(map(change, strings)))
+        return changed if codes is None else Column(changed.values, changed.codes[codes])
+
     def numbered_by(self, names: Sequence[str]) -> NDArray[np.int32]:
         """(n,): each string's position in `names`, or -1."""
         numbers = {name: number for number, name in enumerate(names)}
@@ -68,8 +84,7 @@ class Column(Sequence[str]):
         return len(self.codes if listed is None else listed)
 
     def __iter__(self) -> Iterator[str]:
-        listed = self.listed
-        return map(self.values.__getitem__, self.codes.tolist()) if listed is None else iter(listed)
+        return iter(self.as_list())
 
     @overload
     def __getitem__(self, index: int) -> str: ...

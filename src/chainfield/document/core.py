@@ -60,14 +60,14 @@ class Document:
             if list(map(len, tags)) != list(map(len, sentences)):
                 raise InputError("the sentences and their tags differ in length. Give one tag for each token.")
             labels = Column.of(tag for sentence in tags for tag in sentence)
-        words = Column.of(chain.from_iterable(sentences))
+        words = Column.of_list(list(chain.from_iterable(sentences)))
         bounds = np.fromiter(accumulate(map(len, sentences), initial=0), np.int64)
         return _EMPTY.replace(columns={WORD: words}, sentence_bounds=bounds, labels=labels, spans=[], field_details={})
 
     @classmethod
     def from_text(cls, text: str, spans: Iterable[Span | tuple[int, int, str]] = ()) -> "Document":
         """Raw text, with its spans if it is for training. The tagger will cut it into tokens."""
-        checked = [_checked_span(span, text) for span in spans]
+        checked = list(map(_checked_span, spans, repeat(text)))
         return _EMPTY.replace(columns={}, spans=checked, raw_text=text, is_one_text=True, field_details={})
 
     def __len__(self) -> int:

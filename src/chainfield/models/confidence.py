@@ -10,7 +10,7 @@ from chainfield.chain import ChainBatch
 from chainfield.data.alignment import without_overlaps
 from chainfield.document import Alternative, Column, Document, Span
 from chainfield.labels import BEGIN, OUTSIDE, LabelSet, TokenSpans, parse_tag
-from chainfield.native.jit import Array
+from chainfield.native.jit import Array, kernel
 
 # There are too many spans below this probability to list them, and next to none of them is right.
 LEAST_CONFIDENCE = 0.01
@@ -117,10 +117,22 @@ def without_doubtful_spans(chain: ChainBatch, path: Array, spans: TokenSpans, le
     """
     if not len(spans.starts):
         return spans
-    [doubts] = (chain.marginals()[np.arange(len(path)), path] < least).nonzero()
-    if not len(doubts):
-        return spans
-    return spans.select((doubts.searchsorted(spans.starts) == doubts.searchsorted(spans.ends)).nonzero()[0])
+    kept = np.empty(len(spans.starts), np.int64)
+    count = _find_sure_spans(chain.padded_marginals(), path, spans.starts, spans.ends, least, kept)
+    return spans if count == len(kept) else spans.select(kept[:count])
+
+
+@kernel
+def _find_sure_spans(marginals: Array, path: Array, starts: Array, ends: Array, least: float, kept: Array) -> int:
+    count = 0
+    for span in range(len(starts)):
+        lowest = 1.0
+        for token in range(starts[span], ends[span]):
+            lowest = min(lowest, marginals[token, path[token]])
+        if lowest >= least:
+            kept[count] = span
+            count += 1
+    return count
 
 
 def _candidate_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpans:

@@ -6,7 +6,7 @@ A tagger has one or more chains over the same tokens. The model scores them all,
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from chainfield.chain import ChainBatch
 from chainfield.chain.transitions import Transitions
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from chainfield.linear.weights import Weights
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Scores:
     """The scores of one chain with K labels, over the N tokens of some documents."""
 
@@ -39,13 +39,13 @@ class Scores:
     def with_emissions(self, emissions: Array) -> "Scores":
         """The scores of other tokens. A (K, K) matrix of transitions is checked and laid out once for all such."""
         scores = Scores(emissions, self.transitions, self.start, self.end)
-        object.__setattr__(scores, "_checked", self._checked)
+        scores._checked = self._checked
         return scores
 
     def with_padded_emissions(self, padded: Array) -> "Scores":
         """As `with_emissions`, given rows (N, W) as a `Lattice` pads them. With many labels a copy would be slow."""
         scores = self.with_emissions(padded[:, : self.transitions.shape[-1]])
-        object.__setattr__(scores, "_padded", padded)
+        scores._padded = padded
         return scores
 
     def of_tokens(self, tokens: Array, added: Array) -> "Scores":
@@ -139,8 +139,7 @@ class Model(ABC):
         return None
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(NamedTuple):
     """What a caller of the tagger wants, beside the best tags."""
 
     spans: bool = False

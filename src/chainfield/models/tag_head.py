@@ -41,23 +41,25 @@ class TagHead(Head):
 
     def annotate(self, documents: Sequence[Document], chain: ChainBatch, wanted: Wanted) -> list[Document]:
         tags, token_spans = self._best(chain, wanted)
-        # For each field of Document that is to be filled, its value in each document.
-        rows = token_rows(documents)
-        answers: dict[str, list[Any]] = {"labels": [tags[part] for part in rows]}
         span_confidences = None
-        if wanted.confidence:
-            confidences = tag_probabilities(chain, self.labels, tags) if len(tags) else np.empty(0)
-            answers["confidences"] = [confidences[part] for part in rows]
-            if token_spans is not None and len(tags):
-                span_confidences = span_probabilities(chain, self.labels, token_spans).tolist()
+        if wanted.confidence and token_spans is not None and chain.token_count:
+            span_confidences = span_probabilities(chain, self.labels, token_spans).tolist()
         if token_spans is not None and (wanted.spans or wanted.confidence):
-            answers["spans"] = token_spans.in_texts(documents, span_confidences)
+            spans = token_spans.in_texts(documents, span_confidences)
+        else:
+            spans = [document.spans for document in documents]
+        rows, tagged = token_rows(documents), []
+        for document, part, found in zip(documents, rows, spans, strict=True):
+            tagged.append(document.replace(labels=Column(tags.values, tags.codes[part]), spans=found))
+        if wanted.confidence:
+            confidences = tag_probabilities(chain, self.labels, tags) if chain.token_count else np.empty(0)
+            tagged = [one.replace(confidences=confidences[part]) for one, part in zip(tagged, rows, strict=True)]
         if wanted.nbest:
             rankings = iter(alternatives_of(chain, self.labels, wanted.nbest, documents))
-            counts = (len(document.sentence_bounds) - 1 if len(document) else 0 for document in documents)
-            answers["alternatives"] = [list(islice(rankings, count)) for count in counts]
-        by_document = zip(documents, *answers.values(), strict=True)
-        return [document.replace(**dict(zip(answers, values, strict=True))) for document, *values in by_document]
+            for number, document in enumerate(tagged):
+                sentence_count = len(document.sentence_bounds) - 1 if len(document) else 0
+                tagged[number] = document.replace(alternatives=list(islice(rankings, sentence_count)))
+        return tagged
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -93,4 +95,4 @@ class TagHead(Head):
             return tags, None
         spans = TokenSpans.from_tags(tags, chain.offsets)
         kept = without_doubtful_spans(chain, path, spans, least) if least else spans
-        return tags if len(kept.starts) == len(spans.starts) else scheme.tags_for(kept, chain.offsets), kept
+        return tags if kept is spans else scheme.tags_for(kept, chain.offsets), kept

@@ -7,6 +7,7 @@ whose length is the count: Numba compiles and caches one variant for each length
 Indices are flat, into C-contiguous arrays of any shape.
 """
 
+import ctypes
 import math
 from collections.abc import Callable
 from functools import cache, partial, reduce
@@ -38,10 +39,10 @@ def row_layout(size: int, dtype: DTypeLike) -> tuple[Registers, int]:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, so that no register straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
-    skip = -raw.ctypes.data % _CACHE_LINE_BYTES
-    return raw[skip : skip + size].view(dtype).reshape(shape)
+    raw = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE_BYTES, np.uint8)
+    # This finds the address in a fraction of the time that `raw.ctypes.data` takes.
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))
+    return np.ndarray(shape, dtype, raw, -address % _CACHE_LINE_BYTES)
 
 
 class _Vector(types.Type):

@@ -7,6 +7,7 @@ sentences that need it. It learns under the first set's transitions, which lets 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,11 +16,10 @@ from chainfield.document import WORD, Column, Document, joined_bounds, joined_co
 from chainfield.models.interface import Head, Scores
 from chainfield.models.linear import model
 from chainfield.models.linear.model import LinearModel
-from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
 
 PART = "caseless"  # of the model file
-CAPITALS, SMALL_LETTERS = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,10 @@ class ModelWithCaseless(LinearModel):
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         is_caseless = caseless_sentences(documents)
-        count = np.count_nonzero(is_caseless)
-        if not count:
+        if not any(is_caseless):
             return super().scores(documents)
         columns, bounds = joined_columns(documents, self.caseless.columns), joined_bounds(documents)
-        if count == len(is_caseless) and len(self.weights) == 1:
+        if all(is_caseless) and len(self.weights) == 1:
             return self.caseless.scores([in_one_case(Document(columns, bounds))])
         lengths = np.diff(bounds)
         rows = np.repeat(is_caseless, lengths)
@@ -60,12 +59,20 @@ class ModelWithCaseless(LinearModel):
         )
 
 
-def caseless_sentences(documents: Sequence[Document]) -> Array:
-    """(S,) bool: the sentences that are all in capitals, or all in small letters."""
-    words, bounds = joined_column(documents, WORD), as_kernel_array(joined_bounds(documents), np.int64)
-    is_caseless = np.empty(len(bounds) - 1, bool)
-    _find_one_case(cases_of_tokens(words), bounds, is_caseless)
-    return is_caseless
+def caseless_sentences(documents: Sequence[Document]) -> list[bool]:
+    """For each sentence, whether it is all in capitals, or all in small letters."""
+    words, bounds = joined_column(documents, WORD).as_list(), joined_bounds(documents).tolist()
+    return [_is_in_one_case(words[first:stop]) for first, stop in pairwise(bounds)]
+
+
+def _is_in_one_case(words: list[str]) -> bool:
+    has_capitals = has_small_letters = False
+    for word in words:
+        has_capitals = has_capitals or word != word.lower()
+        has_small_letters = has_small_letters or word != word.upper()
+        if has_capitals and has_small_letters:
+            return False  # most sentences show this in their first word
+    return has_capitals or has_small_letters
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
@@ -86,26 +93,6 @@ def with_caseless(ordinary: LinearModel, caseless: LinearModel) -> ModelWithCase
     )
 
 
-def cases_of_tokens(words: Column) -> Array:
-    """(N,) int64: which of CAPITALS and SMALL_LETTERS each token has, as bits."""
-    return np.fromiter(map(_cases_in, words.values), np.int64, len(words.values))[words.codes]
-
-
-def _cases_in(word: str) -> int:
-    return (CAPITALS if word != word.lower() else 0) | (SMALL_LETTERS if word != word.upper() else 0)
-
-
-@kernel
-def _find_one_case(cases: Array, bounds: Array, is_caseless: Array) -> None:
-    for sentence in range(len(is_caseless)):
-        seen = 0
-        for token in range(bounds[sentence], bounds[sentence + 1]):
-            seen |= cases[token]
-        is_caseless[sentence] = seen in (CAPITALS, SMALL_LETTERS)
-
-
 def in_one_case(document: Document) -> Document:
     """A copy whose words have their letter case folded."""
-    words = document.columns[WORD]
-    folded = Column.of(map(fold_case, words.values))
-    return document.replace(columns=document.columns | {WORD: Column(folded.values, folded.codes[words.codes])})
+    return document.replace(columns=document.columns | {WORD: document.columns[WORD].mapped(fold_case)})

@@ -13,7 +13,7 @@ from chainfield.features.derived.columns import SPAN
 from chainfield.features.sources.templates import TemplateSource
 from chainfield.labels import TokenSpans
 from chainfield.models.linear import crf
-from chainfield.models.linear.caseless import CAPITALS, PART, cases_of_tokens, in_one_case, with_caseless
+from chainfield.models.linear.caseless import PART, in_one_case, with_caseless
 from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.training import ChainProblem, fit_linear_model
@@ -64,6 +64,8 @@ def _capitals_mark_spans(documents: Sequence[Document], run: Run) -> bool:
     if documents[0].unit != "word":
         return False
     spans = TokenSpans.from_tags(joined_labels(documents), joined_bounds(documents))
-    capitals_before = np.append(0, np.cumsum(cases_of_tokens(joined_column(documents, WORD)) & CAPITALS))
+    words = joined_column(documents, WORD)
+    has_capital = np.array([word != word.lower() for word in words.values], bool)
+    capitals_before = np.append(0, np.cumsum(has_capital[words.codes]))
     with_capital = np.count_nonzero(capitals_before[spans.ends] > capitals_before[spans.starts])
     return sum(run.ranks.gather(2 * int(with_capital) - len(spans.starts))) > 0

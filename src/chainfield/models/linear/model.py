@@ -6,7 +6,7 @@ Its features come from any number of sources and are computed once. Each chain h
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, Self
 
@@ -29,6 +29,8 @@ from chainfield.runtime.store import Contents, require
 
 if TYPE_CHECKING:
     from chainfield.features.vectors.table import VectorTable
+
+_Scorer = Callable[[Sequence[Document]], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,15 +153,27 @@ class LinearModel(Model):
 
     def _emissions(self, documents: Sequence[Document]) -> list[Array]:
         """(N, K) for each chain."""
+        first, *others = self._scorers
+        scores, label_count = first(documents), self._labels_of_chains[-1].stop
+        for scorer in others:
+            scores = scores[:, :label_count] + scorer(documents)[:, :label_count]
+        return [scores[:, labels] for labels in self._labels_of_chains]
+
+    @cached_property
+    def _scorers(self) -> list[_Scorer]:
+        """Each gives new scores (N, at least L) for the L labels of all the chains, side by side."""
         kept_by_word = [part for scorer in self._word_scorers for part in scorer.dense]
-        scores = [scorer.scores(documents) for scorer in self._word_scorers]
-        scores += [part.scores(documents) for part in self.dense if part not in kept_by_word]
-        by_source = [[of_source[:, labels] for labels in self._labels_of_chains] for of_source in scores]
+        scorers: list[_Scorer] = [scorer.scores for scorer in self._word_scorers]
+        scorers += [part.scores for part in self.dense if part not in kept_by_word]
+        if any(source.by_word is None for source in self.sources):
+            scorers.append(self._scores_of_listed_features)
+        return scorers
+
+    def _scores_of_listed_features(self, documents: Sequence[Document]) -> Array:
         parts = [source.features(documents, self.index.find) for source in self.sources if source.by_word is None]
-        if parts:
-            features = FeatureMatrix.side_by_side(parts)
-            by_source.append([weights.emissions(features) for weights in self.weights])
-        return [reduce(np.add, of_chain) for of_chain in zip(*by_source, strict=True)]
+        features = FeatureMatrix.side_by_side(parts)
+        by_chain = [weights.emissions(features) for weights in self.weights]
+        return by_chain[0] if len(by_chain) == 1 else np.hstack(by_chain)
 
     @cached_property
     def _word_scorers(self) -> list[WordScorer]:

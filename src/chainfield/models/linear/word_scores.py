@@ -3,10 +3,11 @@
 import os
 import threading
 from collections.abc import Sequence
+from itertools import filterfalse
 
 import numpy as np
 
-from chainfield.document import WORD, Document, joined_bounds, joined_column
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, one_sentence
 from chainfield.features.templates import Templates, expand
 from chainfield.features.views import Words
 from chainfield.features.word_templates import WordTemplates
@@ -58,36 +59,39 @@ class WordScorer:
     def scores(self, documents: Sequence[Document]) -> Array:
         """(N, W) float64: the sum of each token's weights for each label."""
         templates, bounds = self._templates, as_kernel_array(joined_bounds(documents), np.int64)
-        columns = templates.read_columns(documents) if templates.context else {WORD: joined_column(documents, WORD)}
-        table, word_rows = self._rows_of(columns[WORD].values)
-        rows = word_rows.take(columns[WORD].codes)
+        table, rows = self._rows_of(joined_column(documents, WORD))
         views = table.views.take(rows, axis=1)
+        columns = templates.read_columns(documents) if templates.context else {}
         for name, place in templates.context.items():
             fingerprints = Words(columns[name].values).fingerprints(templates.of_tokens.views[name])
             views[place : place + len(fingerprints)] = fingerprints.take(columns[name].codes, axis=1)
         scores = np.empty((len(rows), self._width))
-        self._score(templates.of_tokens, views, bounds, scores)
-        add_rows(self._registers, templates.bundles_of(rows, bounds), table.bundle_scores, scores)
+        self._score(templates.of_tokens, views, bounds, templates.bundles_of(rows, bounds), table, scores)
         return scores
 
-    def _rows_of(self, words: list[str]) -> tuple[_WordTable, Array]:
-        """A table that has all the words, and their rows (int32) in it."""
-        table = self._table
-        if not all(map(table.rows.__contains__, words)):
+    def _rows_of(self, words: Column) -> tuple[_WordTable, Array]:
+        """A table that has all the words, and (N,) int32: each token's row in it."""
+        (strings, codes), table = words.as_held(), self._table
+        if not all(map(table.rows.__contains__, strings)):
             with _adding_words:
-                table = self._table = self._with_words(self._table, words)
-        return table, np.fromiter(map(table.rows.__getitem__, words), np.int32, len(words))
+                table = self._table = self._with_words(self._table, strings)
+        rows = np.fromiter(map(table.rows.__getitem__, strings), np.int32, len(strings))
+        return table, rows if codes is None else rows.take(codes)
 
     def _with_words(self, table: _WordTable, words: list[str]) -> _WordTable:
-        new_words = [word for word in words if word not in table.rows]
-        if _room_for(new_words) > table.room:
-            table, new_words = self._new_table(_room_for(words)), words
+        new_words = list(dict.fromkeys(filterfalse(table.rows.__contains__, words)))
+        room = _room_for(new_words)
+        if room > table.room:
+            new_words = list(dict.fromkeys(words))
+            room = _room_for(new_words)
+            table = self._new_table(room)
         first = table.size
         self._append(table, *self._templates.views_of(new_words))
         for part in self.dense:
             self._add_dense(part, new_words, table, first)
-        table.room -= _room_for(new_words)
-        table.rows.update(zip(new_words, range(first, table.size), strict=True))
+        table.room -= room
+        for row, word in enumerate(new_words, first):
+            table.rows[word] = row
         return table
 
     def _add_dense(self, part: DenseWeights, words: list[str], table: _WordTable, first_row: int) -> None:
@@ -111,21 +115,25 @@ class WordScorer:
         first, stop = table.size, table.size + count
         table.views[:, first:stop] = for_tokens
         scores = table.bundle_scores[first * of_words.group_count : stop * of_words.group_count]
-        self._score(of_words, for_bundles, np.array([0, count], np.int64), scores)
+        self._score(of_words, for_bundles, one_sentence(count), _NO_BUNDLES, table, scores)
         table.size = stop
 
-    def _score(self, templates: Templates, views: Array, bounds: Array, scores: Array) -> None:
+    def _score(
+        self, templates: Templates, views: Array, bounds: Array, bundles: Array, table: _WordTable, scores: Array
+    ) -> None:
         run = min(views.shape[1], _RUN_TOKENS)
         starts, most = np.empty(run * templates.group_count + 1, np.int64), run * len(templates.templates)
         room = starts, np.empty(most, np.uint64), np.empty(most, np.int32), _ONE
-        _score_runs(self._registers, templates.layout, views, bounds, *self._model, *room, scores)
+        tokens = views, bounds, bundles, table.bundle_scores
+        _score_runs(self._registers, templates.layout, *tokens, *self._model, *room, scores)
 
 
 _ONE = np.ones(1)
+_NO_BUNDLES = np.empty((0, 0), np.int32)
 
 
 def _room_for(words: list[str]) -> int:
-    return max(len(words), sum(map(len, words)) // _CHARACTERS_PER_KEY)
+    return max(len(words), len("".join(words)) // _CHARACTERS_PER_KEY)
 
 
 @kernel
@@ -134,6 +142,8 @@ def _score_runs(
     layout: tuple[Array, ...],
     views: Array,
     bounds: Array,
+    bundles: Array,
+    bundle_scores: Array,
     slots: Array,
     shift: int,
     known: Array,
@@ -147,7 +157,7 @@ def _score_runs(
     one: Array,
     scores: Array,
 ) -> None:
-    """Expand the templates, find their features in the index, and sum the weights."""
+    """Expand the templates, find their features in the index, sum the weights, and add the bundles."""
     group_count = len(layout[0]) - 1
     for first in range(0, views.shape[1], _RUN_TOKENS):
         stop = min(first + _RUN_TOKENS, views.shape[1])
@@ -155,3 +165,4 @@ def _score_runs(
         probe(slots, shift, known, len(known), fingerprints[:count], False, attributes)
         run_scores = scores[first * group_count : stop * group_count]
         score_entries(registers, (starts, attributes[:count], one), places, table, labels, weights, run_scores)
+        add_rows(registers, bundles[first:stop], bundle_scores, run_scores)

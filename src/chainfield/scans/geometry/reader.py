@@ -57,6 +57,8 @@ class ScanReader:
         tokens = read_pages(document, cut, self.by_blocks, marks_gaps=self.tokens in UNIT_TOKENS)
         return replace(tokens, sentence_bounds=np.array([0, len(tokens)])) if self.is_one_sequence else tokens
 
-    def in_given_order(self, tagged: Document, given: Document, scheme: Scheme | None) -> Document:
-        """Undo any change of order that `read` made to the ready tokens of `given`."""
-        return in_given_order(tagged, given, scheme) if self.reading_order else tagged
+    def in_given_order(self, tagged: list[Document], given: list[Document], scheme: Scheme | None) -> list[Document]:
+        """Undo any change of order that `read` made to the ready tokens of the `given` documents."""
+        if not self.reading_order:
+            return tagged
+        return [in_given_order(answer, document, scheme) for answer, document in zip(tagged, given, strict=True)]
