@@ -72,12 +72,6 @@ def test_plain_tags(listing):
     assert train(data, rules=listing("/\\d+/\tNUM\n")).tag(["the", "12", "cat"]).tags == ["DET", "NUM", "NOUN"]
 
 
-def test_nested_spans(listing):
-    data = [Document.from_text("Bank of Oslo grew", [(0, 12, "ORG"), (8, 12, "LOC")])] * 20
-    tagger = train(data, rules=listing("grew\tVERB\n"), threads=1)
-    assert found(tagger, "Bank of Oslo grew") == [("Bank of Oslo", "ORG"), ("Oslo", "LOC"), ("grew", "VERB")]
-
-
 @pytest.mark.parametrize(
     ("rules", "text", "expected"),
     [
@@ -145,3 +139,62 @@ def test_a_pattern_in_a_word_list_is_a_feature(listing, tmp_path):
     for case in (str, str.upper):
         tagged = load(tmp_path / "m").tag_all(case(document.text) for document in data[150:])
         assert [bool(document.spans) for document in tagged] == is_code[150:]
+
+
+BANKS = [
+    Document.from_text(f"The Bank of {place} grew", [(4, 16, "ORG"), (12, 16, "LOC")]) for place in ("Oslo", "Peru")
+]
+BANKS = [*BANKS, Document.from_text("we like Rome", [(8, 12, "LOC")])] * 10
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ("grew\tVERB", ["Bank of Oslo/ORG", "Oslo/LOC", "grew/VERB"]),
+        ("Oslo\tCITY", ["Bank of Oslo/ORG", "Oslo/CITY"]),
+        ("Bank\tWORD", ["Bank of Oslo/ORG", "Bank/WORD", "Oslo/LOC"]),
+        ("Bank of Oslo\tBANK", ["Bank of Oslo/BANK", "Oslo/LOC"]),
+        ("Bank of Oslo\tORG\nof Oslo\tPART\n/Oslo/\tA\nOslo\tB", ["Bank of Oslo/ORG", "of Oslo/PART", "Oslo/B"]),
+        ("The Bank\tA\nBank of Oslo\tORG", ["The Bank/A", "Bank of Oslo/ORG", "Oslo/LOC"]),
+        ("Bank of Oslo\tO\nOslo\tCITY", []),
+    ],
+)
+def test_among_nested_spans_every_match_is_a_span(rules, expected, listing, tmp_path):
+    train(BANKS, rules=listing(rules), threads=1).save(tmp_path / "m")
+    tagger, text = load(tmp_path / "m"), "The Bank of Oslo grew"
+    assert list(map("/".join, found(tagger, text))) == expected
+    tagged = tagger.tag(text, confidence=True, nbest=3)
+    matches = [span for span in tagged.spans if f"{span.text}\t{span.label}" in rules]
+    assert all(span.confidence == 1 for span in matches)
+    for one in tagged.alternatives[0]:
+        assert {(span.start, span.end, span.label) for span in one.spans} >= {
+            (span.start, span.end, span.label) for span in matches
+        }
+
+
+def test_a_match_outlives_the_span_round_it(listing):
+    tagger = train(BANKS, rules=listing("Oslo\tCITY"), threads=1)
+    assert tagger.tag("The Bank of Oslo grew").tags == ["O", "B-ORG", "I-ORG", "I-ORG", "O"]
+    strict = tagger.tag("The Bank of Oslo grew", min_confidence=1, confidence=True)
+    assert strict.tags == ["O", "O", "O", "B-CITY", "O"] and strict.confidences[3] == 1
+    assert [span.text for span in strict.spans] == ["Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("big cats\tVERB", ["VERB O", "VERB O"]),
+        ("big cats\tPER", ["PROPN B-PER", "PROPN I-PER"]),
+        ("big cats\tANIMAL", ["ADJ B-ANIMAL", "NOUN I-ANIMAL"]),
+        ("big cats\tSYM\tO", ["SYM O", "SYM O"]),
+        ("word\tpos\tne\nbig cats\tNOUN\tPER", ["NOUN B-PER", "NOUN I-PER"]),
+    ],
+)
+def test_a_rule_fills_some_of_several_columns(rule, expected, listing, tmp_path):
+    sentences = [["big", "cats", "purr"], ["Ann", "Berg", "purr"]] * 9
+    tags = [["ADJ\tO", "NOUN\tO", "VERB\tO"], ["PROPN\tB-PER", "PROPN\tI-PER", "VERB\tO"]] * 9
+    data = Document.from_sentences(sentences, tags)
+    train(data, label="pos,ne", rules=listing(rule), threads=1).save(tmp_path / "m")
+    tagger = load(tmp_path / "m")
+    assert [tag.replace("\t", " ") for tag in tagger.tag(sentences[0]).tags] == [*expected, "VERB O"]
+    assert tagger.tag(sentences[1]).tags == tags[1]

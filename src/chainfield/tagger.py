@@ -27,6 +27,7 @@ from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
 from chainfield.models.rules.matching import Rules
 from chainfield.models.rules.model import restore_under_rules
+from chainfield.models.rules.overlapping import with_matches_nested
 from chainfield.models.segmenter.model import Segmenter
 from chainfield.models.tag_scoring import score_tags
 from chainfield.native.threads import map_ahead, thread_count
@@ -297,6 +298,8 @@ class Tagger:
         """For each of the ways, the tagged copies of the documents. The model scores them only once."""
         blank = list(map(Document.without_annotation, self._tokenized(given)))
         (chains, scored), answers = self._chains(blank), []
+        # The first chain has room for only those matches of rules that lie in no other span.
+        matches = self.rules.every_match(blank, self.tokenizer) if self.rules and self.has_nested_spans else None
         for wanted in ways:
             documents = blank
             for head in self.heads:
@@ -304,6 +307,8 @@ class Tagger:
                     documents = head.annotate(documents, chains[head.name], wanted)
                 elif head.name in scored:
                     documents = head.follow_up(documents, scored[head.name], wanted)
+            if matches is not None:
+                documents = list(map(partial(with_matches_nested, labels=self.labels), documents, matches))
             answers.append(self.scan_reader.in_given_order(documents, given, self.labels.scheme))
         return answers
 

@@ -27,6 +27,9 @@ def test_nested_spans(encoder, source, tmp_path):
     assert teacher.model.dense[0].matrix[:, len(teacher.labels) :].any()
     for tagger in (teacher, distill(teacher, [one.without_annotation() for one in nested()], threads=1)):
         assert [(span.start, span.end, span.label) for span in tagger.tag("we met the Bank of Lima").spans] == SPANS
+    unmoved = train(nested()[:2], from_=tmp_path / "model", max_iterations=0, threads=1)
+    before, after = (tagger.tag("we met the Bank of Lima", confidence=True).spans for tagger in (teacher, unmoved))
+    assert [span.confidence for span in after] == pytest.approx([span.confidence for span in before], abs=1e-4)
 
 
 @pytest.mark.parametrize("source", ["vectors", "encoder"])

@@ -11,13 +11,23 @@ from chainfield.runtime.distributed import Ranks
 from chainfield.runtime.limits import MAX_LABELS
 
 
-def joint_labels(documents: Sequence[Document], names: Sequence[str], ranks: Ranks) -> tuple[list[Document], LabelSet]:
-    """The documents with every column of span tags well-formed, and their labels. `names` are those of the columns."""
+def joint_labels(
+    documents: Sequence[Document], names: Sequence[str], ranks: Ranks, earlier: LabelSet | None = None
+) -> tuple[list[Document], LabelSet]:
+    """The documents with every column of span tags well-formed, and their labels. `names` are those of the columns.
+
+    The labels of an `earlier` model come first, and its columns keep their schemes.
+    """
     cells = [split_cells(joined_labels([document]), len(names)) for document in documents]
     schemes = []
     for number, name in enumerate(names):
         of_column = [document.with_labels(columns[number]) for document, columns in zip(documents, cells, strict=True)]
         summary = ranks.merged(TagSummary.of(of_column))
+        if earlier is not None:
+            if earlier.column_schemes[number] is not None:
+                summary.refuse_slips()
+            schemes.append(earlier.column_schemes[number])
+            continue
         if summary.tags == ["_"]:
             raise documents[0].error(f"the column {name} has only _, so there is nothing to learn. Leave it out.")
         schemes.append(summary.label_set().scheme)
@@ -34,7 +44,8 @@ def joint_labels(documents: Sequence[Document], names: Sequence[str], ranks: Ran
             )
             for document, columns in zip(documents, cells, strict=True)
         ]
-    tags = sorted(ranks.union(joined_labels(documents).used_values()))
+    known = earlier.names if earlier else ()
+    tags = [*known, *sorted(set(ranks.union(joined_labels(documents).used_values())).difference(known))]
     if len(tags) >= MAX_LABELS:
         raise LimitError(
             f"the columns {', '.join(names)} occur in {len(tags):,} combinations, and the limit is {MAX_LABELS:,}. "

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from chainfield.data.tag_summary import TagSummary
 from chainfield.document import Document
 from chainfield.errors import ChainfieldError, DataWarning
+from chainfield.jobs.knowledge.earlier_tagger import labels_after
 from chainfield.models.kinds import ModelKind
 from chainfield.models.nested.head import INNER_SCHEME, InnerHead
 from chainfield.models.nested.layers import layers_of
@@ -33,11 +34,17 @@ def needs_inner_chain(given: Sequence[Document], kind: ModelKind, ranks: Ranks) 
     return kind.learns_nested_spans and overlaps > 0
 
 
-def inner_head(documents: Sequence[Document], outer: TagHead, ranks: Ranks) -> InnerHead | None:
-    """The head for those spans of tagged documents that their tags leave out. None if it could learn none."""
+def inner_head(
+    documents: Sequence[Document], outer: TagHead, ranks: Ranks, earlier: InnerHead | None = None
+) -> InnerHead | None:
+    """The head for those spans of tagged documents that their tags leave out. None if it could learn none.
+
+    It goes on from an `earlier` head, whose labels come first.
+    """
     layers, crossing = layers_of(documents, whole_sentences=False)
     crossing, token_count = sum(ranks.gather(crossing)), sum(ranks.gather(sum(map(len, documents))))
     whole_sentences = crossing * _MOST_TOKENS_PER_CROSSING >= token_count
+    whole_sentences |= earlier is not None and earlier.whole_sentences
     if whole_sentences:
         layers, _ = layers_of(documents, whole_sentences)
     elif crossing and ranks.leads:
@@ -48,6 +55,8 @@ def inner_head(documents: Sequence[Document], outer: TagHead, ranks: Ranks) -> I
         return None
     _, _, tags, offsets = inner_sequences(layers, documents, whole_sentences)
     labels = ranks.merged(TagSummary.of_tags(tags, offsets)).label_set(scheme=INNER_SCHEME)
+    if earlier is not None:
+        labels, depth = labels_after(earlier.labels, labels.names), max(depth, earlier.depth)
     return InnerHead(labels, "inner", outer.least_label_probability, depth, whole_sentences)
 
 

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextvars import copy_context
 from dataclasses import replace
-from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import cast
@@ -13,10 +12,13 @@ from typing import cast
 from chainfield.data import formats
 from chainfield.data.corpus import listed_paths
 from chainfield.data.formats.columns import has_shape
+from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.jobs.output import write_tagged
 from chainfield.labels import BETWEEN_COLUMNS, parse_tag
+from chainfield.models.rules.matching import Rules
+from chainfield.models.rules.overlapping import with_matches_added
 from chainfield.runtime.distributed import joined, threads_for_this_rank
 from chainfield.runtime.files import STANDARD_INPUT, PathLike
 from chainfield.runtime.ledger import keeping_ledger, note_input
@@ -85,7 +87,7 @@ def tag_files(
         answers = tagged()
         if target == "redacted" and tagger.rules is not None:
             # Of two matches that overlap only one is a span, but none of either may stay in the text.
-            answers = map(partial(tagger.rules.with_every_match, tokenizer=tagger.tokenizer), answers)
+            answers = _with_every_match(answers, tagger.rules, tagger.tokenizer)
         write_tagged(tagger, answers, target, request, output, ranks, is_awaited=STANDARD_INPUT in files)
 
 
@@ -101,6 +103,12 @@ def read_to_tag(
     format = input_format(tagger, path, format, encoding, text)
     request = replace(_request(tagger, format, encoding), keeps_bytes=keeps_bytes)
     return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
+
+
+def _with_every_match(tagged: Iterable[Document], rules: Rules, tokenizer: Tokenizer) -> Iterator[Document]:
+    for document in tagged:
+        [matches] = rules.every_match([document], tokenizer)
+        yield with_matches_added(document, matches)
 
 
 def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadRequest:

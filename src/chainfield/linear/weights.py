@@ -142,6 +142,11 @@ class PairWeights:
         return cls(Pairs(starts, labels), contents.array(f"{name}_weights", np.float64, starts[-1]), label_count)
 
     @classmethod
+    def of_codes(cls, codes: Array, values: Array, attribute_count: int, label_count: int) -> "PairWeights":
+        """From distinct `Pairs.codes` (P,) in any order, each with its value."""
+        return cls(Pairs.from_codes(codes, attribute_count, label_count), values[np.argsort(codes)], label_count)
+
+    @classmethod
     def side_by_side(cls, parts: Sequence["PairWeights"]) -> "PairWeights":
         """Matrices over the same attributes as one, whose labels are those of each part in turn."""
         if len(parts) == 1:

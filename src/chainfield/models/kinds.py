@@ -74,7 +74,7 @@ _READING = {
 }
 _OPTIMISER = {"c1", "c2", "max_iterations"}
 _PRETRAINED = {"vectors", "encoder", "layers"}
-_LINEAR = _READING | _OPTIMISER | _PRETRAINED | {"lexicon", "features", "template", "all_possible_states"}
+_LINEAR = _READING | _OPTIMISER | _PRETRAINED | {"lexicon", "features", "template", "all_possible_states", "from_"}
 _NETWORK = _READING | {"crf", "epochs", "batch_size", "learning_rate", "device", "seed"}
 _RESTORE_LINEAR = "chainfield.models.linear.model:restore"
 
@@ -87,7 +87,7 @@ KINDS = {
             accepts={DataKind.TOKENS},
             learns_nested_spans=True,
             learns_partial_labels=True,
-            options=_LINEAR | {"from_"},
+            options=_LINEAR,
             fit="chainfield.models.linear.caseless_training:fit",
             restore="chainfield.models.linear.caseless:restore",
             favours_spans=True,
@@ -98,7 +98,7 @@ KINDS = {
             "attributes",
             chosen_as="crf",
             accepts={DataKind.ATTRIBUTES},
-            options=(_READING - {"rules"}) | _OPTIMISER | {"all_possible_states"},
+            options=(_READING - {"rules"}) | _OPTIMISER | {"all_possible_states", "from_"},
             fit="chainfield.models.linear.attributes:fit",
             restore=_RESTORE_LINEAR,
         ),
@@ -106,7 +106,7 @@ KINDS = {
             "layout",
             chosen_as="crf",
             accepts={DataKind.BOXES},
-            options=_READING | _OPTIMISER | _PRETRAINED,
+            options=_READING | _OPTIMISER | _PRETRAINED | {"from_"},
             fit="chainfield.scans.geometry.training:fit",
             restore=_RESTORE_LINEAR,
             scan_tokens="words.v1",

@@ -14,7 +14,6 @@ from chainfield.features.sources import FeatureFunction
 from chainfield.runtime.files import PathLike
 
 if TYPE_CHECKING:
-    from chainfield.features.sources.dense import DenseSource
     from chainfield.features.vectors.table import VectorTable
 
 
@@ -61,7 +60,7 @@ class LinearOptions:
 class PretrainedOptions:
     """What a model starts from, beside its training data."""
 
-    vectors: "PathLike | VectorTable | DenseSource | None" = None  # one model may hand another its own
+    vectors: "PathLike | VectorTable | None" = None  # one model may hand another its own
     encoder: PathLike | None = None
     layers: int | None = None
     from_: PathLike | None = None

@@ -10,21 +10,11 @@ from chainfield.data.summary import CorpusSummary
 from chainfield.document import Document
 from chainfield.labels import LabelSet
 from chainfield.linear.soft_labels import SoftLabels
-from chainfield.models.interface import Head
+from chainfield.models.interface import Model
 from chainfield.models.nested.head import InnerHead
 from chainfield.runtime.checkpoint import Checkpoint
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.progress import Progress
-from chainfield.runtime.store import Contents
-
-
-@dataclass(frozen=True, eq=False)
-class Start:
-    """An earlier model of the same kind, from which training goes on."""
-
-    contents: Contents
-    head: Head
-    file_name: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +28,7 @@ class TrainingSet:
         None  # (N,): the tokens whose tag is not known, and has a stand-in in `documents`
     )
     inner: InnerHead | None = None  # where the documents have spans that their tags leave out
-    start: Start | None = None
+    start: Model | None = None  # an earlier model of the same kind, from which training goes on
 
 
 @dataclass(frozen=True, eq=False)

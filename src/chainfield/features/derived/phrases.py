@@ -167,13 +167,16 @@ def read_phrases(path: PathLike, encoding: str | None) -> Phrases:
     return Phrases.of(entries, display_name(path))
 
 
-def read_entries(path: PathLike, encoding: str | None) -> list[Entry]:
-    """A word, a phrase or a /regex/ on each line. The next cell, after tabs or in a CSV file, is its kind."""
+def read_entries(path: PathLike, encoding: str | None, kind_cells: int = 1) -> list[Entry]:
+    """A word, a phrase or a /regex/ on each line. The next cell, after tabs or in a CSV file, is its kind.
+
+    A kind may have up to `kind_cells` cells, which it keeps with tabs between them.
+    """
     separators = "\t;," if os.fspath(path).lower().endswith(".csv") else "\t"
     entries = []
     for line, cells, _ in Table(path, encoding, _cuts_most_rows, separators, strip_lines=True).sample:
         text, *others = map(str.strip, cells or [""])
-        kind = next(filter(None, others), "")
+        kind = "\t".join([*filter(None, others)][:kind_cells])
         if text or kind:
             entries.append(Entry(line, text, kind))
     return entries

@@ -1,6 +1,7 @@
 """Putting a tagger under rules, and making one of rules alone."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -8,30 +9,31 @@ from chainfield.data.alignment import RAW_SCHEME
 from chainfield.data.corpus import Origin
 from chainfield.data.tokenize import Tokenizer
 from chainfield.errors import ChainfieldError, DataWarning
-from chainfield.labels import LabelSet, parse_tag
+from chainfield.labels import BETWEEN_COLUMNS, LabelSet, parse_tag
 from chainfield.models.kinds import DataKind, kind_for
 from chainfield.models.options import Options
+from chainfield.models.rules.labelling import NO_SPAN, tags_of_label, values_of, with_rule_labels
 from chainfield.models.rules.matching import Rules
-from chainfield.models.rules.model import NO_SPAN, BlankModel, RuledModel, tags_of_rules, with_labels
+from chainfield.models.rules.model import BlankModel, RuledModel, with_labels
 from chainfield.models.tag_head import TagHead
 from chainfield.tagger import Tagger
 
 
-def read_rules(options: Options) -> Rules | None:
-    """Those of `--rules`, if it was given."""
-    return None if options.input.rules is None else Rules.read(options.input.rules, options.input.encoding)
+def read_rules(options: Options, label_columns: Sequence[str] = ()) -> Rules | None:
+    """Those of `--rules`, if it was given. `label_columns` names the columns of a model that fills several."""
+    choices = options.input
+    return None if choices.rules is None else Rules.read(choices.rules, choices.encoding, label_columns)
 
 
 def check_rules(rules: Rules | None, labels: LabelSet) -> None:
-    """Refuse rules that cannot bind a model with these labels, and warn of a label that looks like a slip."""
+    """Refuse rules that bring too many labels, and warn of a label that looks like a slip."""
     if rules is None:
         return
-    if labels.column_schemes:
-        raise ChainfieldError("a rule has one label, so --rules cannot fill several columns. Give --label one column.")
-    known = {_label_of(name, labels) for name in labels.names}
-    twins = {name.casefold(): name for name in known}
-    for label in rules.labels:
-        if label not in known and (twin := twins.get(label.casefold())):
+    with_rule_labels(labels, rules.labels)
+    known = set().union(*(values_of(column) for column, _ in labels.by_column))
+    twins = {name.casefold(): name for name in sorted(known)}
+    for label in sorted({value for given in rules.labels for value in given.split(BETWEEN_COLUMNS)} - known):
+        if twin := twins.get(label.casefold()):
             problem = f"the rules' {label!r} and the data's {twin!r} differ only in letter case, and are two labels."
             warnings.warn(problem, DataWarning, stacklevel=2)
 
@@ -40,9 +42,12 @@ def with_rules(tagger: Tagger, rules: Rules | None) -> Tagger:
     """A tagger that has no rules yet, under these."""
     if rules is None:
         return tagger
-    model = RuledModel.over(tagger.model, tagger.labels, rules)
-    tags = tuple(sorted({*tagger.origin.tags, *tags_of_rules(rules, tagger.labels.scheme)}))
-    heads, origin = with_labels(tagger.heads, model.labels), replace(tagger.origin, tags=tags)
+    model, tags = RuledModel(tagger.model, rules, tagger.labels), set(tagger.origin.tags)
+    if tagger.labels.scheme is None:
+        tags.update(model.labels.names[len(tagger.labels) :])
+    else:
+        tags.update(*(tags_of_label(label, tagger.labels.scheme) for label in rules.labels))
+    heads, origin = with_labels(tagger.heads, model.labels), replace(tagger.origin, tags=tuple(sorted(tags)))
     return replace(tagger, model=model, heads=heads, origin=origin, rules=rules)
 
 
@@ -51,7 +56,7 @@ def without_rules(tagger: Tagger) -> Tagger:
     if tagger.rules is None:
         return tagger
     model = cast(RuledModel, tagger.model)
-    labels = replace(model.labels, names=model.labels.names[: model.learnt_label_count])
+    labels = model.learnt_labels
     learnt = {_label_of(name, labels) for name in labels.names}
     origin = replace(tagger.origin, tags=tuple(tag for tag in tagger.origin.tags if _label_of(tag, labels) in learnt))
     return replace(tagger, model=model.learnt, heads=with_labels(tagger.heads, labels), origin=origin, rules=None)

@@ -5,9 +5,10 @@ import numpy as np
 from chainfield.document import joined_labels
 from chainfield.features.sources.attributes import AttributeSource
 from chainfield.linear.examples import Examples
+from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.model import LinearModel
 from chainfield.models.linear.naming import with_attribute_names
-from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
+from chainfield.models.linear.training import ChainProblem, Recipe
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 from chainfield.native.fingerprints import FingerprintIndex
@@ -24,5 +25,6 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     weights = np.concatenate([document.attributes.sequence_weights for document in documents if document.attributes])
     examples = Examples(features, len(index), len(labels), gold, sequence_weights=weights)
     problem = ChainProblem("tags", labels, lambda: examples, labels.constraints)
-    model = fit_linear_model(LinearModel((source,), index), [problem], _RECIPE.with_options(options.linear), run)
-    return with_attribute_names(model, documents, features)
+    earlier = EarlierModel.of(training.start)
+    model = earlier.fit(LinearModel((source,), index), [problem], _RECIPE.with_options(options.linear), run)
+    return with_attribute_names(model, documents, features, earlier.linear)

@@ -13,11 +13,11 @@ from chainfield.features.derived.columns import SPAN
 from chainfield.features.sources.templates import TemplateSource
 from chainfield.labels import TokenSpans
 from chainfield.models.linear import crf
-from chainfield.models.linear.caseless import PART, in_one_case, with_caseless
+from chainfield.models.linear.caseless import PART, ModelWithCaseless, in_one_case, with_caseless
 from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.model import LinearModel
-from chainfield.models.linear.training import ChainProblem, fit_linear_model
-from chainfield.models.options import Options, PretrainedOptions
+from chainfield.models.linear.training import ChainProblem
+from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 
 
@@ -26,7 +26,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     ordinary = crf.fit(training, options, run)
     constraints = training.labels.constraints
     # The second set has only the default features and vectors, so it cannot stand in for a model with others.
-    if constraints is None or options.linear.template is not None or len(ordinary.sources) > 1:
+    if constraints is None or crf.follows_template(training, options) or len(ordinary.sources) > 1:
         return ordinary
     if options.pretrained.encoder is not None:
         return ordinary
@@ -36,26 +36,25 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
         return ordinary
     if (start := training.start) is not None:
         # Weights from the new data alone would hide all that the earlier model knows from such text.
-        if PART not in start.contents.settings:
+        if not isinstance(start, ModelWithCaseless):
             return ordinary
-        start = replace(start, contents=start.contents.part(PART))
+        start = start.caseless
     elif training.labels.scheme is None or not _capitals_mark_spans(training.documents, run):
         return ordinary
 
     run.progress.say("training once more, for text with no letter case")
     quiet_run = Run(run.threads, run.ranks)
     copy = replace(training, documents=list(map(in_one_case, training.documents)), start=start)
-    file = TemplateFile(caseless_templates(copy.documents[0], training.summary), False)
+    earlier = EarlierModel.of(start)
+    file = earlier.with_its_templates(TemplateFile(caseless_templates(copy.documents[0], training.summary), False))
     word_lists = {name: listed for name, listed in phrases.items() if name != SPAN}
     # It weighs the first set's folded table, so the model file needs no second one.
-    vectors = PretrainedOptions(ordinary.dense[0].source if ordinary.dense else None)
-    untrained, examples = crf.training_examples(copy, file, Options(pretrained=vectors), quiet_run, word_lists)
-    recipe, transitions = crf.recipe_for(training.labels, options), ordinary.weights[0].transitions
+    vectors = [part.source for part in ordinary.dense]
+    untrained, examples = crf.training_examples(copy, file, Options(), quiet_run, word_lists, vectors)
+    recipe, transitions = crf.recipe_for(training, options), ordinary.weights[0].transitions
     fixed = replace(constraints, transitions=constraints.transitions + recipe.temperature * transitions)
     problem = ChainProblem(PART, training.labels, lambda: examples, fixed, free_transitions=False)
-    if start is not None:
-        problem = EarlierModel.of(start).as_prior_of(problem, untrained)
-    caseless = fit_linear_model(untrained, [problem], recipe, quiet_run)
+    caseless = earlier.fit(untrained, [problem], recipe, quiet_run)
     return with_caseless(ordinary, replace(caseless, weights=(replace(caseless.weights[0], transitions=transitions),)))
 
 

@@ -1,6 +1,7 @@
 """The CRF on text (Lafferty, McCallum and Pereira, 2001), with the default features or a CRF++ template."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 from chainfield.data.unknown_tags import partial_labels, with_unknown_marked
@@ -12,19 +13,19 @@ from chainfield.features.derived.folds import Folds
 from chainfield.features.derived.phrases import NO_MATCH, Phrases, read_phrases
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.sources import FeatureSource
+from chainfield.features.sources.dense import DenseSource
 from chainfield.features.sources.function import FunctionSource
 from chainfield.features.sources.patterns import PatternSource
 from chainfield.features.sources.templates import TemplateSource
 from chainfield.features.templates import Templates
-from chainfield.labels import LabelSet
 from chainfield.linear.examples import Examples
 from chainfield.linear.parts.spelling import find_parts
-from chainfield.models.linear.continuing import EarlierModel
+from chainfield.models.linear.continuing import EarlierModel, with_prior
 from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import EdgeFeatures, LinearModel
 from chainfield.models.linear.naming import with_template_names
-from chainfield.models.linear.parts import fit_with_parts
-from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model
+from chainfield.models.linear.parts import fit_with_parts, go_on_with_parts
+from chainfield.models.linear.training import ChainProblem, Recipe
 from chainfield.models.nested.head import InnerHead
 from chainfield.models.nested.training import inner_examples
 from chainfield.models.options import Options
@@ -47,24 +48,35 @@ _TAG_TEMPERATURE, _SPAN_TEMPERATURE = 1.6, 2.0
 
 def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a CRF."""
-    file = templates_for(training, options)
+    file, earlier = templates_for(training, options), EarlierModel.of(training.start)
     untrained, problem = text_problem(training, file, options, run)
-    recipe = recipe_for(training.labels, options)
-    if training.start is not None:
-        problem = EarlierModel.of(training.start).as_prior_of(replace(problem, free_transitions=True), untrained)
+    recipe = recipe_for(training, options)
     if training.inner is not None:
-        return _fit_nested(untrained, problem, training.inner, training, recipe, run)
+        return earlier.fit(*_nested(untrained, problem, training.inner, training, run), recipe, run)
+    # A model goes on as it began: with weights for the parts of its labels, or for whole labels.
+    if earlier.linear is not None and earlier.linear.parts is not None:
+        if training.unknown is not None or untrained.edges is not None:
+            extra = "features of transitions" if training.unknown is None else "unknown tags"
+            raise ChainfieldError(f"the labels of --from have parts, which cannot learn from {extra}. Leave those out.")
+        [prior] = earlier.priors(untrained)
+        return go_on_with_parts(untrained, with_prior(problem, prior, untrained), earlier.linear.parts, recipe, run)
     may_have_parts = options.linear.template is None and training.start is None and training.unknown is None
     if may_have_parts and (members := find_parts(training.labels)) is not None:
         return fit_with_parts(untrained, problem, members, recipe, run)
-    model = fit_linear_model(untrained, [problem], recipe, run)
-    return with_template_names(model, file, training.documents, run) if file.patterns else model
+    model = earlier.fit(untrained, [problem], recipe, run)
+    return with_template_names(model, file, training.documents, run, earlier.linear) if file.patterns else model
 
 
-def recipe_for(labels: LabelSet, options: Options) -> Recipe:
+def follows_template(training: TrainingSet, options: Options) -> bool:
+    """Whether the model is CRFsuite's: the user gives a template, or gave one to the earlier model."""
+    return options.linear.template is not None or EarlierModel.of(training.start).follows_template
+
+
+def recipe_for(training: TrainingSet, options: Options) -> Recipe:
     """How to train on the default features, or on the user's template."""
-    if options.linear.template is not None:
+    if follows_template(training, options):
         return _TEMPLATE_RECIPE.with_options(options.linear)
+    labels = training.labels
     temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
     recipe = replace(_DEFAULT_RECIPE, temperature=temperature)
     if labels.scheme is not None or options.pretrained.vectors is not None:
@@ -76,9 +88,13 @@ def recipe_for(labels: LabelSet, options: Options) -> Recipe:
 def templates_for(training: TrainingSet, options: Options) -> TemplateFile:
     """The user's templates, or else the default ones."""
     first = training.documents[0]
-    if options.linear.template is None:
-        return TemplateFile(default_templates(first, training.summary, training.labels.scheme is not None), True)
-    return read_template(options.linear.template, len(first.columns), options.input.encoding)
+    if options.linear.template is not None:
+        file = read_template(options.linear.template, len(first.columns), options.input.encoding)
+    elif follows_template(training, options):
+        file = TemplateFile([], False)
+    else:
+        file = TemplateFile(default_templates(first, training.summary, training.labels.scheme is not None), True)
+    return EarlierModel.of(training.start).with_its_templates(file)
 
 
 def text_problem(
@@ -89,15 +105,20 @@ def text_problem(
     if function is not None and not callable(function):
         raise ChainfieldError(f"features is {function!r:.60}. Give a function from tokens to feature dicts.")
     # A template means CRFsuite's objective, which knows no tag scheme.
-    constraints = labels.constraints if options.linear.template is None else None
+    constraints = None if follows_template(training, options) else labels.constraints
     untrained, examples = training_examples(training, file, options, run)
     return untrained, ChainProblem("tags", labels, lambda: examples, constraints, file.has_transitions)
 
 
 def training_examples(
-    training: TrainingSet, file: TemplateFile, options: Options, run: Run, ready_lists: dict[str, Phrases] | None = None
+    training: TrainingSet,
+    file: TemplateFile,
+    options: Options,
+    run: Run,
+    ready_lists: dict[str, Phrases] | None = None,
+    ready_vectors: Sequence[DenseSource] = (),
 ) -> tuple[LinearModel, Examples]:
-    """As `text_problem`, for given templates and any word lists that are already read.
+    """As `text_problem`, for given templates, and any word lists and vectors that another model has.
 
     All ranks number their features alike.
     """
@@ -105,19 +126,17 @@ def training_examples(
     gold = Column(list(labels.names), labels.encode(joined_labels(documents), bounds))
     folds = Folds.of(training.summary.shard_sizes, run.ranks.rank, run.ranks.concatenate)
 
-    earlier = training.start and EarlierModel.of(training.start)
-    ready_lists = (earlier.word_lists if earlier else {}) | (ready_lists or {})
+    earlier = EarlierModel.of(training.start)
+    ready_lists = earlier.word_lists | (ready_lists or {})
     numbered_files = enumerate(options.linear.lexicon_files, len(ready_lists) + 1)
     list_files = {f"lexicon{number}": path for number, path in numbered_files}
     word_lists = {name: read_phrases(path, options.input.encoding) for name, path in list_files.items()}
     word_lists |= ready_lists
-    templates = [*file.unigrams, *(one for name in word_lists for one in list_templates(name, documents[0].unit))]
-    if earlier:
-        templates = list(dict.fromkeys([*earlier.source.templates.templates, *templates]))
+    of_lists = [one for name in word_lists for one in list_templates(name, documents[0].unit)]
+    templates = [*file.unigrams, *(one for one in of_lists if one not in file.unigrams)]
     known = gold if training.unknown is None else with_unknown_marked(gold, training.unknown)
     source, columns = TemplateSource.learn(templates, documents, known, word_lists, folds)
-    if earlier:
-        source, columns = earlier.with_its_tables(source, columns, documents)
+    source, columns = earlier.with_its_tables(source, columns, documents)
     for name, path in list_files.items():
         if not any(run.ranks.gather(columns[f"{name}.place"].values != [NO_MATCH])):
             problem = "nothing in this list is in the training data, so the model cannot learn to use it."
@@ -131,7 +150,7 @@ def training_examples(
     other_sources: list[FeatureSource] = [] if file.follows_crfpp else [PatternSource(file.state_patterns)]
     if options.linear.features is not None:
         other_sources.append(FunctionSource(options.linear.features))
-    dense = DenseFeatures.learn(documents, options.pretrained, run)
+    dense = DenseFeatures.learn(documents, options.pretrained, run, earlier.dense_sources or ready_vectors)
     index = dense.new_index()
     bundles = source.by_word.bundles(columns, bounds, index.add)
     if bundles is not None:
@@ -154,10 +173,10 @@ def training_examples(
     return LinearModel((source, *other_sources), index, edges=edges, dense=dense.untrained()), examples
 
 
-def _fit_nested(
-    untrained: LinearModel, outer: ChainProblem, head: InnerHead, training: TrainingSet, recipe: Recipe, run: Run
-) -> LinearModel:
-    """Train the chain of the outermost spans, and then on the same features that of the spans inside them."""
+def _nested(
+    untrained: LinearModel, outer: ChainProblem, head: InnerHead, training: TrainingSet, run: Run
+) -> tuple[LinearModel, list[ChainProblem]]:
+    """The chain of the outermost spans, and on the same features that of the spans inside them."""
     folds = Folds.of(training.summary.shard_sizes, run.ranks.rank, run.ranks.concatenate)
     inside, index = inner_examples(head, training.documents, outer.examples(), untrained.index, folds)
     outside = replace(outer.examples(), attribute_count=len(index))
@@ -165,4 +184,4 @@ def _fit_nested(
         replace(outer, name="outermost spans", examples=lambda: outside),
         ChainProblem("inner spans", head.labels, lambda: inside, head.labels.constraints),
     ]
-    return fit_linear_model(replace(untrained, index=index), problems, recipe, run)
+    return replace(untrained, index=index), problems

@@ -18,6 +18,7 @@ from chainfield.linear.products import product
 from chainfield.models.kinds import DENSE_SOURCES, stored_class
 from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
+from chainfield.native.threads import thread_count
 from chainfield.runtime.hub import located
 from chainfield.runtime.spill import large_array
 from chainfield.runtime.store import Contents
@@ -37,9 +38,15 @@ class DenseFeatures:
     vectors: Array | None = None  # (N, D) float32: those of all the sources, side by side
 
     @classmethod
-    def learn(cls, documents: Sequence[Document], options: "PretrainedOptions", run: "Run") -> Self:
-        """Fetch what is asked for, and run it over the tokenised documents once."""
-        sources = tuple(_sources(documents, options, run))
+    def learn(
+        cls, documents: Sequence[Document], options: "PretrainedOptions", run: "Run", ready: Sequence[DenseSource] = ()
+    ) -> Self:
+        """Fetch what is asked for, and run it over the tokenised documents once.
+
+        The `ready` sources come first. They are those of another model, and keep the scale that its weights know.
+        """
+        fetched = list(_sources(documents, options, run))
+        sources = [*(source.with_threads(thread_count(run.threads)) for source in ready), *fetched]
         if not sources:
             return cls()
         token_count, first = sum(map(len, documents)), 0
@@ -51,8 +58,8 @@ class DenseFeatures:
                 first += count
                 advance(count)
         blocks = np.split(vectors, np.cumsum([source.width for source in sources])[:-1], axis=1)
-        pairs = zip(sources, blocks, strict=True)
-        return cls(tuple(source.standardised(block, run.ranks.sum) for source, block in pairs), vectors)
+        pairs = zip(fetched, blocks[len(ready) :], strict=True)
+        return cls((*ready, *(source.standardised(block, run.ranks.sum) for source, block in pairs)), vectors)
 
     def new_index(self) -> FingerprintIndex:
         """An index for the model's other features, whose first D numbers are taken."""
@@ -116,9 +123,7 @@ def _short_documents(documents: Sequence[Document]) -> Iterator[Document]:
 
 def _sources(documents: Sequence[Document], options: "PretrainedOptions", run: "Run") -> Iterator[DenseSource]:
     # These are imported only for those who use them. An encoder needs PyTorch, and a table does not.
-    if isinstance(options.vectors, DenseSource):
-        yield options.vectors
-    elif options.vectors is not None:
+    if options.vectors is not None:
         yield stored_class(DENSE_SOURCES, "vectors.v1").learn(options.vectors, documents, run)
     if options.encoder is not None:
         yield stored_class(DENSE_SOURCES, "encoder.v1").learn(located(options.encoder), options.layers, documents, run)

@@ -9,9 +9,9 @@ from chainfield.labels import Constraints
 from chainfield.linear.memm_likelihood import forbid_at_ends, locally_normalised, memm_loss
 from chainfield.models.interface import Head, Scores
 from chainfield.models.linear import model
+from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.crf import recipe_for, templates_for, text_problem
 from chainfield.models.linear.model import LinearModel
-from chainfield.models.linear.training import fit_linear_model
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 from chainfield.runtime.store import Contents, require
@@ -36,8 +36,8 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a MEMM."""
     constraints = training.labels.constraints
     untrained, problem = text_problem(training, templates_for(training, options), options, run)
-    recipe = replace(recipe_for(training.labels, options), loss=partial(memm_loss, constraints=constraints))
-    return fit_linear_model(_locally_normalised(untrained, constraints), [problem], recipe, run)
+    recipe = replace(recipe_for(training, options), loss=partial(memm_loss, constraints=constraints))
+    return EarlierModel.of(training.start).fit(_locally_normalised(untrained, constraints), [problem], recipe, run)
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:

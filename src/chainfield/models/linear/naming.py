@@ -20,11 +20,17 @@ from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
 from chainfield.runtime.limits import MAX_TEMPLATE_REACH
 
+_Named = tuple[FingerprintIndex, PackedStrings]  # features, and their names in the same order
 _STEPS_OUTSIDE = [step for step in range(-MAX_TEMPLATE_REACH, MAX_TEMPLATE_REACH + 1) if step]
 
 
-def with_template_names(model: LinearModel, file: TemplateFile, documents: Sequence[Document], run: Run) -> LinearModel:
-    """The model with its names. It gets none if it has features besides the template's, as from a word list."""
+def with_template_names(
+    model: LinearModel, file: TemplateFile, documents: Sequence[Document], run: Run, earlier: LinearModel | None
+) -> LinearModel:
+    """The model with its names. It gets none if it has features besides the template's, as from a word list.
+
+    The `earlier` model, from which training went on, names the features that the documents lack.
+    """
     if model.dense or model.feature_function is not None:
         return model
     finder = speller = Filler(file.patterns, documents, WAPITI_PADDING)
@@ -32,7 +38,7 @@ def with_template_names(model: LinearModel, file: TemplateFile, documents: Seque
         finder = Filler(file.patterns, documents, [b"_B%+d" % step for step in _STEPS_OUTSIDE])
         speller = Filler(file.patterns, documents, [PADDING_MARK + b"%+d" % step for step in _STEPS_OUTSIDE])
 
-    def names_in(index: FingerprintIndex, patterns: list[Pattern]) -> PackedStrings | None:
+    def names_in(index: FingerprintIndex, patterns: list[Pattern], known: _Named | None) -> PackedStrings | None:
         names: list[bytes] = []
         places = np.full(len(index), UNKNOWN)
         for pattern in patterns:
@@ -44,16 +50,19 @@ def with_template_names(model: LinearModel, file: TemplateFile, documents: Seque
             names += speller.names(pattern, tokens[is_kept])
         if run.ranks.size > 1:
             names, places = _of_all_ranks(names, places, run)
-        return None if np.any(places == UNKNOWN) else packed(names).take(places)
+        return _in_order(index, packed(names), places, known)
 
-    states = names_in(model.index, [pattern for pattern in file.patterns if pattern.scores_labels])
-    edges = names_in(model.edges.index if model.edges else FingerprintIndex(), file.edge_patterns)
+    known_states, known_edges = _names_of(earlier)
+    states = names_in(model.index, file.state_patterns, known_states)
+    edges = names_in(model.edges.index if model.edges else FingerprintIndex(), file.edge_patterns, known_edges)
     if states is None or edges is None:
         return model
     return replace(model, names=FeatureNames(states, edges, file.patterns, file.follows_crfpp))
 
 
-def with_attribute_names(model: LinearModel, documents: Sequence[Document], features: FeatureMatrix) -> LinearModel:
+def with_attribute_names(
+    model: LinearModel, documents: Sequence[Document], features: FeatureMatrix, earlier: LinearModel | None
+) -> LinearModel:
     """The model with its names. `features` are those of the documents, numbered in order of first sight."""
     entries, parts, first_entry = first_uses(features.attributes), [], 0
     for listed in (document.attributes.names for document in documents if document.attributes):
@@ -70,9 +79,30 @@ def with_attribute_names(model: LinearModel, documents: Sequence[Document], feat
         return names.take(found[:1]).tolist()[0] if len(found) else None
 
     bounds = np.unique(features.offsets)
-    kept = names.take(FingerprintIndex(fingerprints_of(names)).find(model.index.fingerprints))
+    places = FingerprintIndex(fingerprints_of(names)).find(model.index.fingerprints)
+    if (kept := _in_order(model.index, names, places, _names_of(earlier)[0])) is None:
+        return model
     first_marker, last_marker = marker_of(bounds[:-1]), marker_of(bounds[1:] - 1)
     return replace(model, names=FeatureNames(kept, PackedStrings.of([]), (), False, first_marker, last_marker))
+
+
+def _names_of(model: LinearModel | None) -> tuple[_Named | None, _Named | None]:
+    """Those of its features of tokens, and of transitions."""
+    if model is None or model.names is None:
+        return None, None
+    return (model.index, model.names.states), (model.edges.index, model.names.edges) if model.edges else None
+
+
+def _in_order(
+    index: FingerprintIndex, names: PackedStrings, places: Array, known: _Named | None
+) -> PackedStrings | None:
+    """The name of each feature: that at its place among `names`, or else the `known` one. None if any has neither."""
+    if known is not None:
+        known_index, known_names = known
+        known_places = known_index.find(index.fingerprints)
+        places = np.where(known_places == UNKNOWN, places, len(names) + known_places)
+        names = PackedStrings.concatenate([names, known_names])
+    return None if np.any(places == UNKNOWN) else names.take(places)
 
 
 def _of_all_ranks(names: list[bytes], places: Array, run: Run) -> tuple[list[bytes], Array]:

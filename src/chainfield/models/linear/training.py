@@ -58,10 +58,19 @@ class ChainProblem:
     prior: Weights | None = None  # an earlier model's: training starts there, and the penalties pull toward it
 
 
-def fit_linear_model(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
-    """Learn the weights of each chain in turn, and drop the features that get none."""
-    fit = _fit_only_chain if len(problems) == 1 else _fit_chains
-    return fit(untrained, problems, recipe, run)
+def fit_linear_model(
+    untrained: LinearModel,
+    problems: Sequence[ChainProblem],
+    recipe: Recipe,
+    run: Run,
+    finished_chains: Sequence[Weights] = (),
+) -> LinearModel:
+    """Learn the weights of each chain in turn, and drop the features that get none. `finished_chains` come last."""
+    if len(problems) == 1 and not finished_chains:
+        return _fit_only_chain(untrained, problems, recipe, run)
+    model = untrained.with_weights([*_fit_chains(untrained, problems, recipe, run), *finished_chains]).compacted()
+    run.progress.report_dev_score(model)
+    return model
 
 
 def with_common_features(
@@ -99,7 +108,7 @@ def _fit_only_chain(untrained: LinearModel, problems: Sequence[ChainProblem], re
     return model
 
 
-def _fit_chains(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
+def _fit_chains(untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> list[Weights]:
     finished: list[Weights] = []
     if run.checkpoint is not None:
         checkpoint = ChainsCheckpoint(run.checkpoint, untrained, [len(problem.labels) for problem in problems])
@@ -109,9 +118,7 @@ def _fit_chains(untrained: LinearModel, problems: Sequence[ChainProblem], recipe
         finished.append(result.weights)
         last, reason = result.minimum.iterations[-1], result.minimum.reason
         run.progress.say(f"{problem.name}: {last.number} iterations, objective {last.objective:,.2f} ({reason})")
-    model = untrained.with_weights(finished).compacted()
-    run.progress.report_dev_score(model)
-    return model
+    return finished
 
 
 def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observer | None) -> Fit:
@@ -120,7 +127,7 @@ def _fit_chain(problem: ChainProblem, recipe: Recipe, run: Run, observe: Observe
     pairs = problem.adjust_pairs(
         choose_pairs(examples, recipe.every_pair, settings, threads, start=prior, ranks=run.ranks), examples
     )
-    edge_pairs = choose_edge_pairs(examples, recipe.every_pair, settings, threads, ranks=run.ranks)
+    edge_pairs = choose_edge_pairs(examples, recipe.every_pair, settings, threads, start=prior, ranks=run.ranks)
     if observe is not None:
         run.progress.say(
             f"{examples.attribute_count + examples.edge_attribute_count:,} features, "

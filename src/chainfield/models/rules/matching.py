@@ -1,6 +1,7 @@
 """A file of rules, and where they match."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,12 +15,13 @@ from chainfield.document import WORD, Column, Document, Span, joined_bounds, joi
 from chainfield.errors import InputError
 from chainfield.features.derived.patterns import is_pattern
 from chainfield.features.derived.phrases import Entry, Letters, Phrases, read_entries, spellings_of
-from chainfield.labels import TokenSpans
+from chainfield.labels import BETWEEN_COLUMNS, TokenSpans
+from chainfield.models.nested.layers import Regions, first_tokens
+from chainfield.models.rules.labelling import NO_SPAN
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.store import Contents
 
-NO_SPAN = "O"  # the label of a rule that keeps spans off its tokens
 _LINE_BREAK = re.compile(r"[\n\r\x85\u2028\u2029]")
 _TEXT_HEADING = re.compile(r"(phrase|pattern|regex|rule|text|term|word)s?", re.IGNORECASE)
 _LABEL_HEADING = re.compile(r"(label|tag|type|kind)s?", re.IGNORECASE)
@@ -33,10 +35,10 @@ class Rules:
     phrases: Phrases
 
     @classmethod
-    def read(cls, path: PathLike, encoding: str | None) -> Self:
-        """A phrase or a /regex/, a tab and a label, on each line."""
-        name = display_name(path)
-        entries = list(_checked(read_entries(path, encoding), name))
+    def read(cls, path: PathLike, encoding: str | None, label_columns: Sequence[str] = ()) -> Self:
+        """A phrase or a /regex/, a tab and a label, on each line. For several columns, a label may have a cell each."""
+        name, entries = display_name(path), read_entries(path, encoding, max(1, len(label_columns)))
+        entries = list(_checked(entries, name, label_columns))
         if not entries:
             raise InputError.at(name, None, f"there are no rules in it. {_FORM}")
         return cls(Phrases.of(entries, name))
@@ -55,20 +57,30 @@ class Rules:
         kept = without_overlaps(starts, ends, ends - starts)
         return TokenSpans(starts[kept], ends[kept], Column(self.phrases.kinds, kinds[kept].astype(np.int32)))
 
-    def with_every_match(self, tagged: Document, tokenizer: Tokenizer) -> Document:
-        """The document with a span also for each match that lost to an overlapping one, unless that one is an O."""
-        if not len(tagged):
-            return tagged
-        documents = [tokenizer.for_model(tagged)]
-        winners, is_protected = self.spans(documents), np.zeros(len(tagged), bool)
-        for first, stop, label in zip(winners.starts, winners.ends, winners.types, strict=True):
-            is_protected[first:stop] = label == NO_SPAN
-        matches = [
-            Span(int(tagged.offsets[first, 0]), int(tagged.offsets[stop - 1, 1]), self.phrases.kinds[kind])
-            for first, stop, kind in self._matches(documents).T.tolist()
-            if self.phrases.kinds[kind] != NO_SPAN and not is_protected[first:stop].any()
-        ]
-        return tagged.replace(spans=[*tagged.spans, *matches])
+    def every_match(self, documents: Sequence[Document], tokenizer: Tokenizer) -> list[list[Span]]:
+        """For each tokenised document, its matches in the order of their starts, even those that overlap.
+
+        Of several on the same tokens only the strongest stays. A match of O stays if `spans` has it, and then clears
+        away those that overlap it.
+        """
+        found: list[list[Span]] = [[] for _ in documents]
+        if not (filled := [tokenizer.for_model(document) for document in documents if len(document)]):
+            return found
+        matches, firsts = self._matches(filled), first_tokens(documents)
+        starts, ends, kinds = matches = matches[:, np.unique(matches[:2], axis=1, return_index=True)[1]]
+        is_no_span = Column(self.phrases.kinds, kinds).numbered_by([NO_SPAN]) == 0
+        winners = without_overlaps(starts, ends, ends - starts)
+        clearing = winners[is_no_span[winners]]
+        cleared = Regions(starts[clearing], ends[clearing]).tokens
+        is_kept = ~is_no_span & (cleared.searchsorted(starts) == cleared.searchsorted(ends))
+        is_kept[clearing] = True
+        for first, stop, kind in matches[:, is_kept].T.tolist():
+            number = bisect_right(firsts, first) - 1
+            document, label = documents[number], self.phrases.kinds[kind]
+            start = int(document.offsets[first - firsts[number], 0])
+            end = int(document.offsets[stop - 1 - firsts[number], 1])
+            found[number].append(Span(start, end, label, text=document.text[start:end]))
+        return found
 
     def keeping_matches_whole(self, document: Document, tokenizer: Tokenizer) -> Document:
         """Raw text that has just been cut, without the ends of sentences that fall in a match, as in `Yahoo! Japan`."""
@@ -103,10 +115,11 @@ class Rules:
         return cls(Phrases.restore("phrases", contents.settings, contents))
 
 
-def _below_header(entries: list[Entry]) -> list[Entry]:
+def _below_header(entries: list[Entry], label_columns: Sequence[str]) -> list[Entry]:
     """Where the columns have headings, the rows under those, each with its label second."""
     for number, entry in enumerate(entries):
-        if _TEXT_HEADING.fullmatch(entry.text) and _LABEL_HEADING.fullmatch(entry.kind):
+        names_columns = entry.kind.casefold() == BETWEEN_COLUMNS.join(label_columns).casefold() != ""
+        if names_columns or (_TEXT_HEADING.fullmatch(entry.text) and _LABEL_HEADING.fullmatch(entry.kind)):
             return entries[number + 1 :]
         if _LABEL_HEADING.fullmatch(entry.text) and _TEXT_HEADING.fullmatch(entry.kind):
             return [Entry(line, text, label) for line, label, text in entries[number + 1 :]]
@@ -115,9 +128,9 @@ def _below_header(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _checked(entries: list[Entry], name: str) -> Iterator[Entry]:
+def _checked(entries: list[Entry], name: str, label_columns: Sequence[str]) -> Iterator[Entry]:
     """The rules, without comments and a header. Each has a label, and no phrase has two."""
-    entries = _below_header([entry for entry in entries if entry.kind or not entry.text.startswith("#")])
+    entries = _below_header([entry for entry in entries if entry.kind or not entry.text.startswith("#")], label_columns)
     earlier: dict[str, Entry] = {}
     for entry in entries:
         if not entry.kind or not entry.text:

@@ -2,10 +2,14 @@
 
 Labels that only the rules give come after the model's own, and are forbidden wherever no rule gives them. They have no
 learnt transitions, so the tokens beside one are scored as at the edge of a sentence.
+
+Where spans may be nested, a match that lies inside a longer span of the model's own leaves that span standing. The
+tagger adds such matches afterwards (`overlapping.py`).
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
@@ -13,13 +17,14 @@ import numpy as np
 from chainfield.document import WORD, Column, Document, joined_bounds
 from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureFunction
-from chainfield.labels import INSIDE, OUTSIDE, LabelSet, Scheme, TokenSpans, parse_tag
+from chainfield.labels import LabelSet, TokenSpans
 from chainfield.models.interface import Head, Model, Overview, Scores
 from chainfield.models.nested.layers import Regions
-from chainfield.models.rules.matching import NO_SPAN, Rules
+from chainfield.models.rules.bans import fix_labels, keep_in_one_span
+from chainfield.models.rules.labelling import NO_SPAN, values_by_column, with_rule_labels
+from chainfield.models.rules.matching import Rules
 from chainfield.models.tag_head import TagHead
 from chainfield.native.jit import Array
-from chainfield.runtime.limits import check_label_count
 from chainfield.runtime.store import Contents, require
 
 if TYPE_CHECKING:
@@ -34,16 +39,12 @@ class RuledModel(Model):
 
     learnt: Model
     rules: Rules
-    labels: LabelSet  # K of them
-    learnt_label_count: int
+    learnt_labels: LabelSet
 
-    @classmethod
-    def over(cls, learnt: Model, learnt_labels: LabelSet, rules: Rules) -> Self:
-        """The model under the rules, with the labels that it lacks for them."""
-        added = sorted(tags_of_rules(rules, learnt_labels.inner_scheme) - set(learnt_labels.names))
-        labels = replace(learnt_labels, names=(*learnt_labels.names, *added))
-        check_label_count(len(labels))
-        return cls(learnt, rules, labels, len(learnt_labels))
+    @cached_property
+    def labels(self) -> LabelSet:
+        """K of them: the learnt ones, and then those that only the rules give."""
+        return with_rule_labels(self.learnt_labels, self.rules.labels)
 
     @property
     def columns(self) -> list[str]:
@@ -51,13 +52,21 @@ class RuledModel(Model):
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         first, *others = self.learnt.scores(documents)
-        emissions = self._widened(first.emissions) + self._bans(documents)
+        matches, bounds = self.rules.spans(documents), joined_bounds(documents)
         start, end = (None if scores is None else self._widened(scores) for scores in (first.start, first.end))
-        return [Scores(emissions, self._widened(first.transitions, axes=2), start, end), *others]
+        free = Scores(self._widened(first.emissions), self._widened(first.transitions, axes=2), start, end)
+        is_inner = self._lie_inside_spans(matches, free, bounds) if others else np.zeros(len(matches.starts), bool)
+        emissions = free.emissions + self._bans(matches.select(np.flatnonzero(~is_inner)), bounds)
+        if is_inner.any():
+            keep_in_one_span(matches.select(np.flatnonzero(is_inner)), self.labels, emissions)
+        covered = Regions(matches.starts, matches.ends).tokens
+        for label, alike in self._most_alike.items():
+            emissions[covered, label] += first.emissions[np.ix_(covered, alike)].max(axis=1)
+        return [free.with_emissions(emissions), *others]
 
     def contents(self) -> Contents:
         rules = self.rules.contents()
-        settings = rules.settings | {"learnt_label_count": self.learnt_label_count}
+        settings = rules.settings | {"learnt_label_count": len(self.learnt_labels)}
         return self.learnt.contents().with_part(_PART, Contents(settings, rules.arrays))
 
     @property
@@ -86,36 +95,56 @@ class RuledModel(Model):
 
     def _widened(self, scores: Array, axes: int = 1) -> Array:
         """With 0 for each label that only the rules give, on so many of the last axes."""
-        if (added := len(self.labels) - self.learnt_label_count) == 0:
+        if (added := len(self.labels) - len(self.learnt_labels)) == 0:
             return scores
         return np.pad(scores, [(0, 0)] * (scores.ndim - axes) + [(0, added)] * axes)
 
-    def _bans(self, documents: Sequence[Document]) -> Array:
+    def _bans(self, matches: TokenSpans, bounds: Array) -> Array:
         """(N, K): -inf for each label that a token may not have, and 0 for the others."""
-        spans, bounds = self.rules.spans(documents), joined_bounds(documents)
         bans = np.zeros((bounds[-1], len(self.labels)))
-        bans[:, self.learnt_label_count :] = -np.inf
-        if not len(spans.starts):
+        bans[:, len(self.learnt_labels) :] = -np.inf
+        if not len(matches.starts):
             return bans
-        covered = Regions(spans.starts, spans.ends).tokens
-        if (scheme := self.labels.inner_scheme) is None:
-            fixed = np.repeat(spans.types.numbered_by(self.labels.names), spans.ends - spans.starts)
-        else:
-            spans = spans.select(np.flatnonzero(spans.types.numbered_by([NO_SPAN]) < 0))
-            fixed = scheme.tags_for(spans, bounds).numbered_by(self.labels.names)[covered]
-            self._ban_growth(spans, bounds, scheme, bans)
-        bans[covered] = -np.inf
-        bans[covered, fixed] = 0.0
+        bans[Regions(matches.starts, matches.ends).tokens] = 0.0
+        by_column = zip(self.labels.by_column, self.learnt_labels.by_column, self._values, strict=True)
+        for (column, codes), (learnt_column, _), values in by_column:
+            of_column = np.zeros((bounds[-1], len(column)))
+            of_column[:, len(learnt_column) :] = -np.inf
+            given = TokenSpans(matches.starts, matches.ends, Column(values.values, values.codes[matches.types.codes]))
+            fix_labels(given.select(np.flatnonzero(given.types.numbered_by([""]) < 0)), column, bounds, of_column)
+            bans += of_column[:, codes]
         return bans
 
-    def _ban_growth(self, spans: TokenSpans, bounds: Array, scheme: Scheme, bans: Array) -> None:
-        """In IOB2 no tag ends a span, and in IOB1 none starts it. So the tokens beside it must not go on with it."""
-        roles, types = zip(*map(parse_tag, self.labels.names), strict=True)
-        of_type = Column.of(types).numbered_by(spans.types.values) == spans.types.codes[:, None]  # (M, K)
-        has_next, has_previous = ~np.isin(spans.ends, bounds), ~np.isin(spans.starts, bounds)
-        bans[spans.ends[has_next]] += np.where(of_type[has_next] & (np.array(roles) == INSIDE), -np.inf, 0.0)
-        if scheme.name == "IOB1":
-            bans[spans.starts[has_previous] - 1] += np.where(of_type[has_previous], -np.inf, 0.0)
+    def _lie_inside_spans(self, matches: TokenSpans, free: Scores, bounds: Array) -> Array:
+        """(M,) bool: the matches that lie in a longer span of the model's best path under the rules of O alone."""
+        is_no_span = matches.types.numbered_by([NO_SPAN]) == 0
+        if is_no_span.all():
+            return ~is_no_span
+        cleared = free.with_emissions(free.emissions + self._bans(matches.select(np.flatnonzero(is_no_span)), bounds))
+        path = cleared.chain(bounds, self.labels.constraints).viterbi()[0]
+        found = TokenSpans.from_tags(self.labels.decode(path, bounds), bounds)
+        is_whole_span = np.isin(matches.starts, found.starts) & np.isin(matches.ends, found.ends)
+        return Regions(found.starts, found.ends).hold(matches) & ~is_whole_span
+
+    @cached_property
+    def _values(self) -> list[Column]:
+        """For each column, what each kind of match gives it: "" where the rule leaves it to the model."""
+        filled = [values_by_column(kind, self.learnt_labels) for kind in self.rules.phrases.kinds]
+        return [Column.of(one.get(place, "") for one in filled) for place in range(len(self.labels.by_column))]
+
+    @cached_property
+    def _most_alike(self) -> dict[int, Array]:
+        """For an added label of several columns, the learnt labels that share the most cells with it, if any do.
+
+        It scores as the best of those, so the model still chooses the cells that a rule leaves open.
+        """
+        cells = np.stack([codes for _, codes in self.labels.by_column], axis=1)
+        learnt_count, alike = len(self.learnt_labels), {}
+        for label in range(learnt_count, len(cells)):
+            shared = (cells[:learnt_count] == cells[label]).sum(axis=1)
+            if shared.any():
+                alike[label] = np.flatnonzero(shared == shared.max())
+        return alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,15 +168,6 @@ def restore_blank(contents: Contents, heads: Sequence[Head]) -> BlankModel:
     return BlankModel()
 
 
-def tags_of_rules(rules: Rules, scheme: Scheme | None) -> set[str]:
-    """All the tags that the rules' matches can have."""
-    if scheme is None:
-        return set(rules.labels)
-    shapes = [(label, length) for label in rules.labels if label != NO_SPAN for length in (1, 3)]
-    tags = {tag for label, length in shapes for tag in scheme.tags_of_span(label, length, touches_previous=True)}
-    return tags | {scheme.tag(OUTSIDE)} if NO_SPAN in rules.labels else tags
-
-
 def with_labels(heads: Sequence[Head], labels: LabelSet) -> tuple[Head, ...]:
     """The heads of a tagger of tokens, with other labels for the first."""
     return (replace(cast(TagHead, heads[0]), labels=labels), *heads[1:])
@@ -161,12 +181,10 @@ def restore_under_rules(
         return restore(contents, heads), None
     rules, labels = Rules.restore(contents.part(_PART)), heads[0].labels
     learnt_labels = replace(labels, names=labels.names[: contents.settings[_PART]["learnt_label_count"]])
-    fits = heads[0].stored_as == TagHead.stored_as and learnt_labels.names and not labels.column_schemes
+    fits = heads[0].stored_as == TagHead.stored_as and learnt_labels.names
     require(fits and rules.phrases.has_kinds, "its rules are invalid")
     settings = {key: value for key, value in contents.settings.items() if key.partition("/")[0] != _PART}
     arrays = {key: array for key, array in contents.arrays.items() if key.partition("/")[0] != _PART}
-    model = RuledModel.over(
-        restore(Contents(settings, arrays), with_labels(heads, learnt_labels)), learnt_labels, rules
-    )
+    model = RuledModel(restore(Contents(settings, arrays), with_labels(heads, learnt_labels)), rules, learnt_labels)
     require(model.labels == labels, "its rules do not fit its labels")
     return model, rules
