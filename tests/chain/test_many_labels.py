@@ -36,6 +36,22 @@ def test_skipping_labels_changes_no_best_path_and_no_tie(spread, forbidden_share
         assert (path.tolist(), score) == textbook_viterbi(emissions, transitions)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [0.1, 1e5])
+def test_skipping_labels_changes_no_bit_where_sums_are_rounded(dtype, size):
+    rng, label_count = np.random.default_rng(0), 70
+    # Tenths tie, but for their rounding. Labels share rows of transitions, as those of one class do.
+    rows = rng.integers(-3, 4, (9, label_count)) * 0.1 + rng.integers(-2, 3, (9, 1)) * size
+    transitions = rows[rng.integers(9, size=label_count)]
+    emissions = rng.integers(0, 9, (600, label_count)) * 0.1 + rng.integers(0, 5, (600, label_count)) * size
+    offsets, answers = np.arange(0, 601, 20), []
+    for matrices in (transitions, np.broadcast_to(transitions, (600, *transitions.shape))):
+        lattice, paths = Lattice(matrices, dtype), np.empty(600, np.int64)
+        assert bool(lattice.reaches.size) == (matrices is transitions)
+        answers.append((lattice.decode(lattice.pad(emissions), offsets, paths).tolist(), paths.tolist()))
+    assert answers[0] == answers[1]
+
+
 def beam_loss_and_gradient(emissions, transitions, gold):
     lattice = Lattice(transitions, np.float32)
     scores, edges, count = lattice.pad(emissions), lattice.zero_edges(1), len(transitions)

@@ -213,7 +213,7 @@ class ChainBatch:
         self.token_count, self.label_count = len(emissions), transitions.lattice.label_count
         self.offsets, self._lattice, self._end = offsets, transitions.lattice, transitions.end
         # Start and end scores are added in place, so only where there are none can the caller's array serve.
-        if padded is None or transitions.start.any() or transitions.end.any():
+        if padded is None or transitions.scores_ends:
             padded = self._lattice.pad(emissions)
         self._scores = padded
         # The forward table leaves out the end score, and -inf cannot be subtracted again.

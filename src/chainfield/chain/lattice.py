@@ -21,7 +21,7 @@ _LABELS_FOR_PRUNING = 48
 
 
 class Lattice:
-    """Transitions made ready for the kernels. It is never changed, so threads may share it."""
+    """Transitions made ready for the kernels. Threads may share it."""
 
     def __init__(self, transitions: Array, dtype: DTypeLike = np.float64, grid: float = 0.0) -> None:
         """`transitions` is (K, K), or (N, K, K) where [t] leads into row t; [from, to].
@@ -93,7 +93,7 @@ class Lattice:
     def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:
         """Each sequence's top score (B,), -inf if it has no feasible path. Writes `paths` (N,) int64."""
         table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
-        chain = offsets, scores, self.padded_transitions, self.extremes
+        chain = offsets, scores, self.padded_transitions, self.reaches
         viterbi.decode(self.registers, self.label_count, *chain, table, paths, top_scores)
         return top_scores
 
@@ -102,7 +102,7 @@ class Lattice:
         table = np.empty((_longest(offsets), self.width), self.dtype)
         room = np.empty((count, 2)), np.empty((count, 2), np.int64), np.empty(2 * count, np.int64)
         paths, path_scores = np.empty((count, len(scores)), np.int64), np.empty((count, len(offsets) - 1))
-        chain = offsets, scores, self.padded_transitions, self.extremes
+        chain = offsets, scores, self.padded_transitions, self.reaches
         nbest.rank_paths(self.registers, self.label_count, *chain, table, *room, paths, path_scores)
         return paths, path_scores
 
@@ -170,11 +170,11 @@ class Lattice:
         return padded
 
     @cached_property
-    def extremes(self) -> Array:
-        """The bounds by which `viterbi.decode` skips labels."""
+    def reaches(self) -> Array:
+        """The bounds by which `viterbi.decode` skips labels. It fills them in as it needs them."""
         if len(self.transitions) > 1 or self.label_count < _LABELS_FOR_PRUNING:
-            return np.empty((2, 0), self.dtype)
-        return np.array([self.transitions[0].min(axis=1), self.transitions[0].max(axis=1)], self.dtype)
+            return np.empty((0, 0), self.dtype)
+        return np.full((self.label_count, self.width), np.inf, self.dtype)
 
 
 @lru_cache(1)

@@ -23,7 +23,7 @@ def rank_paths(
     offsets: Array,  # (B + 1,)
     scores: Array,  # these four as in `viterbi.decode`
     transitions: Array,
-    extremes: Array,
+    reaches: Array,
     best: Array,
     losses: Array,  # room (R, 2) float64
     turns: Array,  # room (R, 2) int64
@@ -36,7 +36,7 @@ def rank_paths(
         first, stop = offsets[sequence], offsets[sequence + 1]
         top_score = path_scores[0][sequence : sequence + 1]
         viterbi.decode(
-            registers, label_count, offsets[sequence:], scores, transitions, extremes, best, paths[0], top_score
+            registers, label_count, offsets[sequence:], scores, transitions, reaches, best, paths[0], top_score
         )
         # `tree` is a tournament: node i holds the path with the cheaper offer of nodes 2i and 2i + 1, or -1.
         for node in range(len(tree)):

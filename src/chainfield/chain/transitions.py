@@ -24,3 +24,4 @@ class Transitions:
         self.lattice = Lattice(matrices.copy() if matrices.size else np.zeros(square))
         self.start = np.zeros(label_count) if start is None else check_scores("start", start, (label_count,)).copy()
         self.end = np.zeros(label_count) if end is None else check_scores("end", end, (label_count,)).copy()
+        self.scores_ends = bool(self.start.any() or self.end.any())

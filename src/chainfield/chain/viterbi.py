@@ -3,8 +3,12 @@
 The forward pass keeps only maxima, which vectorises well. The way back finds each choice again, at
 the cost of one row a token.
 
-Of hundreds of labels, few are in play at a token. A label is skipped if its best transition cannot beat the worst one
-of the leading label. That changes no maximum, so the paths are exact, ties included.
+Of hundreds of labels, few are in play at a token. A label is skipped if it trails the leading label by more than its
+*reach*: the most that it can gain on the leader in the next transition. That changes no maximum, so the paths are
+exact, ties included.
+
+The reaches against a label are worked out when it first leads. Until then they are +inf, which skips nothing. So
+threads may fill and read one table of them without a lock.
 """
 
 import numpy as np
@@ -12,6 +16,9 @@ import numpy as np
 from chainfield.native import simd
 from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.simd import Registers
+
+# Bounds are widened by this share, which is well above the rounding error of float32.
+_ROUNDING = 2.0**-20
 
 
 @kernel
@@ -21,7 +28,7 @@ def decode(
     offsets: Array,  # (B + 1,)
     scores: Array,  # (N, W), -inf in the padding
     transitions: Array,  # (1 or N, K rounded up to even, W), -inf in the padding
-    extremes: Array,  # (2, K): the lowest and the highest transition from each label; (2, 0) skips no label
+    reaches: Array,  # (K, W), [leader, label], +inf at first and filled in here; an empty array skips no label
     best: Array,  # (longest, W); left holding the last sequence's table
     paths: Array,  # out (N,)
     path_scores: Array,  # out (B,) float64; -inf where no path is feasible
@@ -30,10 +37,10 @@ def decode(
     for sequence in range(len(path_scores)):
         first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
         path_scores[sequence] = 0.0
-        if length and extremes.size:
+        if length and reaches.size:
             table = best[:length]
-            path_scores[sequence] = _pruned_maxima(registers, scores, transitions, extremes, first, table, paths)
-            _pruned_trace_back(transitions[0], extremes[1], table, paths[first : first + length])
+            path_scores[sequence] = _pruned_maxima(registers, scores, transitions, reaches, first, table, paths)
+            _pruned_trace_back(registers, transitions[0], reaches, table, paths[first : first + length])
         elif length:
             path_scores[sequence] = _maxima(registers, scores, transitions, first, length, best)
             last = 0
@@ -94,37 +101,38 @@ def trace_back(label_count: int, transitions: Array, best: Array, first: int, kn
 
 @inline
 def _pruned_maxima(
-    registers: Registers, scores: Array, transitions: Array, extremes: Array, first: int, best: Array, leaders: Array
+    registers: Registers, scores: Array, transitions: Array, reaches: Array, first: int, best: Array, leaders: Array
 ) -> float:
     """The same table as `_maxima`, for one matrix of transitions. Writes each token's leading label."""
     width, step = best.shape[1], simd.lanes(registers, best)
-    worst_step, best_step = extremes[0], extremes[1]
     nothing, peaks = simd.full(registers, best, -np.inf), simd.full(registers, best, 0.0)
     top_score, leader = 0.0, 0
     for token in range(len(best)):
+        row = best[token]
         if token:
-            earlier = best[token - 1]
-            assured = earlier[leader] + worst_step[leader]
+            if reaches[leader, leader] == np.inf:
+                _fill_reaches(registers, transitions[0], leader, reaches)
             for lane in range(0, width, step):
-                simd.store(best, token * width + lane, nothing)
-            for label in range(len(best_step)):
-                if earlier[label] + best_step[label] >= assured:
-                    source = simd.broadcast(registers, earlier, label)
-                    for lane in range(0, width, step):
-                        at, steps = token * width + lane, simd.load(registers, transitions, label * width + lane)
-                        simd.store(best, at, simd.maximum(simd.load(registers, best, at), simd.add(source, steps)))
-        highest = nothing
+                simd.store(row, lane, nothing)
+            earlier = best[token - 1]
+            label = _next_in_play(registers, earlier, reaches, leader, 0)
+            while label < len(reaches):
+                source = simd.broadcast(registers, earlier, label)
+                for lane in range(0, width, step):
+                    arriving = simd.add(source, simd.load(registers, transitions, label * width + lane))
+                    simd.store(row, lane, simd.maximum(simd.load(registers, row, lane), arriving))
+                label = _next_in_play(registers, earlier, reaches, leader, label + 1)
+        peak, leader = -np.inf, 0
         for lane in range(0, width, step):
             state = simd.load(registers, scores, (first + token) * width + lane)
             if token:
-                state = simd.add(state, simd.subtract(simd.load(registers, best, token * width + lane), peaks))
-            simd.store(best, token * width + lane, state)
-            highest = simd.maximum(highest, state)
-        peak, row, leader = simd.largest(highest), best[token], 0
-        for label in range(len(best_step)):
-            if row[label] == peak:
-                leader = label
-                break
+                state = simd.add(state, simd.subtract(simd.load(registers, row, lane), peaks))
+            simd.store(row, lane, state)
+            highest = simd.largest(state)
+            leader = lane if highest > peak else leader
+            peak = highest if highest > peak else peak
+        while row[leader] < peak:
+            leader += 1
         leaders[first + token] = leader
         top_score += peak
         peaks = simd.full(registers, best, peak if peak > -np.inf else 0.0)
@@ -132,11 +140,43 @@ def _pruned_maxima(
 
 
 @inline
-def _pruned_trace_back(matrix: Array, best_step: Array, best: Array, path: Array) -> None:
+def _pruned_trace_back(registers: Registers, matrix: Array, reaches: Array, best: Array, path: Array) -> None:
     """The same path as `trace_back`. `path` comes with each token's leading label."""
     for token in range(len(path) - 1, 0, -1):
         earlier, leader, later = best[token - 1], path[token - 1], path[token]
-        assured, highest = earlier[leader] + matrix[leader, later], -np.inf
-        for label in range(len(best_step)):
-            if earlier[label] + best_step[label] >= assured and earlier[label] + matrix[label, later] > highest:
+        highest = -np.inf
+        label = _next_in_play(registers, earlier, reaches, leader, 0)
+        while label < len(reaches):
+            if earlier[label] + matrix[label, later] > highest:
                 path[token - 1], highest = label, earlier[label] + matrix[label, later]
+            label = _next_in_play(registers, earlier, reaches, leader, label + 1)
+
+
+@inline
+def _next_in_play(registers: Registers, row: Array, reaches: Array, leader: int, first: int) -> int:
+    """The lowest label from `first` on that is within reach of the row's leader; K if there is none."""
+    step, nothing = simd.lanes(registers, row), simd.full(registers, row, -np.inf)
+    reach, needed = reaches[leader], row[leader] - _ROUNDING * abs(row[leader])
+    for lane in range(first - first % step, len(row), step):
+        # The maximum drops the NaN of -inf + inf.
+        hopes = simd.maximum(simd.add(simd.load(registers, row, lane), simd.load(registers, reach, lane)), nothing)
+        if simd.largest(hopes) >= needed:
+            for label in range(np.uintp(max(lane, first)), np.uintp(min(lane + step, len(reaches)))):
+                if row[label] + reach[label] >= needed:
+                    return np.intp(label)  # type: ignore[return-value]
+    return len(reaches)
+
+
+@inline
+def _fill_reaches(registers: Registers, matrix: Array, leader: int, reaches: Array) -> None:
+    """reaches[leader, i] = max_j(T[i, j] - T[leader, j]), rounded up."""
+    width, step = matrix.shape[1], simd.lanes(registers, matrix)
+    zeros, rounding = simd.full(registers, matrix, 0.0), simd.full(registers, matrix, _ROUNDING)
+    for label in range(len(reaches)):
+        gains = simd.full(registers, matrix, -np.inf)
+        for lane in range(0, width, step):
+            steps, leading = simd.load(registers, matrix[label], lane), simd.load(registers, matrix[leader], lane)
+            sizes = simd.maximum(simd.maximum(steps, leading), simd.subtract(zeros, simd.add(steps, leading)))
+            # A step that is forbidden to the label gives NaN, which the maximum drops.
+            gains = simd.maximum(simd.multiply_add(sizes, rounding, simd.subtract(steps, leading)), gains)
+        reaches[leader, label] = simd.largest(gains)

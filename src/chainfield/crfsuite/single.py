@@ -28,7 +28,7 @@ class Workspace:
             lattice.registers,
             len(model.labels),
             lattice.padded_transitions,
-            lattice.extremes,
+            lattice.reaches,
             *index.table(),
             *(*weights.lookup, weights.pairs.labels, weights.values),
             *(np.empty(_MOST_ENTRIES, dtype) for dtype in (np.uint64, np.int32, np.float64)),
@@ -65,7 +65,7 @@ def _decode(
     registers: Registers,
     label_count: int,
     transitions: Array,
-    extremes: Array,
+    reaches: Array,
     slots: Array,
     shift: int,
     known: Array,
@@ -99,5 +99,5 @@ def _decode(
             scores[token, label] = -np.inf
     # Two spent arrays serve as the offsets and the path's score.
     kept_starts[1] = count
-    viterbi.decode(registers, label_count, kept_starts, scores, transitions, extremes, rows[1], path, kept_values[:1])
+    viterbi.decode(registers, label_count, kept_starts, scores, transitions, reaches, rows[1], path, kept_values[:1])
     return True

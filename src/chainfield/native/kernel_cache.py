@@ -63,6 +63,8 @@ def attach_cache(dispatcher: Any) -> bool:
     if not hasattr(dispatcher, "_cache"):
         return False
     dispatcher._cache = kernel_cache
+    # No kernel uses another package's extension of Numba, and the search for those reads all that is installed.
+    dispatcher._compilation_chain_init_hook = lambda: None
     return True
 
 

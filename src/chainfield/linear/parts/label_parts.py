@@ -6,14 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from chainfield.native import simd
 from chainfield.native.jit import Array, as_kernel_array, kernel
-from chainfield.native.simd import row_layout
+from chainfield.native.simd import Registers, row_layout
 from chainfield.runtime.limits import MAX_LABELS
 from chainfield.runtime.store import Contents, require
 
 # A sparse matrix of ones: where each of its rows starts, and the columns of all rows laid end to end.
 RowLists = tuple[Array, Array]
-_RUN_TOKENS = 64
+_RUN_TOKENS = 16  # one vector of float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +57,12 @@ class LabelParts:
         return self.padded_emissions(of_parts)[:, : len(self.members)]
 
     def padded_emissions(self, of_parts: Array) -> Array:
-        """(N, W) from (N, C), with -inf in the padding, as a `Lattice` reads them."""
-        label_count = len(self.members)
-        scores = np.empty((len(of_parts), row_layout(label_count, np.float64)[1]))
-        scores[:, label_count:] = -np.inf
-        for first in range(0, len(scores), _RUN_TOKENS):
-            run = slice(first, first + _RUN_TOKENS)
-            scores[run, :label_count] = sum_rows(self._parts_of_labels, as_kernel_array(of_parts[run].T, np.float64)).T
+        """(N, W) from (N, C or more), with -inf in the padding, as a `Lattice` reads them."""
+        width = row_layout(len(self.members), np.float64)[1]
+        scores = np.empty((len(of_parts), width))
+        registers, run = row_layout(_RUN_TOKENS, np.float64)
+        by_part, by_label = np.zeros((len(self), run)), np.full((width, run), -np.inf)
+        _sum_parts(registers, self._parts_of_labels, as_kernel_array(of_parts, np.float64), by_part, by_label, scores)
         return scores
 
     def transitions(self, of_parts: Array) -> Array:
@@ -91,6 +91,35 @@ def sum_both_ways(lists: RowLists, matrix: Array) -> Array:
     for _ in range(2):
         matrix = sum_rows(lists, as_kernel_array(matrix, np.float64)).T
     return matrix
+
+
+@kernel
+def _sum_parts(
+    registers: Registers,
+    lists: RowLists,  # the parts of each label
+    of_parts: Array,  # (N, C or more)
+    by_part: Array,  # room (C, one vector)
+    by_label: Array,  # room (W, one vector), -inf in the rows of the padding
+    scores: Array,  # out (N, W)
+) -> None:
+    """A run of tokens is transposed, so that one instruction adds a part's scores for several tokens."""
+    starts, chosen = lists
+    run = simd.lanes(registers, by_part)
+    for first in range(0, len(scores), run):
+        count = min(run, len(scores) - first)
+        for token in range(count):
+            row = of_parts[first + token]
+            for part in range(len(by_part)):
+                by_part[part, token] = row[part]
+        for label in range(len(starts) - 1):
+            sums = simd.full(registers, by_part, 0.0)
+            for entry in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
+                sums = simd.add(sums, simd.load(registers, by_part, chosen[entry] * run))
+            simd.store(by_label, label * run, sums)
+        for token in range(count):
+            row = scores[first + token]
+            for label in range(len(row)):
+                row[label] = by_label[label, token]
 
 
 @kernel

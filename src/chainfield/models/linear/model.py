@@ -25,6 +25,7 @@ from chainfield.models.linear.dense import DenseWeights
 from chainfield.models.linear.word_scores import WordScorer
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
 from chainfield.native.jit import Array
+from chainfield.native.simd import row_layout
 from chainfield.runtime.store import Contents, require
 
 if TYPE_CHECKING:
@@ -59,9 +60,13 @@ class LinearModel(Model):
         return list(dict.fromkeys(name for source in sources for name in source.columns))
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
-        emissions = self._emissions(documents)
+        sums = self._summed_weights(documents)
         if self.parts is not None:
-            return [self._without_emissions[0].with_padded_emissions(self.parts.padded_emissions(emissions[0]))]
+            return [self._without_emissions[0].with_padded_emissions(self.parts.padded_emissions(sums))]
+        if sums.shape[1] == self._width_of_only_chain:
+            sums[:, self._labels_of_chains[0].stop :] = -np.inf
+            return [self._without_emissions[0].with_padded_emissions(sums)]
+        emissions = [sums[:, labels] for labels in self._labels_of_chains]
         if self.edges is None:
             return list(map(Scores.with_emissions, self._without_emissions, emissions))
         edge_features = self.edges.source.features(documents, self.edges.index.find)
@@ -151,13 +156,13 @@ class LinearModel(Model):
         index, dense = FingerprintIndex(self.index.fingerprints[kept]), tuple(part.folded() for part in self.dense)
         return replace(self, index=index, weights=tuple(chains), edges=edges, dense=dense)
 
-    def _emissions(self, documents: Sequence[Document]) -> list[Array]:
-        """(N, K) for each chain."""
+    def _summed_weights(self, documents: Sequence[Document]) -> Array:
+        """(N, at least L): new scores for the L labels of all the chains, side by side."""
         first, *others = self._scorers
         scores, label_count = first(documents), self._labels_of_chains[-1].stop
         for scorer in others:
             scores = scores[:, :label_count] + scorer(documents)[:, :label_count]
-        return [scores[:, labels] for labels in self._labels_of_chains]
+        return scores
 
     @cached_property
     def _scorers(self) -> list[_Scorer]:
@@ -189,6 +194,12 @@ class LinearModel(Model):
     def _labels_of_chains(self) -> list[slice]:
         firsts = accumulate((len(weights.transitions) for weights in self.weights), initial=0)
         return [slice(first, stop) for first, stop in pairwise(firsts)]
+
+    @cached_property
+    def _width_of_only_chain(self) -> int | None:
+        """Rows of so many scores need no copy to become a lattice's. None if the model has more than such a chain."""
+        is_plain = len(self.weights) == 1 and self.edges is None
+        return row_layout(len(self.weights[0].transitions), np.float64)[1] if is_plain else None
 
     @cached_property
     def _without_emissions(self) -> list[Scores]:
