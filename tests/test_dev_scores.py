@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::chainfield.errors.DataWarning")
         ("pos-en", "conllu", {}, 95.59),
         ("pos-ru", "conllu", {}, 89.78),
         ("pos-cs", "conllu", {"label": "xpos"}, 87.58),
-        ("ner-en", "conll", {}, 34.38),
+        ("ner-en", "conll", {}, 34.78),
         ("segment-zh", "txt", {"format": "segmented"}, 94.31),
     ],
 )
@@ -27,9 +27,9 @@ def test_corpora_with_a_dev_file(corpora, name, extension, options, score):
 @pytest.mark.parametrize(
     ("file", "format", "score"),
     [
-        ("ner-ru/train.jsonl", None, 72.24),
-        ("pii/train.jsonl", None, 82.81),
-        ("brands/train.jsonl", None, 74.19),
+        ("ner-ru/train.jsonl", None, 72.44),
+        ("pii/train.jsonl", None, 83.28),
+        ("brands/train.jsonl", None, 73.47),
         ("kaomoji/train.txt", "inline", 99.04),
         ("forms/train.jsonl", None, 74.01),
         ("receipts/train.jsonl", None, 90.73),

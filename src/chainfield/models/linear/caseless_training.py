@@ -51,7 +51,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     # It weighs the first set's folded table, so the model file needs no second one.
     vectors = [part.source for part in ordinary.dense]
     untrained, examples = crf.training_examples(copy, file, Options(), quiet_run, word_lists, vectors)
-    recipe, transitions = crf.recipe_for(training, options), ordinary.weights[0].transitions
+    recipe, transitions = crf.recipe_for(training, options, run), ordinary.weights[0].transitions
     fixed = replace(constraints, transitions=constraints.transitions + recipe.temperature * transitions)
     problem = ChainProblem(PART, training.labels, lambda: examples, fixed, free_transitions=False)
     caseless = earlier.fit(untrained, [problem], recipe, quiet_run)

@@ -50,7 +50,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a CRF."""
     file, earlier = templates_for(training, options), EarlierModel.of(training.start)
     untrained, problem = text_problem(training, file, options, run)
-    recipe = recipe_for(training, options)
+    recipe = recipe_for(training, options, run)
     if training.inner is not None:
         return earlier.fit(*_nested(untrained, problem, training.inner, training, run), recipe, run)
     # A model goes on as it began: with weights for the parts of its labels, or for whole labels.
@@ -72,16 +72,20 @@ def follows_template(training: TrainingSet, options: Options) -> bool:
     return options.linear.template is not None or EarlierModel.of(training.start).follows_template
 
 
-def recipe_for(training: TrainingSet, options: Options) -> Recipe:
+def recipe_for(training: TrainingSet, options: Options, run: Run) -> Recipe:
     """How to train on the default features, or on the user's template."""
     if follows_template(training, options):
         return _TEMPLATE_RECIPE.with_options(options.linear)
     labels = training.labels
     temperature = _TAG_TEMPERATURE if labels.scheme is None else _SPAN_TEMPERATURE
     recipe = replace(_DEFAULT_RECIPE, temperature=temperature)
-    if labels.scheme is not None or options.pretrained.vectors is not None:
-        # The weights of rare spans, and of vectors, settle later than those of plain tags.
+    # The weights of rare spans settle later than those of plain tags, and those of vectors later still. A student's
+    # loss includes its teacher's entropy, so the same progress is a smaller share of it.
+    has_spans, pretrained = labels.scheme is not None, options.pretrained
+    if pretrained.vectors is not None or (has_spans and (pretrained.encoder is not None or run.teacher is not None)):
         recipe = replace(recipe, settings=replace(recipe.settings, delta=1e-2, period=10))
+    elif has_spans:
+        recipe = replace(recipe, settings=replace(recipe.settings, delta=2e-2))
     return recipe.with_options(options.linear)
 
 

@@ -36,7 +36,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     """Train a MEMM."""
     constraints = training.labels.constraints
     untrained, problem = text_problem(training, templates_for(training, options), options, run)
-    recipe = replace(recipe_for(training, options), loss=partial(memm_loss, constraints=constraints))
+    recipe = replace(recipe_for(training, options, run), loss=partial(memm_loss, constraints=constraints))
     return EarlierModel.of(training.start).fit(_locally_normalised(untrained, constraints), [problem], recipe, run)
 
 
