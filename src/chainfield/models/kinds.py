@@ -188,6 +188,7 @@ FEATURE_SOURCES = {
     "layout.v1": "chainfield.scans.geometry.span_clues:LayoutSource",
     "fields.v1": "chainfield.scans.fields.clues:FieldSource",
     "fields.v2": "chainfield.scans.fields.unit_clues:UnitSource",
+    "fields.v3": "chainfield.scans.fields.currencies:CurrencyLastSource",
 }
 DENSE_SOURCES = {
     "vectors.v1": "chainfield.models.linear.vectors:VectorSource",

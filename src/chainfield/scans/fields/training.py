@@ -29,10 +29,10 @@ from chainfield.native.jit import Array
 from chainfield.native.threads import thread_count
 from chainfield.optimize import Settings
 from chainfield.pages import Layout
+from chainfield.scans.fields.currencies import CurrencyLastSource
 from chainfield.scans.fields.heads.base import OUTSIDE
 from chainfield.scans.fields.lessons import Lesson, Target
 from chainfield.scans.fields.locating import LocatedValues
-from chainfield.scans.fields.unit_clues import UnitSource
 
 _RECIPE = Recipe(Settings(c2=2.0, delta=1e-3, period=10))
 _BATCH_TOKENS = 8192
@@ -57,7 +57,7 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
     copies = LocatedValues.search(list(_run_together(located.scans)), names, located.reader)
     documents = located.documents + copies.documents
     dense = DenseFeatures.learn(documents, options.pretrained, run)
-    source, index = UnitSource(), dense.new_index()
+    source, index = CurrencyLastSource(), dense.new_index()
     features = [source.features(batch, index.add) for batch in in_batches(documents, _BATCH_TOKENS)]
     by_document = [part.sequences(n, n + 1) for part in features for n in range(len(part.offsets) - 1)]
     by_document = list(map(dense.added_to, by_document, accumulate(map(len, documents), initial=0)))
