@@ -157,6 +157,8 @@ def text_targets(folder):
     yield "values.csv", items, read_table
     write_workbook(workbook := io.BytesIO(), {"May": [["file", "total"], ["a.png", 4.5]]})
     yield "values.xlsx", workbook.getvalue(), read_table
+    write_workbook(workbook := io.BytesIO(), {"May": [["text", "spans"], ["Ann left at last.", '[[0, 3, "P"]]']]})
+    yield "texts.xlsx", workbook.getvalue(), read_as("xlsx")
 
     def review(path):
         (result,) = tagger.extract(path)

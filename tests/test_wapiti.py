@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from thread_ranks import on_ranks
 
-from chainfield import ChainfieldError, Document, evaluate_predictions, export, load, tag_files, train
+from chainfield import ChainfieldError, Document, convert, evaluate_predictions, export, load, tag_files, train
 from chainfield.document import Column
 from chainfield.features.crfpp import read_template
 from chainfield.features.patterns.expressions import Expression
@@ -187,7 +187,7 @@ def test_ranks_pool_the_names_that_each_has_seen(write):
     model, file = train(shards, template=template, threads=1).model, read_template(template, 1)
 
     def named(ranks):
-        return with_template_names(replace(model, names=None), file, [shards[ranks.rank]], Run(ranks=ranks)).names
+        return with_template_names(replace(model, names=None), file, [shards[ranks.rank]], Run(ranks=ranks), None).names
 
     for names in on_ranks(2, named):
         assert unpacked(names.states) == unpacked(model.names.states)
@@ -226,3 +226,28 @@ def test_grobids_tags_keep_their_spelling_on_the_default_features(write):
     assert list(tagged.labels) == ["I-<day>", "I-<day>", "I-<month>", "<month>"]
     assert [(span.text, span.label) for span in tagged.spans] == [("1", "<day>"), ("2", "<day>"), ("of May", "<month>")]
     assert min(tagged.confidences) > 0.5
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("latin-1", "é"), ("euc-jp", "日"), ("cp1251", "да")])
+def test_a_model_in_another_encoding_needs_its_name(write, tmp_path, encoding, word):
+    name = f"u:{word}".encode(encoding)
+    path = write("m", SMALL_MODEL.replace(b"3:u:a,", b"%d:%b," % (len(name), name)))
+    for wrong in None, "utf-8", "utf-16", "nonsense":
+        with pytest.raises(ChainfieldError, match=r"not UTF-8.*--encoding"):
+            load(path, encoding=wrong)
+    load(path, encoding=encoding).save(tmp_path / "saved")
+    assert tags_of(load(tmp_path / "saved"), [[word], ["ŋ"]]) == [["I-X"], ["B-X"]]
+
+
+def test_a_match_that_cuts_a_character_is_no_sign_of_another_encoding(write):
+    model = SMALL_MODEL.replace(b"9:u:%x[0,0]", b'14:u:%m[0,0,".$"]').replace(b"3:u:a,", b"3:u:\xa9,")
+    assert tags_of(load(write("m", model), encoding="latin-1"), [["é"]]) == [["I-X"]]
+
+
+def test_a_converted_file_trains_a_model_that_crfsuite_can_hold(write, tmp_path):
+    pycrfsuite = pytest.importorskip("pycrfsuite")
+    convert(write("a.conll", corpus("BIOES")), tmp_path / "a.crfsuite", to="crfsuite")
+    export(train(tmp_path / "a.crfsuite", threads=1), tmp_path / "out", to="crfsuite")
+    theirs = pycrfsuite.Tagger()
+    theirs.open(str(tmp_path / "out"))
+    assert {theirs.tag([[f"word={word}", "__BOS__", "__EOS__"]])[0] for word in WORDS} <= {"O", "S-X"}

@@ -16,7 +16,7 @@ from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.data.formats.frames import Frame, is_frame, read_frame
 from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.data.tokenize import Tokenizer
-from chainfield.data.whole_texts import refuse_many_texts
+from chainfield.data.whole_texts import as_documents, refuse_many_texts
 from chainfield.document import WORD, Batch, Document, as_document, in_batches, joined_bounds, joined_column
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
@@ -140,7 +140,7 @@ class Tagger:
         if is_frame(texts):
             documents = read_frame(texts, self.origin.frame_request(labelled=False))
         else:
-            documents = map(as_document, [texts] if isinstance(texts, str | Document) else texts)
+            documents = as_documents(texts)
         for _, [tagged] in self._tag_batches(documents, [Wanted(spans, confidence, nbest, min_confidence)], threads):
             yield from tagged
 
@@ -364,17 +364,18 @@ Tagger.__module__ = "chainfield"
 
 
 @keeping_ledger()
-def load(path: PathLike, features: FeatureFunction | None = None) -> Tagger:
+def load(path: PathLike, features: FeatureFunction | None = None, *, encoding: str | None = None) -> Tagger:
     """Open a model file that this release, an earlier one, or Wapiti saved. No code in it is run.
 
     Args:
         path: The file.
         features: The feature function that the model was trained with, if any. A model file cannot hold it.
+        encoding: For a Wapiti model whose training text was not UTF-8, that text's encoding.
     """
     if store.is_wapiti_model(path):
         from chainfield.models.exchange.importing import open_wapiti
 
-        imported, head, origin = open_wapiti(path)
+        imported, head, origin = open_wapiti(path, encoding)
         tagger = Tagger("crf", imported, (head,), Tokenizer(), origin)
     else:
         with store.opened(path) as contents:

@@ -201,3 +201,25 @@ def test_a_damaged_head_gives_an_answer_or_our_own_error(tmp_path):
         )
         with contextlib.suppress(ChainfieldError):
             assert next(load(tmp_path / "m").extract(documents[0])).file
+
+
+def test_a_currency_may_stand_on_either_side_of_the_amount():
+    def bill(n, spelling):
+        return scan(["Shop", ("Tea", f"{n}.25"), ("Total", spelling.format(f"{3 * n}.50")), "Bye"], total=f"{3 * n}.5")
+
+    tagger = train([bill(n, "{} EUR") for n in range(1, 13)])
+    after, before, other = (
+        next(tagger.extract(bill(40, spelling))).fields["total"] for spelling in ("{} EUR", "EUR {}", "Fr. {}")
+    )
+    assert (before.value, other.value) == ("120.50", "120.50")
+    assert before.confidence == pytest.approx(after.confidence, abs=0.005)
+    assert before.bbox[0] > after.bbox[0]
+
+
+def test_a_field_is_scored_under_a_heading_in_another_case(tagger):
+    assert tagger.evaluate(scan(invoice(), TOTAL="9.9")).fields["total"].f1 == 1
+
+
+def test_a_page_number_may_have_a_point():
+    line = {"text": "a", "bbox": [0, 0, 1, 1], "page": 2.0}
+    assert len(lines_document({"lines": [line]}, labelled=False).layout.pages) == 2

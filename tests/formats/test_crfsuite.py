@@ -65,7 +65,8 @@ def test_bad_lines_are_named(write, text, message):
 
 def test_other_documents_are_written_with_their_columns_as_attributes(write):
     content = crfsuite.write(Document.from_sentences([["12:30", "a\\"]], [["A:", "B"]]), WriteRequest())
-    assert parsed(write("data", content))[:2] == (["A:", "B"], [[("word=12:30", 1)], [("word=a\\", 1)]])
+    attributes = [[("word=12:30", 1), ("__BOS__", 1)], [("word=a\\", 1), ("__EOS__", 1)]]
+    assert parsed(write("data", content))[:2] == (["A:", "B"], attributes)
 
 
 def test_the_commands_train_the_model_of_the_estimator(chainfield, write):

@@ -69,3 +69,30 @@ def test_formulas_are_written_as_text_and_read_back():
     cells = ["=1+1", "@SUM(A1)", "+cmd", "-x", "'=1", "-5.0", "-", "'s"]
     assert list(map(as_text, cells)) == ["'=1+1", "'@SUM(A1)", "'+cmd", "'-x", "''=1", "-5.0", "-", "'s"]
     assert [from_text(as_text(cell)) for cell in cells] == cells
+
+
+@pytest.mark.parametrize(
+    ("heading", "numbers"), [("Token", "12312"), ("ID", "01201"), ("id", "44455"), ("token_id", "12312")]
+)
+def test_a_column_of_numbers_is_no_feature_and_parts_the_sentences(write, heading, numbers):
+    rows = "".join(f"{number},{word},N\n" for number, word in zip(numbers, "abcde", strict=True))
+    expected = [[(word, "N") for word in sentence] for sentence in ("abc", "de")]
+    assert sentences(write("a.csv", f"{heading},Word,Tag\n{rows}")) == expected
+
+
+def test_row_numbers_part_no_sentences(write):
+    assert len(sentences(write("a.csv", "index,Word,Tag\n0,a,N\n1,b,N\n3,c,N\n4,d,N\n"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Word,Tag\na,1\nb,0\n"),
+        ("a.conll", "a 1\nb 0\n"),
+        ("a.jsonl", '{"tokens":["a","b"],"tags":["1","0"]}'),
+    ],
+)
+def test_tag_names_apply_to_numbers_that_are_written_as_text(write, name, text):
+    assert sentences(write(name, text), tag_names=("O", "B-x")) == [[("a", "B-x"), ("b", "O")]]
+    with pytest.raises(ChainfieldError, match=r"line \d: the tag is 1, and --tag-names covers 0 to 0"):
+        sentences(write(name, text), tag_names=("O",))

@@ -134,3 +134,10 @@ def test_the_model_remembers_the_names_of_numbers_in_json(write, tmp_path):
 )
 def test_files_of_names(write, content):
     assert listed_tag_names(write("names", content)) == tuple(NAMES)
+
+
+@pytest.mark.parametrize("gap", [None, float("nan"), pandas.NA, ["Bo", None]])
+def test_a_missing_value_in_a_column_names_its_row(gap):
+    tagger = train(pandas.DataFrame(COLUMNS), tag_names=NAMES, threads=1)
+    with pytest.raises(ChainfieldError, match=r"^row 2 is"):
+        list(tagger.tag_all(pandas.Series(["Ann left.", "Bo ran.", gap], dtype=object)))

@@ -173,3 +173,19 @@ def test_a_template_counts_the_column_of_numbers(write, tmp_path):
 def test_a_last_column_that_is_no_label_is_refused(write, content, cause):
     with pytest.raises(ChainfieldError, match=cause):
         train(write("a.txt", content))
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.csv", "id,text\n1,Ann left Lima.\n  \n"), ("a.txt", "Ann left.\n  \n")])
+def test_a_line_of_spaces_gives_no_record(write, tmp_path, name, text):
+    tagger = train(Document.from_text("Ann left. So did Bo.", [(0, 3, "PER")]), threads=1)
+    tag_files(tagger, write(name, text), tmp_path / "out", to="jsonl")
+    assert len((tmp_path / "out").read_text().splitlines()) == 1
+
+
+def test_a_few_short_lines_of_prose_are_not_read_as_columns(write):
+    lines = "green tea\nblack coffee\nwarm milk\n"
+    with pytest.raises(ChainfieldError, match="text with no labels"):
+        read(write("a.txt", lines))
+    for text, request in (lines.replace(" ", "\t"), {}), (lines + "\n", {}), (lines, {"label": "1"}):
+        assert read(write("a.txt", text), **request)[0].tags == ["tea", "coffee", "milk"]
+    assert read(write("a.txt", lines), known_tags=("tea", "coffee", "milk"))

@@ -61,7 +61,7 @@ def command(model: str, file: str, as_json: bool, predictions: bool, **choices: 
     elif any(columns.values()):
         raise click.UsageError("--label and --predicted-label need --predictions. A model knows its column.")
     else:
-        evaluation = load_tagger(model, choices.pop("reading_order")).evaluate(file, **choices)
+        evaluation = load_tagger(model, choices.pop("reading_order"), choices["encoding"]).evaluate(file, **choices)
     with open_output(None) as stream:
         report = json.dumps(evaluation.as_dict(), ensure_ascii=False) if as_json else evaluation.table()
         stream.write(f"{report}\n".encode())

@@ -34,5 +34,5 @@ def command(model: str, files: tuple[str, ...], output: str | None, **choices: A
     """
     from chainfield.jobs.pick import pick
 
-    tagger = load_tagger(model, choices.pop("reading_order"))
+    tagger = load_tagger(model, choices.pop("reading_order"), choices["encoding"])
     pick(tagger, files or [STANDARD_INPUT], output or "-", **choices)

@@ -39,8 +39,9 @@ reading_order_option = click.option(
 )
 
 
-def load_tagger(model: str, reading_order: bool) -> "Tagger":
-    """Open a model file, with `--reading-order` applied."""
+def load_tagger(model: str, reading_order: bool, encoding: str | None = None) -> "Tagger":
+    """Open a model file, with `--reading-order` applied. A Wapiti model may need the input's encoding."""
     from chainfield.tagger import load
 
-    return load(model).with_reading_order() if reading_order else load(model)
+    tagger = load(model, encoding=encoding)
+    return tagger.with_reading_order() if reading_order else tagger

@@ -33,5 +33,5 @@ def command(model: str, files: tuple[str, ...], output: str | None, **choices: A
     """Tag files, or raw text on standard input."""
     from chainfield.jobs.tag import tag_files
 
-    tagger = load_tagger(model, choices.pop("reading_order"))
+    tagger = load_tagger(model, choices.pop("reading_order"), choices["encoding"])
     tag_files(tagger, files or [STANDARD_INPUT], output, nbest=choices.pop("nbest") or 0, **choices)

@@ -18,7 +18,6 @@ from chainfield.labels import BETWEEN_COLUMNS, OUTSIDE, is_span_tag, parse_tag
 from chainfield.runtime.files import PathLike, display_name
 
 Data = PathLike | Document | Frame | Iterable[PathLike | Document | Frame]
-_ONE_READER = (set(formats.TABLE_FORMATS), set(formats.RECORD_FORMATS))
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Origin:
 
     def request(self, format: str, encoding: str | None, labelled: bool = True) -> formats.ReadRequest:
         """How to read a file for a model with this origin."""
-        reads_alike = self.format in (format, None) or any({self.format, format} <= kin for kin in _ONE_READER)
+        reads_alike = self.format is None or formats.family_of(self.format) == formats.family_of(format)
         label = self.label if reads_alike else None
         if self.tags and self.format == format == "conllu":
             label = label or "upos"  # whatever the tags are
@@ -73,6 +72,7 @@ class Origin:
             label=label,
             text=self.text,
             tag_names=self.tag_names,
+            known_tags=self.tags,
             text_is_optional=bool(self.tags),
             skips_numbers=self.skips_numbers or (bool(self.tags) and self.column_count == 1),
             encoding=encoding,

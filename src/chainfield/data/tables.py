@@ -6,6 +6,7 @@ Each kind of table is told by different signs, so a caller says how to recognise
 import csv
 import io
 import re
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -13,8 +14,8 @@ from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 from chainfield.data.lines import read_blocks
-from chainfield.data.workbooks import is_workbook, read_workbook
-from chainfield.errors import InputError
+from chainfield.data.workbooks import WorkbookCell, is_workbook, read_workbook
+from chainfield.errors import DataWarning, InputError, first_few
 from chainfield.runtime.files import PathLike, display_name
 
 Item = TypeVar("Item")
@@ -47,13 +48,18 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
 
 
+def with_workbook_cells_as_text(cells: list[str]) -> list[str]:
+    """A row for a text file. A workbook's cell has a type to keep it from being run, which that file lacks."""
+    return [as_text(cell) if isinstance(cell, WorkbookCell) else cell for cell in cells]
+
+
 def from_text(cell: str) -> str:
     """The reverse of `as_text`."""
     return cell[1:] if cell.startswith("'") and _GUARDED.match(cell) else cell
 
 
 class Row(NamedTuple):
-    """A row's cells, the line that it starts on, and the separator that it was cut at."""
+    """A row's cells, the line that it starts on, and the separator that it was cut at: "" in a workbook."""
 
     line: int
     cells: list[str]
@@ -64,7 +70,7 @@ PlainRow = tuple[int, list[str], str]  # a Row's three parts, which are much qui
 
 
 class Table:
-    """A file of cells, read once and as it comes."""
+    """A text file of cells, read once and as it comes; or a workbook."""
 
     def __init__(
         self,
@@ -81,6 +87,10 @@ class Table:
         cut alone and leniently, since a title may have a stray quotation mark.
         """
         self.source = display_name(path)
+        self._workbook_rows = _rows_of_workbook(path) if is_workbook(path) else None
+        if self._workbook_rows is not None:
+            self.separator, self.sample = "", self._workbook_rows[:sample_lines]
+            return
         self._later_lines = _lines_with_ends(path, encoding)
         if strip_lines:
             self._later_lines = (text.strip() + "\n" for text in self._later_lines)
@@ -94,6 +104,9 @@ class Table:
 
         `skip_spaces` takes spaces after a separator for part of it, unless that is a tab.
         """
+        if self._workbook_rows is not None:
+            yield from (row for row in self._workbook_rows if row.line > after_line)
+            return
         lines = chain(self._top_lines[after_line:], self._later_lines)
         line, separator = after_line + 1, self.separator
         if separator == "\t":
@@ -134,6 +147,26 @@ def find_header(rows: Iterable[Item], merit: Callable[[Item], Any]) -> Item | No
     """The first of the rows with the most `merit`; None if none has any. All above a header is a title."""
     scored = [(score, row) for row in rows if (score := merit(row))]
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
+
+
+def _rows_of_workbook(path: PathLike) -> list[Row]:
+    """Those of the first sheet, all of one width. Later sheets that start with the same row go on from it."""
+    sheets = read_workbook(path)
+    top_rows = {title: next(iter(rows.values())) for title, rows in sheets.items()}
+    titles = [title for title, cells in top_rows.items() if cells == next(iter(top_rows.values()))]
+    if others := [repr(title) for title in sheets if title not in titles]:
+        problem = f"left out the sheets that start unlike {titles[0]!r}: {first_few(others, 5)}."
+        warnings.warn(f"{display_name(path)}: {problem} To read one, move it to the front.", DataWarning, stacklevel=3)
+    width = max((len(cells) for title in titles for cells in sheets[title].values()), default=0)
+    rows: list[Row] = []
+    for title in titles:
+        lines_before = rows[-1].line if rows else 0
+        for number, cells in sheets[title].items():
+            line = lines_before + number
+            if rows and line > rows[-1].line + 1:
+                rows.append(Row(line - 1, [], ""))  # a blank row may end a sentence
+            rows.append(Row(line, cells + [""] * (width - len(cells)), ""))
+    return rows
 
 
 def _lines_with_ends(path: PathLike, encoding: str | None) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """Telling whole texts from tokens, where either may fill a list or a column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from chainfield.data.tokenize import count_unspaced
+from chainfield.document import Document, as_document
 from chainfield.errors import InputError
 
 # A token may hold a space or two, as a Vietnamese word or "New York" does, but hardly so many words as this.
@@ -31,6 +32,17 @@ def are_whole_texts(strings: Sequence[str]) -> bool:
     texts = list(filter(is_whole_text, filled))
     sure = sum(len(text.split()) >= _WORDS_OF_A_SURE_TEXT for text in texts)
     return bool(texts) and (2 * len(texts) >= len(filled) or 20 * sure >= len(filled))
+
+
+def as_documents(texts: Iterable[str | Sequence[str] | Document] | Document) -> Iterator[Document]:
+    """A document for each text or list of tokens. An error names its row, counted from 0."""
+    for row, text in enumerate([texts] if isinstance(texts, str | Document) else texts):
+        if not isinstance(text, str | Document | Iterable):
+            raise InputError(f"row {row} is {text!r:.40}, so its text is missing. Fill it in, or drop the row.")
+        try:
+            yield as_document(text)
+        except InputError:
+            raise InputError(f"row {row} is {text!r:.60}. Give a text, or a list of strings.") from None
 
 
 def refuse_many_texts(given: object) -> None:

@@ -19,11 +19,26 @@ MAX_UNPACKED_BYTES = 500_000_000
 _EXTENSIONS = (".xlsx", ".xlsm")
 _OTHER_EXTENSIONS = (".xls", ".xlsb", ".ods", ".numbers")
 # Excel's own limits.
-_MOST_ROWS, _MOST_CHARACTERS, _MOST_DIGITS, _LONGEST_TITLE = 1_048_576, 32_767, 15, 31
+MOST_CHARACTERS = 32_767
+_MOST_ROWS, _MOST_DIGITS, _LONGEST_TITLE = 1_048_576, 15, 31
 _FIRST_DATE = datetime.date(1900, 3, 1)
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_TITLE = re.compile(r"[\\/*?:\[\]']")
 _WIDEST_COLUMN = 50
+
+
+class WorkbookCell(str):
+    """A cell as text. It remembers its value and its format, so that it goes back into a workbook as it came."""
+
+    value: Any
+    number_format: str
+
+    @classmethod
+    def read(cls, cell: Any) -> "WorkbookCell":
+        """From a cell of openpyxl."""
+        text = cls(_text_of(cell))
+        text.value, text.number_format = cell.value, cell.number_format
+        return text
 
 
 def is_workbook(path: PathLike) -> bool:
@@ -63,14 +78,14 @@ def _sheets(stream: BinaryIO, name: str) -> dict[str, dict[int, list[str]]]:
             formulas.add((title, cell.row, cell.column))
         if cell.value is not None:
             cells = sheets.setdefault(title, {}).setdefault(cell.row, [])
-            cells += [""] * (cell.column - 1 - len(cells)) + [_text_of(cell)]
+            cells += [""] * (cell.column - 1 - len(cells)) + [WorkbookCell.read(cell)]
     # openpyxl gives either the formulas or their results.
     for title, cell in _cells(stream, with_results=True) if formulas else ():
         if (title, cell.row, cell.column) in formulas:
             if cell.value is None and cell.data_type == "n":
                 problem = "has no saved result. Open the workbook in a spreadsheet program, and save it."
                 raise InputError.at(name, None, f"the formula in {cell.coordinate} of sheet {title!r} {problem}")
-            sheets[title][cell.row][cell.column - 1] = _text_of(cell)
+            sheets[title][cell.row][cell.column - 1] = WorkbookCell.read(cell)
     return sheets
 
 
@@ -95,7 +110,8 @@ def _text_of(cell: Any) -> str:
         return value.isoformat("seconds" if value.second else "minutes")
     if type(value) in (int, float):
         return _number_text(value, cell.number_format)
-    return "" if value is None else str(value)
+    # Excel spells a carriage return so, and openpyxl leaves it.
+    return "" if value is None else str(value).replace("_x000D_", "\r")
 
 
 def _number_text(value: float, number_format: str) -> str:
@@ -144,12 +160,16 @@ def _written(sheet: Any, value: Cell) -> Any:
     """A value as a cell of its own type; or as text, if a workbook could not hold it exactly."""
     from openpyxl.cell import WriteOnlyCell
 
+    if isinstance(value, WorkbookCell) and not isinstance(value.value, str):
+        cell = WriteOnlyCell(sheet, value.value)
+        cell.number_format = value.number_format
+        return cell
     if isinstance(value, Decimal) and len(value.as_tuple().digits) > _MOST_DIGITS:
         value = f"{value:f}"
     if isinstance(value, datetime.date) and value < _FIRST_DATE:
         value = value.isoformat()
     if isinstance(value, str):
-        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value)[:_MOST_CHARACTERS])
+        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value)[:MOST_CHARACTERS])
         cell.data_type = "s"  # openpyxl takes text that starts with = for a formula
         cell.number_format = "@"  # so that it stays text when it is edited
         return cell

@@ -5,7 +5,7 @@ from dataclasses import replace
 from chainfield.data import formats
 from chainfield.data.alignment import as_tagged_tokens, token_spans
 from chainfield.data.formats.extras import Extras
-from chainfield.data.formats.keeping import KEEP_ANY_SPANS, keep_extras, warn_of_losses
+from chainfield.data.formats.keeping import keep_extras, warn_of_losses
 from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.data.label_columns import names_of_columns
 from chainfield.data.summary import TextSummary
@@ -60,12 +60,13 @@ def convert(
     has_spans, label_columns = True, names_of_columns(label, (tag for document in documents for tag in document.tags))
     all_raw = all(document.is_raw for document in documents)
     keeps_tokens = target in ("jsonl", "parquet") and source != "segmented" and not all_raw
-    writes_tags = keeps_tokens or target not in formats.SPAN_FORMATS
+    writes_tags = keeps_tokens or not formats.holds(target, formats.Holds.SPANS)
     if scheme is not None and not writes_tags:
         raise InputError(f"this is written as spans in {target}, so --scheme cannot apply. Pass --to columns.")
-    if all_raw and target in KEEP_ANY_SPANS and unit is not None:
+    keeps_text_whole = all_raw and formats.holds(target, formats.Holds.ANY_SPANS)
+    if keeps_text_whole and unit is not None:
         raise InputError(f"{target} keeps the text whole, so --unit cannot apply. Leave it out, or pass --to columns.")
-    if not (all_raw and target in KEEP_ANY_SPANS):
+    if not keeps_text_whole:
         unit = unit or ("char" if target == "inline" and all_raw else None)
         documents = as_tagged_tokens(documents, TextSummary.of(documents).tokenizer(unit, documents[0]))
         has_spans = all_raw or (not label_columns and scheme_of(documents) is not None)

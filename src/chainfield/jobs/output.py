@@ -16,8 +16,6 @@ from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.files import PathLike, open_output
 from chainfield.tagger import Tagger
 
-_HOLD_ONE_LAYER = ("columns", "conllu", "inline", "segmented", "crfsuite", *formats.TABLE_FORMATS)
-
 
 def write_tagged(
     tagger: Tagger,
@@ -31,13 +29,16 @@ def write_tagged(
     """As `write_output`, for a tagger's answers. A warning counts the spans that the format has no place for."""
     lost, has_spans, has_nested_spans = Counter[str](), tagger.has_spans, tagger.has_nested_spans
 
+    is_table, place_for = formats.family_of(format) == "tables", formats.FORMATS[format].holds
+    holds_spans, holds_any_spans = formats.Holds.SPANS in place_for, formats.Holds.ANY_SPANS in place_for
+
     def fitted(document: Document) -> Document:
-        is_row_of_text = format in formats.TABLE_FORMATS and isinstance(document.original, TextRow)
-        if not has_spans and (format in formats.SPAN_FORMATS or is_row_of_text):
+        is_row_of_text = is_table and isinstance(document.original, TextRow)
+        if not has_spans and (holds_spans or is_row_of_text):
             has_ready_tokens = document.layout is None and (document.raw_text is None or has_own_tokens(document))
             # JSON Lines gives such tokens their tags, and no spans.
             return document if format == "jsonl" and has_ready_tokens else document.replace(spans=token_spans(document))
-        if not has_nested_spans or format not in _HOLD_ONE_LAYER or is_row_of_text:
+        if not has_nested_spans or holds_any_spans or is_row_of_text:
             return document
         outermost = set(tagger.labels.spans(document))
         kept = [span for span in document.spans if replace(span, confidence=None) in outermost]
@@ -68,7 +69,7 @@ def write_output(
 
     With `is_awaited`, each document goes out at once, for a caller who sends no more until it has the answer.
     """
-    if ranks.size > 1 and format in ("csv", "tsv", "labelstudio", "brat", "parquet", "xml"):
+    if ranks.size > 1 and formats.FORMATS[format].is_one_piece:
         raise OutputError(f"several processes cannot write one {format} output. Pass --to jsonl or --to columns.")
     if format == "brat" and output not in (None, "-"):
         formats.module_of(format).write_files(documents, output)

@@ -80,7 +80,7 @@ def _where_tag_writes(
     format = formats.format_of(path, format, encoding)
     if format == "labelstudio":
         raise InputError.at(display_name(path), None, "Label Studio's predictions are not read. Tag with --to jsonl.")
-    if format in formats.TABLE_FORMATS and (header := open_table(path, encoding, None)[1]) is not None:
+    if formats.family_of(format) == "tables" and (header := open_table(path, encoding, None)[1]) is not None:
         headings = {heading_key(cell): cell for cell in header.cells}
         if columns:
             return ",".join(headings.get(heading_key(f"Predicted {name}"), name) for name in columns)

@@ -71,8 +71,8 @@ def tag_files(
                 first = list(islice(documents, 1))
                 documents = chain(first, documents)
                 # A table of whole texts gets spans, and a table of tokens only tags.
-                has_rows_of_text = target in formats.TABLE_FORMATS and any(document.is_raw for document in first)
-                needs_spans = target in formats.SPAN_FORMATS or has_rows_of_text or tagger.has_nested_spans
+                has_rows_of_text = formats.family_of(target) == "tables" and any(document.is_raw for document in first)
+                needs_spans = formats.holds(target, formats.Holds.SPANS) or has_rows_of_text or tagger.has_nested_spans
                 for burst in _bursts(documents) if path == STANDARD_INPUT else [documents]:
                     yield from tagger.tag_all(
                         burst,
@@ -142,12 +142,12 @@ def output_format(tagger: Tagger, source: str, named: str | None, confidence: bo
         target = (
             trained_on if trained_on in ("inline", "segmented") else "jsonl" if tagger.origin.raw_text else "columns"
         )
-    if named is None and source in ("webanno", "spacy", "parquet"):
-        target = "jsonl"
-    if target in formats.RESULT_FORMATS and not tagger.has_spans:
+    if named is None:
+        target = formats.FORMATS[target].answered_in or target
+    if formats.FORMATS[target].is_result and not tagger.has_spans:
         raise InputError(f"{target} is made from spans, and this model gives each token a tag. Pass --to jsonl.")
-    has_no_scores = target in ("inline", "segmented", "xml", "crfsuite", "redacted")
-    if (confidence and has_no_scores) or (nbest and (has_no_scores or target in ("brat", "records"))):
+    lacks_confidence = confidence and not formats.holds(target, formats.Holds.CONFIDENCE)
+    if lacks_confidence or (nbest and not formats.holds(target, formats.Holds.NBEST)):
         if named is not None:
             raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
         return "jsonl"

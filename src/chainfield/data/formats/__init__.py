@@ -1,4 +1,4 @@
-"""File formats, one module each.
+"""File formats, one module each, and each a row of the table in `traits`.
 
 A module has `read(path, request)`. To be written it has `write(document, request)`, or `write_all` where
 the file is more than its documents end to end. If its files hold more than tokens and labels, it has
@@ -13,44 +13,29 @@ from pathlib import Path
 from types import ModuleType
 
 from chainfield.data.formats.request import ReadRequest, WriteRequest
+from chainfield.data.formats.tag_numbers import with_named_tags
+from chainfield.data.formats.traits import FORMATS, Holds, family_of, holds
+from chainfield.data.workbooks import is_workbook
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name, read_pieces
 
 __all__ = [
     "FORMATS",
-    "RECORD_FORMATS",
-    "RESULT_FORMATS",
-    "SPAN_FORMATS",
-    "TABLE_FORMATS",
+    "Holds",
     "ReadRequest",
     "WriteRequest",
     "document_starts",
     "excerpt",
+    "family_of",
     "format_of",
+    "holds",
     "read",
     "target_of",
     "write",
 ]
 
-# The formats of each of these two groups share one reader.
-RECORD_FORMATS = ("jsonl", "doccano", "labelstudio", "parquet")
-TABLE_FORMATS = ("csv", "tsv")
-RESULT_FORMATS = ("records", "redacted")  # only written, and only from spans
-SPAN_FORMATS = (*RECORD_FORMATS, "inline", "segmented", "xml", "brat", *RESULT_FORMATS)
-FORMATS = ("columns", "conllu", *TABLE_FORMATS, *SPAN_FORMATS, "webanno", "spacy", "crfsuite", "text")
-_EXTENSIONS = {
-    **dict.fromkeys([".conll", ".data", ".txt", ".bio", ".iob", ".iob1", ".iob2", ".bioes", ".bmes"], "columns"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
-    **dict.fromkeys([".conllu", ".conllup", ".cupt"], "conllu"),
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".parquet": "parquet",
-    ".spacy": "spacy",
-    ".xml": "xml",
-    ".ann": "brat",
-    ".crfsuite": "crfsuite",
-}
+_EXTENSIONS = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
 
 
 def format_of(path: PathLike, named: str | None = None, encoding: str | None = None, text: str | None = None) -> str:
@@ -64,6 +49,8 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
         return "brat"
     if extension in (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".hocr"):
         raise InputError.at(display_name(path), None, "this is a scan. Use `chainfield extract`, or pass --fields.")
+    if is_workbook(path):
+        return "xlsx"  # whose reader says how to save the other kinds
     if extension not in _EXTENSIONS:
         problem = f"its name does not say its format. Pass --format with one of {', '.join(FORMATS)}."
         raise InputError.at(display_name(path), None, problem)
@@ -82,22 +69,23 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
 
 
 def target_of(output: PathLike | None, named: str | None) -> str | None:
-    """The format that the user named with `--to`, or by calling the output a Parquet file."""
-    is_parquet = output is not None and Path(output).suffix.lower() == ".parquet"
-    return "parquet" if named is None and is_parquet else named
+    """The format that the user named with `--to`, or by the extension of a binary output such as a workbook."""
+    by_extension = _EXTENSIONS.get(Path(output or "").suffix.lower())
+    return by_extension if named is None and by_extension and FORMATS[by_extension].is_binary else named
 
 
 def read(path: PathLike, format: str | None, request: ReadRequest) -> Iterator[Document]:
     """A file's documents, as they are read."""
     format = format_of(path, format, request.encoding)
-    if format in RESULT_FORMATS:
+    if FORMATS[format].is_result:
         raise InputError(f"{format} can be written, but not read. Name it with --to.")
-    if request.labelled and request.label is not None and format in ("inline", "segmented", "xml", "brat", "crfsuite"):
+    if request.labelled and request.label is not None and not FORMATS[format].has_named_labels:
         raise InputError.at(display_name(path), None, f"--label does not apply to {format} files. Leave it out.")
-    if request.text is not None and not request.text_is_optional and format not in (*RECORD_FORMATS, *TABLE_FORMATS):
+    if request.text is not None and not request.text_is_optional and FORMATS[format].family is None:
         problem = f"--text applies to tables and JSON, and this is read as {format}. Leave it out, or pass --format."
         raise InputError.at(display_name(path), None, problem)
-    return module_of(format).read(path, request)
+    documents = module_of(format).read(path, request)
+    return (with_named_tags(document, request.tag_names) for document in documents) if request.tag_names else documents
 
 
 def write(documents: Iterable[Document], format: str, request: WriteRequest) -> Iterator[bytes]:

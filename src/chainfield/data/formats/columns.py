@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import regex
 
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.headings import (
@@ -35,6 +36,7 @@ _SAMPLE_LINES = 1000
 # Between blank lines, so many of the lines may be tokens with a space in them.
 _ODD_LINE_SHARE = 0.02
 _SENTENCE_END = re.compile(r".*[.!?…。！？؟।][\"'”’»)]*")
+_WORD = regex.compile(r"[\p{L}\p{M}'’]{2,}[,;:.!?]?")
 _OTHER_FORMAT = "If the file is not a token a line with the label last, name its format with --format."
 
 
@@ -72,7 +74,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
             block = replace(block, label_positions=_label_positions(block, request))
         inputs = range(word_position, min(block.label_positions, default=width))
         if is_first_block and request.labelled and request.label is None:
-            _check_last_column(block)
+            _check_last_column(block, request.known_tags)
         breaks = rows.field_counts == 0
         breaks[block.start_lines] = True
         if word_position and not breaks[lines[0] : lines[-1]].any():
@@ -287,7 +289,7 @@ def _renumbered_lines(block: _Block) -> Array:
     return block.token_lines[1:][steps != 0 if numbers_sentences else steps <= 0]
 
 
-def _check_last_column(block: _Block) -> None:
+def _check_last_column(block: _Block, known_tags: Collection[str]) -> None:
     """Refuse a last column that is plainly not the labels."""
     rows, lines, width = block.rows, block.token_lines[:_SAMPLE_LINES], int(block.widths[0])
     counts = rows.column(lines, width - 1).counts()
@@ -298,11 +300,14 @@ def _check_last_column(block: _Block) -> None:
                 raise rows.error(
                     lines[0], f"the last column is mostly blank. For the span tags, pass --label {position}."
                 )
-    if all(is_span_tag(tag) or tag.isupper() for tag in counts):
+    if all(is_span_tag(tag) or tag.isupper() or tag in known_tags for tag in counts):
         return
     end_sentences = width > 2 and all(map(_SENTENCE_END.fullmatch, counts))
     seldom_recur = len(counts) > 0.8 * len(lines) and (width > 3 or len(lines) >= 10)
-    if end_sentences or seldom_recur:
+    # In a few lines tags need not recur. But such a file has some other sign of columns: a tab, or a blank line.
+    is_bare = len(lines) >= 3 and rows.field_counts.all() and ord("\t") not in rows.data
+    end_in_words = is_bare and len(counts) == len(lines) and all(map(_WORD.fullmatch, counts))
+    if end_sentences or seldom_recur or end_in_words:
         problem = f"this reads as text with no labels, since lines end in {first_few(list(counts), 3)[:60]!r}."
         raise rows.error(lines[0], f"{problem} Give labelled text, or name the column with --label. {_OTHER_FORMAT}")
 

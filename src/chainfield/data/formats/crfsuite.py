@@ -79,7 +79,12 @@ def write(document: Document, request: WriteRequest) -> bytes:
         for name, column in document.columns.items()
     ]
     lines = list(map("\t".join, zip(labels, *columns, strict=True)))
-    return "".join("\n".join(lines[rows]) + "\n\n" for rows in document.sentences).encode()
+    sequences = [lines[rows] for rows in document.sentences if rows.stop > rows.start]
+    # CRFsuite has no weights for a sequence's ends, so its own examples mark them with these attributes.
+    for sequence in sequences:
+        sequence[0] += "\t__BOS__"
+        sequence[-1] += "\t__EOS__"
+    return "".join("\n".join(sequence) + "\n\n" for sequence in sequences).encode()
 
 
 def _escaped(name: str) -> str:

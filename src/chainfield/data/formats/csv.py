@@ -18,9 +18,17 @@ from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.headings import DOCUMENT_START, WORD_HEADINGS, document_start, heading_key
 from chainfield.data.formats.predictions import alternative_columns, predicted_columns
 from chainfield.data.formats.request import ReadRequest, WriteRequest
-from chainfield.data.formats.table_header import DOCUMENT, SENTENCE, Header, choose_columns, open_table, token_header
+from chainfield.data.formats.table_header import (
+    SENTENCE,
+    Header,
+    Numbering,
+    choose_columns,
+    numbering_of,
+    open_table,
+    token_header,
+)
 from chainfield.data.label_columns import join_cells
-from chainfield.data.tables import PlainRow, Row, as_text, encode_rows, from_text
+from chainfield.data.tables import PlainRow, Row, as_text, encode_rows, from_text, with_workbook_cells_as_text
 from chainfield.document import Column, Document, column_name
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, display_name
@@ -62,7 +70,8 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     sample = list(map(Row._make, islice(later_rows, _SAMPLE_ROWS)))
     rows = chain(sample, later_rows)
     if (of_tokens := token_header(header, sample, request)) is not None:
-        yield from _read_tokens(of_tokens, rows, *choose_columns(of_tokens, sample, request, source), source)
+        inputs, labels = choose_columns(of_tokens, sample, request, source)
+        yield from _read_tokens(of_tokens, rows, inputs, labels, numbering_of(of_tokens, sample), source)
     elif (column := text_table.text_column(header, sample, source, request)) is not None:
         yield from text_table.read_rows(header, map(Row._make, rows), column, source, request)
     else:
@@ -70,9 +79,9 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
 
 
 def _read_tokens(
-    header: Header, rows: Iterable[PlainRow], inputs: list[int], labels: list[int], source: str
+    header: Header, rows: Iterable[PlainRow], inputs: list[int], labels: list[int], numbering: Numbering, source: str
 ) -> Iterator[Document]:
-    keys, width = header.find(DOCUMENT) + header.find(SENTENCE), len(header.cells)
+    keys, width = numbering.keys, len(header.cells)
     block, current, after_blank = _Block(header, inputs, labels), [""] * len(keys), True
     is_numbered, word = bool(header.find(SENTENCE)), inputs[0]
     marker_words = {*_DOCUMENT_STARTS, header.cells[word]}
@@ -96,6 +105,8 @@ def _read_tokens(
         for label in labels:
             if not cells[label].strip():
                 raise InputError.at(source, line, f"the {header.cells[label]} cell is empty. Fill it in.")
+        if numbering.counter is not None and cells[numbering.counter] == numbering.first_count:
+            after_blank = True
         if after_blank or key_cells(cells) != earlier_key_cells:
             key = [_number(cells[position]) or earlier for position, earlier in zip(keys, current, strict=True)]
             if after_blank or key != current:
@@ -144,12 +155,23 @@ def excerpt(document: Document, tokens: slice) -> object:
 
 
 def write_all(documents: Iterable[Document], request: WriteRequest, separator: str = ",") -> Iterator[bytes]:
-    """The rows that were read, tagged in more columns or converted in place; else new rows, numbered by sentence."""
+    """One table. It has the first input's separator, unless only one of the two is a tab."""
+    for number, (rows, given_separator) in enumerate(rows_of(documents, request)):
+        if number == 0 and given_separator and (separator == "\t") == (given_separator == "\t"):
+            separator = given_separator
+        yield encode_rows(map(with_workbook_cells_as_text, rows) if given_separator == "" else rows, separator)
+
+
+def rows_of(documents: Iterable[Document], request: WriteRequest) -> Iterator[tuple[Iterable[list[str]], str | None]]:
+    """The rows that were read, tagged in more columns or converted in place; else new rows, numbered by sentence.
+
+    Each document's come with the separator that they were read with, if they are to keep it.
+    """
     first_header: list[str] | None = None
     rows: Iterable[list[str]]
     sentences = 0
     for document in documents:
-        original, given_separator = document.original, separator
+        original, given_separator = document.original, None
         if isinstance(original, text_table.TextRow):
             cells = text_table.added_cells(document, request)
             header = _extended(tuple(original.header.cells), tuple(cells))
@@ -165,10 +187,9 @@ def write_all(documents: Iterable[Document], request: WriteRequest, separator: s
                 (header, rows), given_separator = _tagged_rows(original, added), original.header.separator
         if first_header is None:
             first_header, rows = header, chain([header], rows)
-            separator = given_separator if (separator == "\t") == (given_separator == "\t") else separator
         elif header != first_header:
             rows = _under_header(rows, header, first_header, document)
-        yield encode_rows(rows, separator)
+        yield rows, given_separator
 
 
 def _under_header(

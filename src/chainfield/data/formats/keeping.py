@@ -7,17 +7,12 @@ from dataclasses import replace
 from chainfield.data import formats
 from chainfield.data.formats.extras import Extras
 from chainfield.data.formats.record_reader import Record, replaced_field
+from chainfield.data.formats.traits import Holds, family_of, holds
 from chainfield.document import Document
 from chainfield.errors import DataWarning, first_few
 
-# These can hold any character spans, so text on its way to them is never cut into tokens.
-KEEP_ANY_SPANS = (*formats.RECORD_FORMATS, *formats.RESULT_FORMATS, "brat", "xml")
-_KEEP_FEATURES = ("columns", "csv", "tsv", "jsonl", "parquet", "crfsuite")
-_KEEP_OTHER_COLUMNS = ("csv", "tsv", "jsonl", "parquet")
-_KEEP_DOCUMENT_STARTS = ("columns", "conllu", "csv", "tsv")
-_KEEP_COMMENTS = ("columns", "conllu")
-# Within each of these groups a writer is given what was read, and changes only the labels.
-_KEEP_ALL = (formats.RECORD_FORMATS, formats.TABLE_FORMATS, ("conllu",), ("brat",), ("crfsuite",))
+# Within each of these families a writer is given what was read, and changes only the labels.
+_KEEP_ALL = ("json", "tables", "conllu", "brat", "crfsuite")
 _MOST_NAMED = 12
 
 
@@ -26,11 +21,11 @@ def keep_extras(
 ) -> tuple[list[Document], Counter[str]]:
     """The documents for the target's writer, and a count of what is left out: 0 for what has no count."""
     lost = Counter[str]()
-    if source in formats.TABLE_FORMATS and isinstance(documents[0].original, Record):
+    if family_of(source) == "tables" and isinstance(documents[0].original, Record):
         source = "jsonl"  # each row of a table of texts is a record
-    if not any(source in group and target in group for group in _KEEP_ALL):
+    if family_of(source) != family_of(target) or family_of(source) not in _KEEP_ALL:
         return _with_extras(documents, source, request, target, lost), lost
-    if source in formats.RECORD_FORMATS and request.label is not None:
+    if family_of(source) == "json" and request.label is not None:
         names = (replaced_field(document, request.label) for document in documents)
         lost.update({f"the field {name}": 0 for name in names if name is not None})
     return documents, lost
@@ -49,7 +44,7 @@ def _with_extras(
 ) -> list[Document]:
     """The documents that have text, each with the extras that the target holds. The others are added to `lost`."""
     kept, waiting, extras_of = [], Extras(), getattr(formats.module_of(source), "extras", lambda *_: Extras())
-    keeps_spans = target in KEEP_ANY_SPANS and all(document.is_raw for document in documents)
+    keeps_spans = holds(target, Holds.ANY_SPANS) and all(document.is_raw for document in documents)
     for document in documents:
         extras, end = extras_of(document, request), len(document.sentences)
         # What stood after the last sentence of one document belongs to the first of the next.
@@ -66,21 +61,21 @@ def _with_extras(
 
 def _held(extras: Extras, document: Document, target: str, keeps_spans: bool, lost: Counter[str]) -> Extras:
     held, counts, columns = Extras(), Counter[str](), list[str]()
-    if target in _KEEP_DOCUMENT_STARTS:
+    if holds(target, Holds.DOCUMENT_STARTS):
         held.document_starts = extras.document_starts
     else:
         counts["-DOCSTART- lines"] = len(extras.document_starts)
-    if target in _KEEP_COMMENTS:
+    if holds(target, Holds.COMMENTS):
         held.comments = extras.comments
     else:
         counts["comments"] = sum(map(len, extras.comments.values()))
-    if keeps_spans and target != "xml":
+    if keeps_spans and holds(target, Holds.RELATIONS):
         held.relations = extras.relations
     else:
         counts["relations"] = len(extras.relations)
-    if target not in _KEEP_FEATURES:
+    if not holds(target, Holds.FEATURES):
         columns += document.column_names[1:] or list(document.columns)[1:]
-    if target in _KEEP_OTHER_COLUMNS:
+    if holds(target, Holds.OTHER_COLUMNS):
         held.other_columns = extras.other_columns
     else:
         columns += extras.other_columns

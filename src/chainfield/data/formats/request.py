@@ -11,7 +11,8 @@ class ReadRequest:
     label: str | None = None  # the column that holds the tags, or several with commas between them
     text: str | None = None  # the column or field that holds whole texts
     text_is_optional: bool = False  # `text` is only what the training data called it
-    tag_names: tuple[str, ...] = ()  # of the tags 0, 1, 2 and so on, in records that hold numbers
+    tag_names: tuple[str, ...] = ()  # of the tags 0, 1, 2 and so on, in files that hold numbers
+    known_tags: tuple[str, ...] = ()  # the model's
     encoding: str | None = None
     column_names: tuple[str, ...] = ()  # the headings of the model's columns, the word first
     prefers_text: bool = False  # where a record has both text and tokens

@@ -37,9 +37,9 @@ def lines_document(record: dict[str, Any], labelled: bool) -> Document:
         if not isinstance(line, dict) or not isinstance(line.get("text"), str) or "bbox" not in line:
             raise InputError(f'the line {json.dumps(line):.60} is incomplete. Give it a "text" and a "bbox".')
         number = line.get("page", 1)
-        if type(number) is not int or not 1 <= number <= 10_000:
+        if type(number) not in (int, float) or number not in range(1, 10_001):  # pandas writes 1.0
             raise InputError(f'a line\'s "page" is {number!r:.20}. Give a whole number from 1 to 10,000.')
-        by_page.setdefault(number, []).append(line)
+        by_page.setdefault(int(number), []).append(line)
     lines_of_pages = (by_page.get(number, []) for number in range(1, max(by_page, default=1) + 1))
     pages = [
         _page(record, [line["text"] for line in lines], [line["bbox"] for line in lines]) for lines in lines_of_pages

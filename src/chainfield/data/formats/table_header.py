@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 from chainfield.data.formats.headings import (
     LABEL_HEADINGS,
@@ -48,6 +50,14 @@ class Header:
         return [headings.index(key) for key in keys if key in headings]
 
 
+class Numbering(NamedTuple):
+    """The columns of a table of tokens that show where a sentence starts."""
+
+    keys: list[int]  # one starts where any of these changes,
+    counter: int | None = None  # and where this count of tokens is
+    first_count: str = ""  # back at its start
+
+
 def open_table(path: PathLike, encoding: str | None, text: str | None) -> tuple[Table, Row | None]:
     """The table, cut at the separator that shows the surest header soonest; and that header. `text` is `--text`."""
 
@@ -90,7 +100,7 @@ def token_header(row: Row, sample: list[Row], request: ReadRequest) -> Header | 
         return None
     if not (_heads_tokens(row) and header.positions_of(WORD_HEADINGS)):
         return None
-    word = _word_columns(header, sample)[-1]
+    word = _word_column(header, sample)
     if heading_key(header.cells[word]) != "text":
         return None if any(map(is_list, cells_of(sample[:1], word))) else header
     if holds_texts(cells_of(sample, word)) or any(is_list(cell) for first in sample[:1] for cell in first.cells):
@@ -112,7 +122,8 @@ def choose_columns(header: Header, sample: list[Row], request: ReadRequest, sour
             raise InputError.at(source, header.line, f"no column is headed {name!r}. {remedy}")
         return positions[0]
 
-    *numbers, word = _word_columns(header, sample)
+    word = _word_column(header, sample)
+    numbers = [position for position in header.positions_of(WORD_HEADINGS) if _has_only_numbers(sample, position)]
     spare = [word, *numbers, *header.find(SENTENCE), *header.find(DOCUMENT), *header.find(_BOOKKEEPING)]
     others = [position for position in range(len(header.cells)) if position not in spare]
     labels = []
@@ -130,18 +141,41 @@ def choose_columns(header: Header, sample: list[Row], request: ReadRequest, sour
     return [word, *(position for position in others if position < min(labels, default=len(header.cells)))], labels
 
 
-def _word_columns(header: Header, sample: list[Row]) -> list[int]:
-    """The words' column, after any with a likelier heading, such as Token, that only number them."""
+def numbering_of(header: Header, sample: list[Row]) -> Numbering:
+    """With no column headed Sentence, one such as ID may count the tokens of each sentence, or number the sentences."""
+    keys, word = header.find(DOCUMENT) + header.find(SENTENCE), _word_column(header, sample)
+    if header.find(SENTENCE):
+        return Numbering(keys)
+    for position in header.find(_BOOKKEEPING) + header.positions_of(WORD_HEADINGS):
+        cells = [cell for cell in cells_of(sample, position) if cell]
+        if (
+            position == word
+            or not cells
+            or not all(cell.isdecimal() and token_number(cell) is not None for cell in cells)
+        ):
+            continue
+        steps = [int(later) - int(earlier) for earlier, later in pairwise(cells)]
+        if 2 * steps.count(0) > len(steps) and min(steps) >= 0:
+            return Numbering([*keys, position])
+        restarts = {cell for cell, step in zip(cells[1:], steps, strict=True) if step != 1}
+        if int(cells[0]) <= 1 and restarts == {cells[0]}:
+            return Numbering(keys, position, cells[0])
+    return Numbering(keys)
+
+
+def _word_column(header: Header, sample: list[Row]) -> int:
+    """A column with a likelier heading may only number the words."""
     positions = header.positions_of(WORD_HEADINGS)
-    for count, position in enumerate(positions, 1):
-        if any(token_number(cell) is None for cell in cells_of(sample, position) if cell):
-            return positions[:count]
-    return positions[:1]
+    return next((position for position in positions if not _has_only_numbers(sample, position)), positions[0])
+
+
+def _has_only_numbers(sample: list[Row], position: int) -> bool:
+    return all(token_number(cell) is not None for cell in cells_of(sample, position) if cell)
 
 
 def _sureness(row: Row, text: str | None) -> int:
     headings = _headings(row)
-    if not headings or (len(headings) == 1 and any(mark in headings[0] for mark in SEPARATORS)):
+    if not headings or (len(headings) == 1 and row.separator and any(mark in headings[0] for mark in SEPARATORS)):
         return _NOTHING  # it is blank, or was cut at the wrong separator
     keys = set(map(heading_key, headings)) - {""}
     if text is not None and (text in headings or heading_key(text) in keys):

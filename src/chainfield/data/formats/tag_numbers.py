@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from chainfield.document import Column, Document
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, read_text
 
@@ -43,6 +44,22 @@ def named_tags(tags: Any, names: Sequence[str], field: str) -> Any:
             problem = f'"{field}" holds {"a missing value" if tag is None else repr(tag)[:40]}'
             raise InputError(f"{problem}, and --tag-names covers 0 to {len(names) - 1}. Mend the one that is wrong.")
     return [names[int(tag)] for tag in tags]
+
+
+def with_named_tags(document: Document, names: Sequence[str]) -> Document:
+    """The document with names in place of tags that are all numbers written as text, as in a file of columns."""
+    tags = document.labels
+    if tags is None or not all(tag.isdecimal() and tag not in names for tag in tags.values):
+        return document
+    by_number = {str(number): name for number, name in enumerate(names)}
+    for code, tag in enumerate(tags.values):
+        if tag not in by_number:
+            problem = (
+                f"the tag is {tag[:40]}, and --tag-names covers 0 to {len(names) - 1}. Mend the one that is wrong."
+            )
+            raise document.error(problem, int((tags.codes == code).argmax()))
+    named = Column.of(map(by_number.__getitem__, tags.values))
+    return document.replace(labels=Column(named.values, named.codes[tags.codes]))
 
 
 def class_names(feature: Any) -> ClassNames:

@@ -40,7 +40,7 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
             for text in run if is_one_text else ["\n".join(run)]:
                 line_count = text.count("\n") + 1
                 original = TextLines(first_line, tuple(written.popleft() for _ in range(line_count)) if written else ())
-                yield text_document(text, source, first_line, original, is_one_text)
+                yield text_document(text, source, first_line, original, is_one_text and not text.isspace())
                 first_line += line_count
 
 

@@ -65,7 +65,7 @@ def read_rows(header: Row, rows: Iterable[Row], column: int, source: str, reques
     """A raw document for each row, whose text is in that `column`."""
     names = _field_names(header.cells)
     # In a single column, a blank row is an empty text.
-    rows = (row for row in rows if (len(names) == 1 or any(row.cells)) and row.cells != header.cells)
+    rows = (row for row in rows if (len(names) == 1 or any(map(str.strip, row.cells))) and row.cells != header.cells)
     records = ((dict(zip(names, _cells(row, header, source), strict=True)), row.line) for row in rows)
     if request.labelled and request.label not in names and len(wanted := listed_names(request.label or "")) > 1:
         labels = ",".join(_label_column(names, names[column], name, header, source) or name for name in wanted)

@@ -23,7 +23,11 @@ _expression = lru_cache(1024)(Expression.parse)
 class Filler:
     """Fills in patterns at the N tokens of some documents, laid end to end."""
 
-    def __init__(self, patterns: Sequence[Pattern], documents: Sequence[Document], padding: Padding) -> None:
+    def __init__(
+        self, patterns: Sequence[Pattern], documents: Sequence[Document], padding: Padding, encoding: str | None = None
+    ) -> None:
+        """Cells are read as bytes in `encoding`, or by default in UTF-8."""
+        self._encoding = encoding
         self.bounds = joined_bounds(documents)
         self._columns = joined_columns(documents, columns_of(patterns))
         self._padding = list(padding)
@@ -81,10 +85,16 @@ class Filler:
         key = macro._replace(row=0, is_absolute=False)
         if key not in self._results:
             values = self._columns[column_name(macro.column)].values
-            results = _apply(macro, self._padding + [value.encode(errors="surrogatepass") for value in values])
+            results = _apply(macro, self._padding + self._encoded(values))
             strings = packed(results)
             self._results[key] = results, fingerprints_of(strings), BASE ** np.diff(strings.bounds).astype(np.uint64)
         return self._results[key]
+
+    def _encoded(self, cells: list[str]) -> list[bytes]:
+        if self._encoding is None:
+            return [cell.encode(errors="surrogatepass") for cell in cells]
+        # A character that the encoding lacks must not pass for a question mark.
+        return [cell.encode(self._encoding, "xmlcharrefreplace") for cell in cells]
 
 
 def columns_of(patterns: Sequence[Pattern]) -> list[str]:

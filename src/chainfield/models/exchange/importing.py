@@ -24,9 +24,9 @@ from chainfield.native.strings import PackedStrings
 from chainfield.runtime.files import PathLike, display_name
 
 
-def open_wapiti(path: PathLike) -> tuple[LinearModel, TagHead, Origin]:
+def open_wapiti(path: PathLike, encoding: str | None) -> tuple[LinearModel, TagHead, Origin]:
     """The model gives the labels that Wapiti gives, so no tag scheme constrains it."""
-    file = wapiti_file.read(path)
+    file = wapiti_file.read(path, encoding)
     label_count = len(file.labels)
     state_starts, edge_starts = wapiti_file.block_layout(file.features, label_count)
     owners = np.searchsorted(state_starts, file.indexes, "right") - 1
@@ -58,8 +58,9 @@ def open_wapiti(path: PathLike) -> tuple[LinearModel, TagHead, Origin]:
     weights, edges = Weights(states.pairs, states.values, transitions), None
     if is_edge.any():
         weights = replace(weights, edges=edge_weights)
-        edges = EdgeFeatures(PatternSource([pattern for pattern in of_transitions if pattern.macros]), edge_index)
-    source = PatternSource([pattern for pattern in file.patterns if pattern.scores_labels])
+        edge_patterns = [pattern for pattern in of_transitions if pattern.macros]
+        edges = EdgeFeatures(PatternSource(edge_patterns, file.encoding), edge_index)
+    source = PatternSource([pattern for pattern in file.patterns if pattern.scores_labels], file.encoding)
     names = FeatureNames(state_names, edge_names, tuple(file.patterns))
     origin = Origin("columns", column_count=file.last_column + 1, tags=tuple(sorted(file.labels)))
     return LinearModel((source,), index, (weights,), edges, names=names), TagHead(_label_set(file.labels)), origin

@@ -1,5 +1,6 @@
 """Wapiti's model file: a header, then patterns, labels and feature names as netstrings, then numbered weights."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ import numpy as np
 
 from chainfield.errors import LimitError, ModelFileError
 from chainfield.features.patterns.syntax import Pattern
+from chainfield.features.sources.patterns import extends_ascii
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name, open_input
 from chainfield.runtime.limits import check_label_count
@@ -28,6 +30,7 @@ class WapitiModel:
     features: list[bytes]
     indexes: Array  # (W,) int64, rising: where the weights other than 0 lie
     values: Array  # (W,) float64
+    encoding: str | None = None  # of its labels and features, if that is not UTF-8
 
     @property
     def last_column(self) -> int:
@@ -47,12 +50,12 @@ def block_layout(features: list[bytes], label_count: int) -> tuple[Array, Array]
     return edge_starts - state_sizes, edge_starts
 
 
-def read(path: PathLike) -> WapitiModel:
-    """Read a model, with every number checked."""
+def read(path: PathLike, encoding: str | None = None) -> WapitiModel:
+    """Read a model, with every number checked. `encoding` counts only if the model is not in UTF-8."""
     with open_input(path) as stream:
         content = stream.read()
     try:
-        return _decode(io.BytesIO(content), display_name(path))
+        return _decode(io.BytesIO(content), display_name(path), encoding)
     except (LimitError, ModelFileError):
         raise
     except (ValueError, OverflowError) as error:
@@ -74,7 +77,7 @@ def _netstrings(strings: list[bytes]) -> bytes:
     return b"".join(b"%d:%b,\n" % (len(string), string) for string in strings)
 
 
-def _decode(stream: io.BytesIO, name: str) -> WapitiModel:
+def _decode(stream: io.BytesIO, name: str, encoding: str | None) -> WapitiModel:
     def header(form: bytes) -> tuple[bytes, ...]:
         if (found := re.fullmatch(form, stream.readline().rstrip())) is None:
             raise ValueError(f"a {form[:5].decode()} line is missing")
@@ -91,11 +94,19 @@ def _decode(stream: io.BytesIO, name: str) -> WapitiModel:
     if kind == _MEMM or not pattern_count:
         problem = "is a MEMM" if pattern_count else "was trained without patterns"
         raise ModelFileError(f"{name}: this Wapiti model {problem}. Give a CRF that was trained with --pattern.")
-    patterns = [Pattern.parse(line.decode()) for line in _read_netstrings(stream, pattern_count)]
-    labels = [label.decode() for label in table()]
-    require(labels, "it has no labels")
-    check_label_count(len(labels))
-    features = table()
+    pattern_lines = _read_netstrings(stream, pattern_count)
+    if not all(map(_is_utf8, pattern_lines)):
+        raise ModelFileError(f"{name}: this Wapiti model's patterns are not UTF-8. Convert its data, and train again.")
+    patterns = [Pattern.parse(line.decode()) for line in pattern_lines]
+    label_names, features = table(), table()
+    require(label_names, "it has no labels")
+    check_label_count(len(label_names))
+    if all(map(_is_utf8, label_names)) and _are_from_utf8(features, patterns):
+        encoding = None
+    elif encoding is None or not extends_ascii(encoding) or codecs.lookup(encoding).name == "utf-8":
+        problem = "this Wapiti model was trained on text that is not UTF-8."
+        raise ModelFileError(f"{name}: {problem} Name that text's encoding with --encoding, such as latin-1 or euc-jp.")
+    labels = [label.decode(encoding or "utf-8") for label in label_names]
 
     lines = stream.read()
     weights = [line.split("=") for line in lines.decode("ascii").split()]
@@ -106,7 +117,19 @@ def _decode(stream: io.BytesIO, name: str) -> WapitiModel:
     require(np.all(np.abs(values) <= _LARGEST_WEIGHT), "a weight is not finite")
     size = block_layout([*features, b""], len(labels))[0][-1]
     require(np.all(np.diff(indexes, prepend=-1, append=size) > 0), "a weight is out of place")
-    return WapitiModel(patterns, labels, features, indexes, values)
+    return WapitiModel(patterns, labels, features, indexes, values, encoding)
+
+
+def _are_from_utf8(features: list[bytes], patterns: list[Pattern]) -> bool:
+    """Whether most names beyond ASCII are UTF-8. Those with a match in them say nothing: it may cut a character."""
+    with_matches = [pattern for pattern in patterns if any(macro.command in "mM" for macro in pattern.macros)]
+    openings = tuple(pattern.texts[0].encode() for pattern in with_matches)
+    telling = [name for name in features if not (name.isascii() or name.startswith(openings))]
+    return 2 * sum(map(_is_utf8, telling)) >= len(telling)
+
+
+def _is_utf8(name: bytes) -> bool:
+    return name.decode(errors="ignore").encode() == name
 
 
 def _read_netstrings(stream: io.BytesIO, count: int) -> list[bytes]:

@@ -46,7 +46,7 @@ def compare_fields(
     true_rows: list[dict[str, list[dict[str, str]]]] = []
     found_rows: list[dict[str, list[dict[str, Finding]]]] = []
     for gold, tagged in pairs:
-        true_rows.append({name: _as_rows(value) for name, value in (gold.fields or {}).items()})
+        true_rows.append({_spelled_as(name, names): _as_rows(value) for name, value in (gold.fields or {}).items()})
         found_rows.append({name: _as_rows(tagged.field_details[name].found) for name in names})
     # How a cell is to be read may show only in the rest of its column.
     cells = defaultdict(list)
@@ -94,10 +94,18 @@ def _as_rows(value: Shaped[Cell]) -> list[dict[str, Cell]]:
 
 def fields_in_table(names: list[str], table: ValueTable, path: PathLike) -> list[str]:
     """Those of a model's fields that the table has a column for. Warns of the others."""
-    if unknown := ", ".join(repr(name) for name in names if name not in table.fields):
+    headings = {_spelled_as(heading, names) for heading in table.fields}
+    if unknown := ", ".join(repr(name) for name in names if name not in headings):
         message = f"{display_name(path)}: it has no column for {unknown}, so that is not scored."
         warnings.warn(message, DataWarning, stacklevel=4)
-    return [name for name in names if name in table.fields]
+    return [name for name in names if name in headings]
+
+
+def _spelled_as(heading: str, names: list[str]) -> str:
+    """The model's field that a heading names, in whatever letter case; else the heading itself."""
+    if heading in names:
+        return heading
+    return next((name for name in names if name.casefold() == heading.casefold()), heading)
 
 
 def having_values(documents: Iterable[Document]) -> Iterator[Document]:
