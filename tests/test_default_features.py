@@ -22,8 +22,10 @@ from chainfield.errors import ModelFileError
 from chainfield.features.crfpp import TemplateFile
 from chainfield.features.defaults import default_templates, named
 from chainfield.features.derived.folds import Folds
-from chainfield.features.derived.mentions import mention_columns
-from chainfield.features.derived.phrases import Letters, read_phrases
+from chainfield.features.derived.letters import Letters
+from chainfield.features.derived.mentions import Mentions
+from chainfield.features.derived.phrase_columns import PhraseColumns
+from chainfield.features.derived.phrases import Entry, Phrases, read_phrases
 from chainfield.features.derived.training_spans import learn_phrases
 from chainfield.features.derived.usual_tags import learn_usual_tags
 from chainfield.features.views import VIEWS, Words
@@ -79,11 +81,32 @@ def letters(*sentences):
     return Letters.of(document.columns["word"], document.sentence_bounds)
 
 
+def phrase_columns(phrases, *sentences):
+    document = Document.from_sentences(sentences)
+    return PhraseColumns(phrases).columns(document.columns["word"], [document])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_phrases_are_found_as_by_trying_every_run_of_tokens(seed):
+    rng = np.random.default_rng(seed)
+    listed = sorted({"".join(rng.choice([*"ab"], rng.integers(1, 6))) for _ in range(30)})
+    phrases = Phrases.of([Entry(1, text, text) for text in listed], "list")
+    sentences = [rng.choice(["a", "B", "ab", " ", "c"], 12, p=[0.4, 0.3, 0.15, 0.1, 0.05]).tolist() for _ in range(3)]
+    expected = [
+        (12 * number + first, 12 * number + first + length, text)
+        for length in range(1, 11)
+        for number, tokens in enumerate(sentences)
+        for first in range(13 - length)
+        if (text := "".join(tokens[first : first + length]).lower().replace(" ", "")) in listed
+        and " " not in (tokens[first], tokens[first + length - 1])
+    ]
+    [found] = phrases.found(letters(*sentences), [])
+    assert [(first, stop, phrases.kinds[kind]) for first, stop, kind in found.tolist()] == expected
+
+
 def test_a_phrase_matches_whole_tokens_within_a_sentence_whatever_their_case_and_spaces(write):
     phrases = read_phrases(write("list", "\ufeffNew York\tcity\r\n\r\n new york times \rSt. Paul\nork\n"), None)
-    columns = phrases.columns(
-        letters(["NEW", "York", "Times", "St", ".", "Paul", "New"], ["York"], [*" New York "]), []
-    )
+    columns = phrase_columns(phrases, ["NEW", "York", "Times", "St", ".", "Paul", "New"], ["York"], [*" New York "])
     assert list(columns["place"])[:10] == ["first", "inner", "last", "first", "inner", "last", *"---", "first city"]
     assert list(columns["ends"])[:3] == ["-", "2 city", "3"]
     assert list(columns["through"])[8:] == ["-", "-", *["6+ city"] * 6, "-", "-"]
@@ -102,12 +125,13 @@ def test_a_training_span_is_known_only_to_the_other_folds():
         text, TokenSpans.from_tags(tags, bounds), Folds(np.repeat(range(len(bounds) - 1), np.diff(bounds)))
     )
     assert list(unseen["starts"]) == ["2 once X", "-", "-", "2 once X", "-", "-", "1 once Y", "-"]
-    assert list(phrases.columns(letters([*"cab"]), [])["place"]) == ["only often Y", "first always X", "last always X"]
+    assert list(phrase_columns(phrases, [*"cab"])["place"]) == ["only often Y", "first always X", "last always X"]
 
 
 def test_mentions_are_other_tokens_of_the_same_text():
-    words = Column.of(["Smithers", "left", "Mr", "Smithers", "said", "smithers", "Smithers"])
-    columns = mention_columns(words, np.array([0, 2, 5, 7]), np.array([0, 5, 7]))
+    texts = [[["Smithers", "left"], ["Mr", "Smithers", "said"]], [["smithers", "Smithers"]]]
+    documents = [Document.from_sentences(sentences).replace(is_one_text=True) for sentences in texts]
+    columns = Mentions().columns(Column.of(documents[0].tokens + documents[1].tokens), documents)
     assert list(columns["case"]) == ["capital, after capital", "-", "-", "-", "-", "capital", "small"]
     assert list(columns["count"]) == [*"1001011"]
     assert (columns["before"][0], columns["after"][0], columns["before"][3]) == ("mr", "said", "-")

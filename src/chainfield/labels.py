@@ -101,6 +101,21 @@ def _read_spans(table: Array, tags: Array, bounds: Array, starts: Array, ends: A
     return count
 
 
+@kernel
+def _spell_spans(starts: Array, ends: Array, types: Array, marks_start: Array, by_role: Array, tags: Array) -> None:
+    """Write the tags (N,) of spans. `by_role` has the codes of `_tags_by_role`."""
+    for token in range(len(tags)):
+        tags[token] = by_role[OUTSIDE]
+    for span in range(len(starts)):
+        for token in range(starts[span], min(ends[span], len(tags))):
+            is_last = token == ends[span] - 1
+            if token == starts[span] and marks_start[span]:
+                role = SINGLE if is_last else BEGIN
+            else:
+                role = END if is_last else INSIDE
+            tags[token] = by_role[5 * types[span] + role]
+
+
 @dataclass(frozen=True)
 class Scheme:
     """One of IOB1, IOB2, BIOES, BILOU, BMES and GROBID, as the user spells it."""
@@ -135,17 +150,13 @@ class Scheme:
 
     def tags_for(self, spans: TokenSpans, sentence_bounds: NDArray[np.int64]) -> Column:
         """The well-formed tags that spell the spans."""
-        lengths = spans.ends - spans.starts
-        roles, type_codes = np.zeros((2, sentence_bounds[-1]), np.int32)
-        covered = np.arange(lengths.sum()) + np.repeat(spans.starts - (np.cumsum(lengths) - lengths), lengths)
-        roles[covered], type_codes[covered] = INSIDE, np.repeat(spans.types.codes, lengths)
-        if self.name == "IOB1":
-            roles[spans.starts[spans.touch_previous(sentence_bounds)]] = BEGIN
-        else:
-            roles[spans.ends - 1] = END
-            roles[spans.starts] = np.where(lengths == 1, SINGLE, BEGIN)
         spelled = _tags_by_role(self, tuple(spans.types.values) or ("",))
-        return Column(spelled.values, spelled.codes[5 * type_codes + roles])
+        starts, ends = as_kernel_array(spans.starts, np.int64), as_kernel_array(spans.ends, np.int64)
+        types, codes = as_kernel_array(spans.types.codes, np.int32), np.empty(sentence_bounds[-1], np.int32)
+        # IOB1 marks a span's start only if it touches an earlier span of its type.
+        marks_start = spans.touch_previous(sentence_bounds) if self.name == "IOB1" else np.ones(len(starts), bool)
+        _spell_spans(starts, ends, types, marks_start, spelled.codes, codes)
+        return Column(spelled.values, codes)
 
     def respell(self, tags: Column, sentence_bounds: NDArray[np.int64]) -> Column:
         """The same spans, well-formed in this scheme."""

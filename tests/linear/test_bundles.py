@@ -8,7 +8,9 @@ import pytest
 
 from chainfield import Document, train
 from chainfield.document import WORD, Column
+from chainfield.errors import ChainfieldError
 from chainfield.features.defaults import named
+from chainfield.features.derived.columns import DerivedColumns
 from chainfield.features.templates import Templates
 from chainfield.features.word_templates import WordTemplates
 from chainfield.linear.examples import Examples, Pairs
@@ -55,8 +57,16 @@ def test_kept_scores_are_those_of_the_listed_features_however_few_are_kept(tagge
     with ThreadPoolExecutor(4) as pool:
         one_by_one = list(pool.map(lambda document: model.scores([document])[0].emissions, documents))
     assert np.array_equal(np.concatenate(one_by_one), whole)
-    most_words = max(len(document.columns[WORD].values) for document in documents)
+    most_words = max(map(len, documents))
     assert len(model._word_scorers[0]._table.rows) <= max(most_words, table_bytes // 200)
+
+
+def test_a_word_that_is_refused_leaves_the_kept_scores_right(tagger):
+    documents = [tagger.tokenized(Document.from_text("Zed met Yve"))]
+    model = replace(tagger.model)
+    with pytest.raises(ChainfieldError, match="not valid Unicode"):
+        model.scores([Document.from_sentences([["Zed", "\ud800", "Yve"]])])
+    assert np.allclose(model.scores(documents)[0].emissions, listed_emissions(model, documents), atol=1e-12)
 
 
 def test_several_chains_are_scored_in_one_pass(tagger):
@@ -72,7 +82,7 @@ def test_several_chains_are_scored_in_one_pass(tagger):
 def test_training_on_bundles_has_the_same_pairs_loss_and_gradient():
     sentences, index, rng = random_sentences(0, 1500), FingerprintIndex(), np.random.default_rng(0)
     columns = {WORD: Column.of(word for sentence in sentences for word in sentence)}
-    bounds, by_word = np.cumsum([0, 0, *map(len, sentences)]), WordTemplates(TEMPLATES, {}, dict)
+    bounds, by_word = np.cumsum([0, 0, *map(len, sentences)]), WordTemplates(TEMPLATES, DerivedColumns())
     assert by_word.offsets.tolist() == [0, -2, 1] and len(by_word.of_tokens.templates) == 2
     listed = Templates(TEMPLATES).features(columns, bounds, index.add)
     bundles = by_word.bundles(columns, bounds, index.add)

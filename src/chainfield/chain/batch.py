@@ -54,7 +54,7 @@ class ChainBatch:
     ) -> "ChainBatch":
         """A batch on one thread, for a model that has checked its transitions once for all calls.
 
-        `padded` (N, W) holds the same emissions as `Lattice.pad` would give them. The batch may share it.
+        `padded` (N, W) has the emissions in rows as wide as `Lattice.pad` makes them. The batch may share it.
         """
         batch = cls.__new__(cls)
         batch._take(emissions, as_kernel_array(offsets, np.int64), transitions, padded)
@@ -213,8 +213,10 @@ class ChainBatch:
         self.token_count, self.label_count = len(emissions), transitions.lattice.label_count
         self.offsets, self._lattice, self._end = offsets, transitions.lattice, transitions.end
         # Start and end scores are added in place, so only where there are none can the caller's array serve.
-        if padded is None or transitions.scores_ends:
+        if padded is None:
             padded = self._lattice.pad(emissions)
+        elif transitions.scores_ends:
+            padded = padded.copy()
         self._scores = padded
         # The forward table leaves out the end score, and -inf cannot be subtracted again.
         self._last_rows = np.empty((len(offsets) - 1, self.label_count))
@@ -274,15 +276,17 @@ class ChainBatch:
 
 @kernel
 def _add_ends(offsets: Array, start: Array, end: Array, scores: Array, last_rows: Array) -> bool:
-    """Add the start and end scores, and keep each last row as it is before the latter.
+    """Fill the padding, add the start and end scores, and keep each last row as it is before the latter.
 
-    False, with nothing done, if `check_offsets` or `check_scores` would raise an error.
+    False, with nothing added, if `check_offsets` or `check_scores` would raise an error.
     """
     faults = np.intp(offsets[0] != 0 or offsets[-1] != len(scores))
     for sequence in range(len(offsets) - 1):
         faults += offsets[sequence + 1] < offsets[sequence]
     for token in range(len(scores)):
         row = scores[token]
+        for label in range(len(start), len(row)):
+            row[label] = -np.inf
         for label in range(len(row)):
             faults += (not abs(row[label]) <= LARGEST_SCORE) & (row[label] != -np.inf)
     if faults:

@@ -20,6 +20,7 @@ from chainfield.native.jit import Array, inline, kernel_with_gil
 GRAM_PLACES = 12
 _LONGEST_SLICE = 6
 _SHORTEST_STEM, _ENDING = 3, 2
+_STRINGS, _NUMBERS = 0, -1
 # The letters that are numbers in Unicode 14. Not `isnumeric`: Python 3.13's has ten more, such as 京.
 _NUMERIC_LETTERS = frozenset(
     "㐅㒃㠪㭍一七万三九二五亖亿什仟仨伍佰億兆兩八六十千卄卅卌叁参參叄四壱壹幺廾廿弌弍弎弐拾捌柒漆玖百肆萬貮貳贰阡陆陌陸零"
@@ -51,17 +52,8 @@ class Words:
         return self._classes if with_repeats else list(map(_without_repeats, self._classes))
 
     def fingerprints(self, views: Sequence[str]) -> Array:
-        """(views, words, 2): what `fingerprint_strings` gives for each view. Slices are never built as strings."""
-        table = np.empty((len(views), len(self.values), 2), np.uint64)
-        if not views:
-            return table
-        spelled_views, slices = _sorted_by_kind(tuple(views))
-        spelled = [view(self) for view in spelled_views]
-        lower = self.lower if len(spelled) < len(views) else []
-        room = np.empty(max(map(len, lower), default=0) + 2, np.intp)
-        if not _fingerprint_views(id(spelled), id(lower), cpython.KNOWN_OBJECTS, slices, room, table):
-            fingerprint_strings(self.values)  # raises an error that names the word
-        return table
+        """(views, words, 2): what `fingerprint_strings` gives for each of the views with these names."""
+        return _views_named(tuple(views)).fingerprints(self)
 
 
 @dataclass(frozen=True)
@@ -79,23 +71,60 @@ class Slice:
         return [part if len(part) == self.size else None for part in parts]
 
 
+@dataclass(frozen=True)
+class Measure:
+    """A whole number for each word, which stands in place of a fingerprint. No template can read it."""
+
+    of_word: Callable[[str], int]
+
+    def __call__(self, words: Words) -> list[int]:
+        return list(map(self.of_word, words.values))
+
+
+class ViewSet:
+    """Views and measures that are taken together, in one call of a kernel. Slices are never built as strings."""
+
+    def __init__(self, views: Sequence["View | Measure"]) -> None:
+        self._listed = [view for view in views if not isinstance(view, Slice)]
+        self._has_slices = len(self._listed) < len(views)
+        self._kinds = np.array(list(map(_kind_of, views)), np.int64).reshape(-1, 3)
+
+    def fingerprints(self, words: Words) -> Array:
+        """(views, words, 2)."""
+        table = np.empty((len(self._kinds), len(words.values), 2), np.uint64)
+        listed, lower = [view(words) for view in self._listed], words.lower if self._has_slices else []
+        room = np.empty(len("".join(lower)) + 2, np.intp)
+        if not _fingerprint_views(id(listed), id(lower), cpython.KNOWN_OBJECTS, self._kinds, room, table):
+            fingerprint_strings(words.values)  # raises an error that names the word
+        return table
+
+
+def _kind_of(view: "View | Measure") -> tuple[int, int, int]:
+    """For a slice, its fields. For any other, _STRINGS or _NUMBERS in place of the size."""
+    if isinstance(view, Slice):
+        return view.first, view.size, view.is_stem
+    return 0, _NUMBERS if isinstance(view, Measure) else _STRINGS, False
+
+
 @cache
-def _sorted_by_kind(names: tuple[str, ...]) -> tuple[list["View"], Array]:
-    """The views that are no slices; and for every view (first, size, is_stem), with the size 0 if it is no slice."""
-    views = [VIEWS[name] for name in names]
-    slices = [(view.first, view.size, view.is_stem) if isinstance(view, Slice) else (0, 0, False) for view in views]
-    return [view for view in views if not isinstance(view, Slice)], np.array(slices, np.int64)
+def _views_named(names: tuple[str, ...]) -> ViewSet:
+    return ViewSet([VIEWS[name] for name in names])
 
 
 @kernel_with_gil
-def _fingerprint_views(spelled: int, lower: int, known: Array, slices: Array, room: Array, table: Array) -> bool:
-    """`spelled` is a list with a list of strings for each view that is no slice. False if one is not valid Unicode."""
+def _fingerprint_views(listed: int, lower: int, known: Array, slices: Array, room: Array, table: Array) -> bool:
+    """`listed` is a list with a list for each view that is no slice. False if a string is not valid Unicode."""
     done = 0
     for view in range(len(slices)):
-        if slices[view, 1] == 0:
-            if fingerprint_list(cpython.list_item(spelled, done), known, room, table[view]) < table.shape[1]:
-                return False
-            done += 1
+        if slices[view, 1] > 0:
+            continue
+        values = cpython.list_item(listed, done)
+        done += 1
+        if slices[view, 1] == _NUMBERS:
+            for word in range(table.shape[1]):
+                table[view, word, 0] = table[view, word, 1] = cpython.integer_of(cpython.list_item(values, word))
+        elif fingerprint_list(values, known, room, table[view]) < table.shape[1]:
+            return False
     for word in range(cpython.list_size(lower)):
         address = cpython.utf8_of(cpython.list_item(lower, word), cpython.address_of(room, 0))
         if address == 0:
@@ -116,7 +145,7 @@ def _fingerprint_slices(address: int, byte_count: int, slices: Array, characters
     characters[length] = address + byte_count
     for view in range(len(slices)):
         first, most, is_stem = slices[view, 0], slices[view, 1], slices[view, 2]
-        if most == 0:
+        if most <= 0:
             continue
         start = first + length if first < 0 else first
         size = min(max(length - _ENDING, _SHORTEST_STEM), most, length) if is_stem else most

@@ -7,16 +7,18 @@ Words are rows of a table, after the rows of the padding. Bundle row * G + g is 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from chainfield.document import WORD, Column, Document
-from chainfield.features.derived.lookup import Lookup
+from chainfield.document import WORD, Column
+from chainfield.features.derived.columns import DerivedColumns
+from chainfield.features.derived.context import Context
 from chainfield.features.matrix import Bundles, Numbering
 from chainfield.features.templates import Cell, Template, Templates, cells_of, padding_within
-from chainfield.features.views import Words
+from chainfield.features.views import VIEWS, Measure, View, ViewSet, Words
 from chainfield.native.fingerprints import BASE, FingerprintIndex, fingerprint_strings, first_uses, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
 
@@ -24,20 +26,21 @@ from chainfield.native.jit import Array, as_kernel_array, kernel
 _SMALLEST_BUNDLE = 3
 
 
+class PlacedContext(NamedTuple):
+    """A group of columns that no single word decides."""
+
+    context: Context
+    places: Array  # (F,): that of each column among the views of `of_tokens`; -1 if no template reads it
+    first_trait: int  # among the views that are kept of each word
+
+
 class WordTemplates:
     """`of_words` has a group of templates for each of the G `offsets`, and `of_tokens` has all the others."""
 
-    def __init__(
-        self,
-        templates: Sequence[Template],
-        usual_tags: Mapping[str, Lookup],
-        read_columns: Callable[[Sequence[Document]], dict[str, Column]],
-    ) -> None:
-        """`usual_tags` gives columns that follow from a word's view. `read_columns` gives WORD and all the rest."""
-        self.read_columns = read_columns
+    def __init__(self, templates: Sequence[Template], derived: DerivedColumns) -> None:
         self._looked_up = {
             f"{key_view}.{name}": (key_view, table.keys, field)
-            for key_view, table in usual_tags.items()
+            for key_view, table in derived.usual_tags.items()
             for name, field in table.fields.items()
         }
         self._word_columns = [WORD, *self._looked_up]
@@ -50,12 +53,15 @@ class WordTemplates:
         centred = [_centred(template) for offset in offsets for template in by_offset[offset]]
         self.of_words = Templates(centred, [len(by_offset[offset]) for offset in offsets])
         self.of_tokens = Templates([template for template in templates if self._only_offset(template) not in offsets])
-        # The columns of `of_tokens` that no single word decides, each with its place among the views.
-        self.context = {
-            column: self.of_tokens.view_names.index((column, views[0]))
-            for column, views in self.of_tokens.views.items()
-            if column not in self._word_columns
-        }
+        names = self.of_tokens.view_names
+        places = {column: names.index((column, views[0])) for column, views in self.of_tokens.views.items()}
+        self.input_columns = {column: places[column] for column in places.keys() - derived.names - {WORD}}
+        self.contexts: list[PlacedContext] = []
+        self.kept_view_count = len(names)
+        for name, context in derived.contexts.items():
+            of_fields = np.array([places.get(f"{name}.{field}", -1) for field in context.fields], np.int64)
+            self.contexts.append(PlacedContext(context, of_fields, self.kept_view_count))
+            self.kept_view_count += len(context.trait_views)
 
     def bundles(self, columns: Mapping[str, Column], sentence_bounds: Array, number: Numbering) -> Bundles | None:
         """For training, where a word's usual tag differs from fold to fold. Each such variant has its own row."""
@@ -78,26 +84,26 @@ class WordTemplates:
     def bundles_of(self, rows: Array, sentence_bounds: Array) -> Array:
         """(N, G) int32: the bundles of the tokens whose words have these rows (N,) int32."""
         bundles = np.empty((len(rows), len(self.offsets)), np.int32)
-        _number_bundles(rows, as_kernel_array(sentence_bounds, np.int64), self.offsets, self.reach, bundles)
+        number_bundles(rows, as_kernel_array(sentence_bounds, np.int64), self.offsets, self.reach, bundles)
         return bundles
 
     def padding_views(self) -> Array:
         """(views, 2 * reach + 1, 2): what `of_words` reads in the rows of the padding."""
         return np.tile(padding_within(self.reach), (len(self.of_words.view_names), 1, 1))
 
-    def views_of(self, words: list[str]) -> tuple[Array, Array]:
-        """For tagging: the fingerprints (views, words, 2) that `of_words` reads, and those that `of_tokens` does.
+    def read_words(self, words: list[str], kept: Array) -> Array:
+        """For tagging: the fingerprints (views, words, 2) that `of_words` reads.
 
-        The latter have only a stand-in for the views of `context`.
+        It fills `kept` (words, kept_view_count, 2) with the views of `of_tokens`, and then the contexts' traits. In
+        place of a view that no single word decides stands the word in lower case.
         """
-        views, cut = self._reader.fingerprints(words), len(self.of_words.view_names)
-        return views[:cut], views[cut:]
+        return self._reader.read(Words(words), kept)
 
     @cached_property
     def _reader(self) -> "_ViewReader":
-        stand_in = WORD, "text"
-        of_tokens = [stand_in if name[0] in self.context else name for name in self.of_tokens.view_names]
-        return _ViewReader([*self.of_words.view_names, *of_tokens], self._looked_up)
+        of_tokens = [name if name[0] in self._word_columns else (WORD, "lower") for name in self.of_tokens.view_names]
+        traits = [view for placed in self.contexts for view in placed.context.trait_views]
+        return _ViewReader([*self.of_words.view_names, *of_tokens], traits, self._looked_up)
 
     def _only_offset(self, template: Template) -> int | None:
         """The offset of the one word that a template reads; None if it reads more."""
@@ -111,16 +117,19 @@ class _ViewReader:
     """Views of words, and of the columns that are looked up by them. All the tables are merged, to search once."""
 
     def __init__(
-        self, names: list[tuple[str, str]], looked_up: Mapping[str, tuple[str, FingerprintIndex, Column]]
+        self,
+        names: list[tuple[str, str]],
+        traits: list[View | Measure],
+        looked_up: Mapping[str, tuple[str, FingerprintIndex, Column]],
     ) -> None:
         found = [name for name in dict.fromkeys(names) if name[0] != WORD]
         key_views = [looked_up[column][0] for column, _ in found]
-        self._views = list(dict.fromkeys([*(view for column, view in names if column == WORD), *key_views]))
-        direct = [(WORD, view) for view in self._views]
-        # Where each name is read: its own or its key's place among the direct views, and its table or else -1.
-        keyed = {name: (self._views.index(key_views[table]), table) for table, name in enumerate(found)}
-        places = [keyed.get(name) or (direct.index(name), -1) for name in names]
-        self._places = np.array(places, np.int64).reshape(-1, 2)
+        direct = list(dict.fromkeys([*(view for column, view in names if column == WORD), *key_views]))
+        self._direct = ViewSet([*(VIEWS[view] for view in direct), *traits])
+        # Where each name is read: its place among the direct views, or else ~t for the table t.
+        places = [direct.index(view) if column == WORD else ~found.index((column, view)) for column, view in names]
+        self._places = np.array([*places, *range(len(direct), len(direct) + len(traits))], np.int64)
+        self._key_places = np.array(list(map(direct.index, key_views)), np.int64)
         # A table's salt keeps its keys apart from those of the others.
         salts = fingerprint_strings([f"{column} {view}" for column, view in found])[:, :1] * BASE
         keys, values, defaults = [np.empty(0, np.uint64)], [], []
@@ -135,39 +144,44 @@ class _ViewReader:
         all_keys = FingerprintIndex(np.concatenate(keys))
         self._tables = *all_keys.table(), salts.ravel(), all_values, np.array(defaults, np.uint64).reshape(-1, 2)
 
-    def fingerprints(self, words: list[str]) -> Array:
-        """(names, words, 2)."""
-        direct, views = Words(words).fingerprints(self._views), np.empty((len(self._places), len(words), 2), np.uint64)
-        _read_views(
-            direct, self._places, *self._tables, np.empty(len(words), np.uint64), np.empty(len(words), np.int32), views
-        )
+    def read(self, words: Words, kept: Array) -> Array:
+        """Write the last views to `kept` (words, views, 2), and return those before them as (views, words, 2)."""
+        count = len(words.values)
+        views = np.empty((len(self._places) - kept.shape[1], count, 2), np.uint64)
+        room = np.empty(count * len(self._key_places), np.uint64), np.empty(count * len(self._key_places), np.int32)
+        _read_views(self._direct.fingerprints(words), self._places, self._key_places, *self._tables, *room, views, kept)
         return views
 
 
 @kernel
 def _read_views(
     direct: Array,  # (direct views, words, 2)
-    places: Array,  # (names, 2)
+    places: Array,  # (names,)
+    key_places: Array,  # (tables,)
     slots: Array,
     shift: int,
     known: Array,
     salts: Array,  # (tables,)
     values: Array,  # (keys + 1, 2)
     defaults: Array,  # (tables, 2)
-    keys: Array,  # room for each word,
+    keys: Array,  # room for each word in each table,
     rows: Array,  # and the same in int32
-    views: Array,  # out (names, words, 2)
+    views: Array,  # out
+    kept: Array,  # out
 ) -> None:
-    for name in range(len(places)):
-        source, table = direct[places[name, 0]], places[name, 1]
-        if table >= 0:
-            for word in range(len(keys)):
-                keys[word] = source[word, 0] + salts[table]
-            probe(slots, shift, known, len(known), keys, False, rows)
-        for word in range(len(keys)):
+    count = direct.shape[1]
+    for table in range(len(salts)):
+        for word in range(count):
+            keys[table * count + word] = direct[key_places[table], word, 0] + salts[table]
+    probe(slots, shift, known, len(known), keys, False, rows)
+    for name, place in enumerate(places):
+        for word in range(count):
+            shown = views[name, word] if name < len(views) else kept[word, name - len(views)]
             for part in range(2):
-                shown = source[word, part] if table < 0 else values[rows[word], part] + defaults[table, part]
-                views[name, word, part] = shown
+                if place >= 0:
+                    shown[part] = direct[place, word, part]
+                else:
+                    shown[part] = values[rows[~place * count + word], part] + defaults[~place, part]
 
 
 def _centred(template: Template) -> Template:
@@ -175,7 +189,8 @@ def _centred(template: Template) -> Template:
 
 
 @kernel
-def _number_bundles(rows: Array, bounds: Array, offsets: Array, reach: int, bundles: Array) -> None:
+def number_bundles(rows: Array, bounds: Array, offsets: Array, reach: int, bundles: Array) -> None:
+    """`WordTemplates.bundles_of`, for kernels."""
     for sentence in range(len(bounds) - 1):
         for token in range(bounds[sentence], bounds[sentence + 1]):
             for group in range(len(offsets)):

@@ -12,13 +12,13 @@ from chainfield.features.matrix import FeatureMatrix
 from chainfield.linear.examples import Pairs
 from chainfield.linear.products import add_product
 from chainfield.native import simd
-from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.jit import Array, as_kernel_array, inline, kernel
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 from chainfield.runtime.limits import check_memory
 from chainfield.runtime.store import Contents, require
 
 _LOOK_AHEAD, _ROWS_AHEAD = 48, 8
-_LANES_PER_LABEL = 8
+_LANES_PER_LABEL = _LANES_PER_CACHE_LINE = 8
 _COUNT_TYPES = {"pair": np.uint16, "edge": np.uint32}
 
 
@@ -226,6 +226,11 @@ def score_entries(
     """Write each token's emissions: the sum of its attributes' weights, times their values."""
     starts, attributes, values = tokens
     width, step, stride = table.shape[1], simd.lanes(registers, table), int(len(values) > 1)
+    # The loop below asks for memory far ahead, which would leave the start of a short sentence waiting for each read.
+    for entry in range(min(2 * _LOOK_AHEAD, len(attributes))):
+        simd.prefetch(places, 3 * max(attributes[entry], 0))
+    for entry in range(min(_LOOK_AHEAD, len(attributes))):
+        _prefetch_weights(places[attributes[entry]], table, labels, weights)
     for token in range(len(emissions)):
         for lane in range(0, width, step):
             sums = simd.full(registers, table, 0.0)
@@ -237,12 +242,18 @@ def score_entries(
         for entry in range(starts[token], starts[token + 1]):
             if entry + 2 * _LOOK_AHEAD < len(attributes):
                 simd.prefetch(places, 3 * max(attributes[entry + 2 * _LOOK_AHEAD], 0))
-                upcoming = places[attributes[entry + _LOOK_AHEAD]]
-                simd.prefetch(table, upcoming[0] * width)
-                simd.prefetch(labels, upcoming[1])
-                simd.prefetch(weights, upcoming[1])
+            if entry + _LOOK_AHEAD < len(attributes):
+                _prefetch_weights(places[attributes[entry + _LOOK_AHEAD]], table, labels, weights)
             for pair in range(places[attributes[entry], 1], places[attributes[entry], 2]):
                 token_scores[labels[pair]] += values[entry * stride] * weights[pair]
+
+
+@inline
+def _prefetch_weights(place: Array, table: Array, labels: Array, weights: Array) -> None:
+    for lane in range(0, min(table.shape[1], 32), _LANES_PER_CACHE_LINE):
+        simd.prefetch(table, place[0] * table.shape[1] + lane)
+    simd.prefetch(labels, place[1])
+    simd.prefetch(weights, place[1])
 
 
 @kernel

@@ -43,7 +43,7 @@ class Scores:
         return scores
 
     def with_padded_emissions(self, padded: Array) -> "Scores":
-        """As `with_emissions`, given rows (N, W) as a `Lattice` pads them. With many labels a copy would be slow."""
+        """As `with_emissions`, given rows (N, W) as wide as a `Lattice`'s. With many labels a copy would be slow."""
         scores = self.with_emissions(padded[:, : self.transitions.shape[-1]])
         scores._padded = padded
         return scores

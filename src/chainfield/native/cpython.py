@@ -41,6 +41,7 @@ dict_next = _external("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp,
 # (str, &size): the address of its UTF-8 bytes, or 0 with an error set.
 utf8_of = _external("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
 float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
+integer_of = _external("PyLong_AsSsize_t", types.intp(_OBJECT))
 error_occurred = _external("PyErr_Occurred", _OBJECT())
 clear_error = _external("PyErr_Clear", types.void())
 _new_reference_to_type = _external("PyObject_Type", _OBJECT(_OBJECT))

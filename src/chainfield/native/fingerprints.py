@@ -77,8 +77,6 @@ class FingerprintIndex:
     """Numbers fingerprints from 0, in order of first sight. `find` is safe in threads; `add` is not."""
 
     def __init__(self, fingerprints: Array | None = None) -> None:
-        self._count = 0
-        self._fingerprints = np.empty(0, np.uint64)
         self._reserve(256 if fingerprints is None else len(fingerprints))
         if fingerprints is not None:
             self.add(fingerprints)
@@ -116,16 +114,22 @@ class FingerprintIndex:
 
     def table(self) -> tuple[Array, int, Array]:
         """The first arguments of `probe`, for a kernel that finds fingerprints itself."""
-        return self._slots, 64 - self._bits, self.fingerprints
+        return self._slots, self._shift, self.fingerprints
 
     def _reserve(self, count: int) -> None:
-        self._bits = max(4, (2 * count - 1).bit_length())
-        self._slots = np.full(1 << self._bits, UNKNOWN, np.int32)
-        self._fingerprints = np.empty(len(self._slots) // 2, np.uint64)
+        self._slots, self._shift, self._fingerprints = room_to_number(count)
         self._count = 0
 
     def _look_up(self, fingerprints: Array, numbers: Array, adding: bool) -> tuple[int, int]:
-        return probe(self._slots, 64 - self._bits, self._fingerprints, self._count, fingerprints, adding, numbers)
+        return probe(self._slots, self._shift, self._fingerprints, self._count, fingerprints, adding, numbers)
+
+
+def room_to_number(count: int) -> tuple[Array, int, Array]:
+    """The first arguments of `probe`, for a kernel that numbers up to so many fingerprints itself."""
+    bits = max(4, (2 * count - 1).bit_length())
+    slots = np.empty(1 << bits, np.int32)
+    slots.fill(UNKNOWN)
+    return slots, 64 - bits, np.empty(len(slots) // 2, np.uint64)
 
 
 def first_uses(numbers: Array, known_before: int = 0) -> Array:
@@ -153,10 +157,13 @@ def probe(
     slots: Array, shift: int, known: Array, count: int, wanted: Array, adding: bool, numbers: Array
 ) -> tuple[int, int]:
     """Linear probing. Returns (how many of `wanted` were done before the table filled, new count)."""
+    # Large tables miss the cache twice a lookup: ask early for the slot, then for its fingerprint.
+    for index in range(min(2 * _LOOK_AHEAD, len(wanted))):
+        prefetch(slots, _home_slot(wanted[index], shift))
     for index in range(len(wanted)):
-        # Large tables miss the cache twice a lookup: ask early for the slot, then for its fingerprint.
         if index + 2 * _LOOK_AHEAD < len(wanted):
             prefetch(slots, _home_slot(wanted[index + 2 * _LOOK_AHEAD], shift))
+        if index + _LOOK_AHEAD < len(wanted):
             prefetch(known, max(slots[_home_slot(wanted[index + _LOOK_AHEAD], shift)], 0))
         slot = _home_slot(wanted[index], shift)
         while slots[slot] != UNKNOWN and known[slots[slot]] != wanted[index]:

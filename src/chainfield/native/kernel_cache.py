@@ -35,6 +35,7 @@ SHARED_CODE = (
     "chain/viterbi.py",
     "features/dict_walk.py",
     "features/templates.py",
+    "features/word_templates.py",
     "linear/steps.py",
     "linear/design.py",
     "linear/likelihood.py",

@@ -13,11 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from chainfield.document import Column, Document, join_offsets, joined_bounds, one_sentence
+from chainfield.document import Column, Document, joined_bounds
+from chainfield.features.derived.context import Context
 from chainfield.features.derived.folds import Folds
+from chainfield.features.derived.letters import Letters
 from chainfield.features.derived.lookup import Lookup
-from chainfield.features.derived.mentions import MENTION_FIELDS, mention_columns
-from chainfield.features.derived.phrases import PHRASE_FIELDS, Letters, Phrases
+from chainfield.features.derived.mentions import Mentions
+from chainfield.features.derived.phrase_columns import PhraseColumns
+from chainfield.features.derived.phrases import Phrases
 from chainfield.features.derived.training_spans import learn_phrases
 from chainfield.features.derived.usual_tags import learn_usual_tags
 from chainfield.features.views import VIEWS, Words
@@ -37,12 +40,16 @@ class DerivedColumns:
     has_mentions: bool = False
 
     @cached_property
+    def contexts(self) -> dict[str, Context]:
+        """The groups of columns that no single word decides."""
+        contexts: dict[str, Context] = {name: PhraseColumns(phrases) for name, phrases in self.phrases.items()}
+        return contexts | {ELSEWHERE: Mentions()} if self.has_mentions else contexts
+
+    @cached_property
     def names(self) -> set[str]:
         """The names of the columns that it gives."""
         groups: dict[str, Iterable[str]] = {view: table.fields for view, table in self.usual_tags.items()}
-        groups |= dict.fromkeys(self.phrases, PHRASE_FIELDS)
-        if self.has_mentions:
-            groups[ELSEWHERE] = MENTION_FIELDS
+        groups |= {name: context.fields for name, context in self.contexts.items()}
         return {f"{group}.{name}" for group, names in groups.items() for name in names}
 
     def columns(self, words: Column, documents: Sequence[Document]) -> dict[str, Column]:
@@ -50,12 +57,7 @@ class DerivedColumns:
         groups, keys = {}, Words(words.values).fingerprints(list(self.usual_tags))[:, :, 0]
         for (view, table), view_keys in zip(self.usual_tags.items(), keys, strict=True):
             groups[view] = table.find(view_keys, words.codes)
-        if self.phrases:
-            letters = Letters.of(words, joined_bounds(documents))
-            groups |= {name: phrases.columns(letters, documents) for name, phrases in self.phrases.items()}
-        if self.has_mentions:
-            groups[ELSEWHERE] = mention_columns(words, joined_bounds(documents), _text_bounds(documents))
-        return _flattened(groups)
+        return _flattened(groups | {name: context.columns(words, documents) for name, context in self.contexts.items()})
 
     @classmethod
     def learn(
@@ -109,9 +111,3 @@ class DerivedColumns:
 
 def _flattened(groups: dict[str, dict[str, Column]]) -> dict[str, Column]:
     return {f"{group}.{name}": column for group, columns in groups.items() for name, column in columns.items()}
-
-
-def _text_bounds(documents: Sequence[Document]) -> Array:
-    """Where sentences merely stand side by side, each is a text: tags must not depend on how a file is read."""
-    whole = (one_sentence(len(doc)) if doc.is_one_text else doc.sentence_bounds for doc in documents)
-    return join_offsets(list(whole))

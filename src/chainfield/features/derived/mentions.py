@@ -1,9 +1,13 @@
 """What the rest of a text says of a word: how its stem is written elsewhere, and what stands beside it there."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from chainfield.document import Column
-from chainfield.features.views import VIEWS, Words
+from chainfield.document import Document, join_offsets, joined_bounds, one_sentence
+from chainfield.features.derived.context import Context, Traits
+from chainfield.features.views import VIEWS, Measure
+from chainfield.native.fingerprints import probe, room_to_number
 from chainfield.native.jit import Array, as_kernel_array, inline, kernel
 
 _NOWHERE = "-"
@@ -13,70 +17,85 @@ _SIGN_SETS = [
     for bits in range(2 ** len(_SIGNS))
 ]
 _COUNTS = ["0", "1", "2-3", "4+"]
+_FIRST_COUNT, _FIRST_WORD = len(_SIGN_SETS), len(_SIGN_SETS) + len(_COUNTS)  # among the codes
 _SMALL, _CAPITAL = 1, 2
 # A stem's tally has a count for each sign, and then these.
 _USES, _FIRST, _SECOND, _TALLY_SIZE = range(len(_SIGNS), len(_SIGNS) + 4)
-MENTION_FIELDS = ("case", "count", "before", "after")
 
 
-def mention_columns(words: Column, sentence_bounds: Array, text_bounds: Array) -> dict[str, Column]:
+def _case_of_initial(word: str) -> int:
+    return _CAPITAL if word[:1].isupper() else _SMALL if word[:1].islower() else 0
+
+
+class Mentions(Context):
     """Columns about each token's other mentions: the tokens of its text that share its stem.
 
     `case` is how they are written, and `count` how many they are. `before` and `after` are the words beside
     the first of them, for a token with a capital.
     """
-    views = Words(words.values)
-    numbers: dict[str | None, int] = {}
-    stems = [numbers.setdefault(stem, len(numbers)) for stem in VIEWS["stem"](views)]
-    initials = [_CAPITAL if word[:1].isupper() else _SMALL if word[:1].islower() else 0 for word in words.values]
-    opens = np.zeros(len(words.codes) + 1, bool)
-    opens[sentence_bounds] = True
-    tallies, codes = np.empty((len(numbers), _TALLY_SIZE), np.int64), np.empty((4, len(words.codes)), np.int32)
-    tokens = as_kernel_array(words.codes, np.int32)
-    _describe_mentions(tokens, np.array([stems, initials], np.int64), opens, text_bounds, tallies, codes)
-    beside = [*views.lower, _NOWHERE]
-    return {
-        "case": Column(_SIGN_SETS, codes[0]),
-        "count": Column(_COUNTS, codes[1]),
-        "before": Column(beside, codes[2]),
-        "after": Column(beside, codes[3]),
-    }
+
+    fields, trait_views = ("case", "count", "before", "after"), (VIEWS["stem"], Measure(_case_of_initial))
+    spellings = _SIGN_SETS + _COUNTS
+
+    def codes(self, traits: Traits, documents: Sequence[Document]) -> Array:
+        # Where sentences merely stand side by side, each is a text: tags must not depend on how a file is read.
+        texts = join_offsets([one_sentence(len(one)) if one.is_one_text else one.sentence_bounds for one in documents])
+        bounds = as_kernel_array(joined_bounds(documents), np.int64), as_kernel_array(texts, np.int64)
+        count = len(traits.words)
+        most_stems, codes = min(count, len(traits.of_words)), np.empty((len(self.fields), count), np.int32)
+        for_stems = *room_to_number(most_stems), np.empty(count, np.uint64), np.empty(count, np.int32)
+        room = np.zeros(count + 1, bool), np.empty((most_stems, _TALLY_SIZE), np.int64)
+        _describe_mentions(*traits, *bounds, *for_stems, *room, codes)
+        return codes
 
 
 @kernel
 def _describe_mentions(
-    words: Array,  # (N,): each token's distinct word
-    traits: Array,  # (2, distinct words): the number of its stem, and the case of its initial
-    opens: Array,  # (N + 1,) bool: where sentences open
+    of_words: Array,
+    first_trait: int,
+    words: Array,
+    sentence_bounds: Array,
     text_bounds: Array,
+    slots: Array,
+    shift: int,
+    known: Array,
+    fingerprints: Array,  # room for each token's stem,
+    stems: Array,  # and for that stem's number
+    opens: Array,  # (N + 1,) False: room to mark where sentences open
     tallies: Array,  # room for each stem
-    codes: Array,  # out (4, N), in the order of MENTION_FIELDS
+    codes: Array,  # out (4, N)
 ) -> None:
-    stems, initials, nowhere = traits[0], traits[1], traits.shape[1]
+    initials = of_words[:, first_trait + 1, 0]
+    for token in range(len(words)):
+        fingerprints[token] = of_words[words[token], first_trait, 0]
+    probe(slots, shift, known, 0, fingerprints, True, stems)
+    for bound in sentence_bounds:
+        opens[bound] = True
     for text in range(len(text_bounds) - 1):
         first, stop = text_bounds[text], text_bounds[text + 1]
         for token in range(first, stop):
             for item in range(_TALLY_SIZE):
-                tallies[stems[words[token]], item] = 0
+                tallies[stems[token], item] = 0
         for token in range(first, stop):
-            tally, signs = tallies[stems[words[token]]], _signs_at(token, words, initials, opens)
+            tally, signs = tallies[stems[token]], _signs_at(token, words, initials, opens)
             for sign in range(_USES):
                 tally[sign] += signs[sign]
             if tally[_USES] < 2:
                 tally[_FIRST + tally[_USES]] = token
             tally[_USES] += 1
         for token in range(first, stop):
-            tally, signs = tallies[stems[words[token]]], _signs_at(token, words, initials, opens)
+            tally, signs = tallies[stems[token]], _signs_at(token, words, initials, opens)
             codes[0, token] = 0
             for sign in range(_USES):
                 if tally[sign] > signs[sign]:
                     codes[0, token] += 1 << sign
             others = tally[_USES] - 1
-            codes[1, token] = 3 if others >= 4 else min(others, 2)
+            codes[1, token] = _FIRST_COUNT + (3 if others >= 4 else min(others, 2))
             other = tally[_SECOND] if tally[_FIRST] == token else tally[_FIRST]
             is_known = others > 0 and initials[words[token]] == _CAPITAL
-            codes[2, token] = words[other - 1] if is_known and not opens[other] else nowhere
-            codes[3, token] = words[other + 1] if is_known and not opens[other + 1] else nowhere
+            # The code 0, of no signs, is spelled _NOWHERE.
+            codes[2, token] = _FIRST_WORD + words[other - 1] if is_known and not opens[other] else 0
+            codes[3, token] = _FIRST_WORD + words[other + 1] if is_known and not opens[other + 1] else 0
 
 
 @inline

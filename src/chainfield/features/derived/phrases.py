@@ -5,7 +5,7 @@ and serves words and characters alike. A user's list may hold patterns too.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,51 +16,16 @@ from chainfield.data.normalize import normalize
 from chainfield.data.tables import Row, Table
 from chainfield.document import Column, Document
 from chainfield.errors import InputError
+from chainfield.features.derived.letters import Letters, bare
 from chainfield.features.derived.lookup import Lookup
 from chainfield.features.derived.patterns import Pattern, is_pattern, pattern_matches
 from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings
-from chainfield.native.jit import Array
+from chainfield.native.jit import Array, as_kernel_array
 from chainfield.runtime.files import PathLike, display_name
 from chainfield.runtime.store import Contents, record, require
 
 MAX_PHRASE_CHARACTERS = 256
-PHRASE_FIELDS = ("place", "starts", "ends", "through")
-_LONG = 6
 NO_MATCH = "-"
-_PLACES = ("only", "first", "inner", "last")
-
-Matches = tuple[int, Array, Array]  # a length in tokens, where matches of it start, and their rows in a table
-
-
-@dataclass(frozen=True, eq=False)
-class Letters:
-    """N tokens as phrases are matched against them."""
-
-    fingerprints: Array  # (N, 2)
-    sizes: Array  # (N,) in characters
-    room: Array  # (N,): the tokens from each to the end of its sentence
-
-    @classmethod
-    def of(cls, words: Column, bounds: Array) -> "Letters":
-        """Prepare the tokens of sentences with these `bounds`."""
-        bare = list(map(_bare, words.values))
-        sizes = np.fromiter(map(len, bare), np.int64, len(bare))
-        room = np.repeat(bounds[1:], np.diff(bounds)) - np.arange(len(words))
-        return cls(fingerprint_strings(bare)[words.codes], sizes[words.codes], room)
-
-    def runs(self, most_tokens: int, most_characters: int) -> Iterator[tuple[int, Array, Array]]:
-        """For each length in tokens: where the runs start, and their fingerprints. None has a space at an end."""
-        starts = np.flatnonzero(self.sizes)
-        joined, sizes = np.zeros(len(starts), np.uint64), np.zeros(len(starts), np.int64)
-        for length in range(1, most_tokens + 1):
-            last = starts + (length - 1)
-            joined, sizes = joined * self.fingerprints[last, 1] + self.fingerprints[last, 0], sizes + self.sizes[last]
-            solid = self.sizes[last] > 0
-            yield length, starts[solid], joined[solid]
-            goes_on = (self.room[starts] > length) & (sizes < most_characters)
-            starts, joined, sizes = starts[goes_on], joined[goes_on], sizes[goes_on]
-            if not len(starts):
-                return
 
 
 class Entry(NamedTuple):
@@ -118,31 +83,23 @@ class Phrases:
         reach = max(self.most_tokens, other.most_tokens), max(self.most_characters, other.most_characters)
         return Phrases(self.table.followed_by(other.table), *reach, self.patterns + other.patterns)
 
-    def matches(self, letters: Letters) -> Iterator[Matches]:
-        """For each length in tokens, where phrases of the list stand."""
-        for length, starts, fingerprints in letters.runs(self.most_tokens, self.most_characters):
-            rows = self.table.keys.find(fingerprints)
-            yield length, starts[rows >= 0], rows[rows >= 0]
-
-    def found(self, letters: Letters, documents: Sequence[Document]) -> list[Matches]:
-        """The matches of phrases and patterns, with their numbers in `kinds`.
+    def found(self, letters: Letters, documents: Sequence[Document]) -> list[Array]:
+        """The matches of phrases and patterns, in groups (M, 3): each one's first token, end, and number in `kinds`.
 
         The shortest come first. Within one length come the patterns, from the last to the first, and then the phrases.
         """
-        phrase_kinds = self.table.fields["kind"].codes
-        of_phrases = [(length, starts, phrase_kinds[rows]) for length, starts, rows in self.matches(letters)]
+        kinds = as_kernel_array(self.table.fields["kind"].codes, np.int32)
+        of_phrases = letters.matches(self.table.keys, kinds, self.most_tokens, self.most_characters)
         if not self.patterns:
-            return of_phrases
-        pattern_kinds = Column.of(pattern.kind for pattern in self.patterns).numbered_by(self.kinds)
-        matches = pattern_matches(self.patterns, documents)
-        starts, ends, numbers = matches[np.argsort(-matches[:, 2], kind="stable")].T
-        by_length = ((length, ends - starts == length) for length in np.unique(ends - starts).tolist())
-        of_patterns = [(length, starts[chosen], pattern_kinds[numbers[chosen]]) for length, chosen in by_length]
-        return sorted([*of_patterns, *of_phrases], key=lambda group: group[0])
-
-    def columns(self, letters: Letters, documents: Sequence[Document]) -> dict[str, Column]:
-        """The columns of `describe_matches`, for this list. `letters` are those of the documents."""
-        return describe_matches(self.found(letters, documents), self.kinds, len(letters.sizes))
+            return [of_phrases]
+        of_patterns = pattern_matches(self.patterns, documents)
+        of_patterns = of_patterns[np.argsort(-of_patterns[:, 2], kind="stable")]
+        of_patterns[:, 2] = Column.of(pattern.kind for pattern in self.patterns).numbered_by(self.kinds)[
+            of_patterns[:, 2]
+        ]
+        both = [(matches, matches[:, 1] - matches[:, 0]) for matches in (of_patterns, of_phrases)]
+        all_lengths = np.union1d(both[0][1], both[1][1])
+        return [matches[lengths == length] for length in all_lengths for matches, lengths in both]
 
     def stored(self, name: str, arrays: dict[str, Array]) -> dict[str, Any]:
         """Add its arrays, and return its settings."""
@@ -184,7 +141,7 @@ def read_entries(path: PathLike, encoding: str | None, kind_cells: int = 1) -> l
 
 def spellings_of(phrase: str) -> list[str]:
     """What a phrase is matched as. A model with a template reads words as typed, and any other in plain spelling."""
-    return list(filter(None, dict.fromkeys([_bare(phrase), _bare(normalize(phrase))])))
+    return list(filter(None, dict.fromkeys([bare(phrase), bare(normalize(phrase))])))
 
 
 def _cuts_most_rows(rows: list[Row]) -> float:
@@ -192,32 +149,3 @@ def _cuts_most_rows(rows: list[Row]) -> float:
     filled = [row for row in rows if any(map(str.strip, row.cells))]
     cut = sum(len(row.cells) > 1 for row in filled)
     return cut if 2 * cut > len(filled) else 0
-
-
-def _bare(text: str) -> str:
-    return "".join(text.casefold().split())
-
-
-def describe_matches(found: Iterable[Matches], kinds: list[str], token_count: int) -> dict[str, Column]:
-    """Of the matches (shortest first, with their kinds): the longest that `starts` at each token, that `ends`
-    there and that passes `through` it; and the token's `place` in the longest of all.
-    """
-    starts, ends, through, place = np.zeros((4, token_count), np.int64)
-    for length, firsts, codes in found:
-        if not len(firsts):
-            continue
-        starts[firsts] = ends[firsts + (length - 1)] = described = 1 + codes * _LONG + (min(length, _LONG) - 1)
-        for step in range(1, length - 1):
-            through[firsts + step], place[firsts + step] = described, 3 + codes * len(_PLACES)
-        place[firsts + (length - 1)] = 4 + codes * len(_PLACES)
-        place[firsts] = 1 + (length > 1) + codes * len(_PLACES)
-    sizes = [*map(str, range(1, _LONG)), f"{_LONG}+"]
-    named = {"starts": starts, "ends": ends, "through": through}
-    return {"place": _spell(place, kinds, _PLACES)} | {key: _spell(codes, kinds, sizes) for key, codes in named.items()}
-
-
-def _spell(numbers: Array, kinds: list[str], details: Sequence[str]) -> Column:
-    used = np.flatnonzero(np.bincount(numbers))
-    parts = (divmod(number - 1, len(details)) for number in used.tolist())
-    values = [f"{details[detail]} {kinds[kind]}".strip() if kind >= 0 else NO_MATCH for kind, detail in parts]
-    return Column(values, np.searchsorted(used, numbers).astype(np.int32))

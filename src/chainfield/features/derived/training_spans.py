@@ -3,9 +3,12 @@
 import numpy as np
 
 from chainfield.document import Column
+from chainfield.features.derived.context import spelled_columns
 from chainfield.features.derived.folds import FOLD_COUNT, Folds
+from chainfield.features.derived.letters import Letters
 from chainfield.features.derived.lookup import Lookup
-from chainfield.features.derived.phrases import MAX_PHRASE_CHARACTERS, Letters, Phrases, describe_matches
+from chainfield.features.derived.phrase_columns import PhraseColumns, codes_of_matches, spellings_of_matches
+from chainfield.features.derived.phrases import MAX_PHRASE_CHARACTERS, Phrases
 from chainfield.labels import TokenSpans
 from chainfield.native.fingerprints import FingerprintIndex
 from chainfield.native.jit import Array
@@ -19,31 +22,28 @@ _GRADES = ("seldom", "often", "once", "always")
 def learn_phrases(letters: Letters, spans: TokenSpans, folds: Folds) -> tuple[Phrases, dict[str, Column]]:
     """The list; and the columns of the training tokens, which see only the spans of the other folds."""
     types = spans.types.values or [""]
-    lengths, span_types = np.zeros((2, len(letters.sizes)), np.int64)
-    lengths[spans.starts], span_types[spans.starts] = spans.ends - spans.starts, spans.types.codes
-    reach = int(folds.of_all_shards(lengths[lengths <= _LONGEST_SPAN].max(initial=0, keepdims=True)).max())
-    keys, is_listed = np.zeros(len(lengths), np.uint64), np.zeros(len(lengths), bool)
-    for length, starts, fingerprints in letters.runs(reach, MAX_PHRASE_CHARACTERS):
-        whole = lengths[starts] == length
-        keys[starts[whole]], is_listed[starts[whole]] = fingerprints[whole], True
+    short = spans.select(np.flatnonzero(spans.ends - spans.starts <= _LONGEST_SPAN))
+    reach = int(folds.of_all_shards((short.ends - short.starts).max(initial=0, keepdims=True)).max())
+    keys, is_listed = letters.as_phrases(short.starts, short.ends, MAX_PHRASE_CHARACTERS)
     # Numbered in the order of the text, which is the same however it is cut into shards.
-    index, listed = FingerprintIndex(), np.flatnonzero(is_listed)
-    index, rows = folds.shared_index(index, index.add(keys[listed]))
-    as_spans = folds.tally(rows.astype(np.int64) * len(types) + span_types[listed], listed)
-    found = list(Phrases(Lookup(index, {}), reach, MAX_PHRASE_CHARACTERS).matches(letters))
+    index, listed = FingerprintIndex(), short.starts[is_listed]
+    index, rows = folds.shared_index(index, index.add(keys[is_listed]))
+    as_spans = folds.tally(rows.astype(np.int64) * len(types) + short.types.codes[is_listed], listed)
+    found = letters.matches(index, np.arange(len(index), dtype=np.int32), reach, MAX_PHRASE_CHARACTERS)
+    starts, rows = found[:, 0].copy(), found[:, 2].copy()
     # Every phrase stands in the text at least once, so this tally has a count for each.
-    in_text = folds.tally(*(np.concatenate([listed[:0], *(match[part] for match in found)]) for part in (2, 1)))
+    in_text = folds.tally(rows, starts)
 
     def kinds(left_out: int | None) -> Array:
         return _kinds(as_spans.values, as_spans.without(left_out), len(types), in_text.without(left_out))
 
     names = [f"{grade} {name}".strip() for name in types for grade in _GRADES]
-    by_fold, unseen = np.array([kinds(fold) for fold in range(FOLD_COUNT)]), []
-    for length, starts, rows in found:
-        match_kinds = by_fold[folds.of_tokens[starts], rows]
-        unseen.append((length, starts[match_kinds >= 0], match_kinds[match_kinds >= 0]))
+    by_fold = np.array([kinds(fold) for fold in range(FOLD_COUNT)])
+    found[:, 2] = by_fold[folds.of_tokens[starts], rows]
     table = Lookup(index, {"kind": Column(names, np.append(kinds(None), 0).astype(np.int32))})
-    return Phrases(table, reach, MAX_PHRASE_CHARACTERS), describe_matches(unseen, names, len(lengths))
+    codes = codes_of_matches([found[found[:, 2] >= 0]], len(letters.traits.words))
+    columns = spelled_columns(PhraseColumns.fields, codes, spellings_of_matches(names))
+    return Phrases(table, reach, MAX_PHRASE_CHARACTERS), columns
 
 
 def _kinds(pairs: Array, counts: Array, type_count: int, chances: Array) -> Array:

@@ -1,8 +1,8 @@
 """Features from templates: the default ones, those of word lists, and those of a CRF++ file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from chainfield.features.templates import Cell, Template, Templates
 from chainfield.features.views import VIEWS, Words
 from chainfield.features.word_templates import WordTemplates
 from chainfield.native.jit import Array
-from chainfield.runtime.store import Contents
+from chainfield.runtime.store import Contents, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +54,15 @@ class TemplateSource(FeatureSource):
         return [name for name in dict.fromkeys([WORD, *self.templates.columns]) if name not in self.derived.names]
 
     def features(self, documents: Sequence[Document], number: Numbering) -> FeatureMatrix:
-        return self.templates.features(self._read_columns(self.derived, documents), joined_bounds(documents), number)
+        return self.templates.features(self._read_columns(documents), joined_bounds(documents), number)
 
     @cached_property
     def by_word(self) -> WordTemplates:
-        read_others = partial(self._read_columns, replace(self.derived, usual_tags={}))
-        return WordTemplates(self.templates.templates, self.derived.usual_tags, read_others)
+        return WordTemplates(self.templates.templates, self.derived)
 
     def named_features(self, document: Document, tokens: range) -> Iterator[NamedValues]:
         """The model holds only fingerprints, so the templates are filled in again, this time with text."""
-        columns = self._read_columns(self.derived, [document])
+        columns = self._read_columns([document])
         bounds, templates = document.sentence_bounds, self.templates.templates
         words = {name: Words(column.values) for name, column in columns.items()}
         cells = {piece for template in templates for piece in template if isinstance(piece, Cell)}
@@ -96,9 +95,12 @@ class TemplateSource(FeatureSource):
     @classmethod
     def restore(cls, settings: dict[str, Any], contents: Contents) -> Self:
         derived = DerivedColumns.restore(settings["derived"], contents) if "derived" in settings else DerivedColumns()
-        return cls(Templates.from_settings(settings["templates"]), derived)
+        templates = Templates.from_settings(settings["templates"])
+        views = {view for column, view in templates.view_names if column in derived.names}
+        require(views <= {"text"}, "a feature template is invalid")
+        return cls(templates, derived)
 
-    def _read_columns(self, derived: DerivedColumns, documents: Sequence[Document]) -> dict[str, Column]:
-        """The input's columns that the templates read and those of `derived`, for the documents laid end to end."""
+    def _read_columns(self, documents: Sequence[Document]) -> dict[str, Column]:
+        """The input's columns that the templates read and the derived ones, for the documents laid end to end."""
         columns = joined_columns(documents, self.columns)
-        return columns | derived.columns(columns[WORD], documents)
+        return columns | self.derived.columns(columns[WORD], documents)

@@ -64,7 +64,6 @@ class LinearModel(Model):
         if self.parts is not None:
             return [self._without_emissions[0].with_padded_emissions(self.parts.padded_emissions(sums))]
         if sums.shape[1] == self._width_of_only_chain:
-            sums[:, self._labels_of_chains[0].stop :] = -np.inf
             return [self._without_emissions[0].with_padded_emissions(sums)]
         emissions = [sums[:, labels] for labels in self._labels_of_chains]
         if self.edges is None:

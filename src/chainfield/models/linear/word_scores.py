@@ -2,18 +2,20 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import filterfalse
+from itertools import count, islice
 
 import numpy as np
 
 from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, one_sentence
+from chainfield.features.derived.context import Traits
 from chainfield.features.templates import Templates, expand
 from chainfield.features.views import Words
-from chainfield.features.word_templates import WordTemplates
+from chainfield.features.word_templates import WordTemplates, number_bundles
 from chainfield.linear.weights import PairWeights, add_rows, score_entries
 from chainfield.models.linear.dense import DenseWeights
-from chainfield.native.fingerprints import FingerprintIndex, probe
+from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 
@@ -25,22 +27,24 @@ _CHARACTERS_PER_KEY = 32
 # The features of this many tokens are made, found and summed at a time, while they are in cache.
 _RUN_TOKENS = 128
 
-_adding_words = threading.Lock()
+_looking_up = threading.Lock()
 if hasattr(os, "register_at_fork"):
     # A child must not inherit the lock while another thread holds it.
     os.register_at_fork(
-        before=_adding_words.acquire, after_in_parent=_adding_words.release, after_in_child=_adding_words.release
+        before=_looking_up.acquire, after_in_parent=_looking_up.release, after_in_child=_looking_up.release
     )
 
 
 class _WordTable:
-    """Rows are only ever added, and a word is listed after its row is written. So reading needs no lock."""
+    """Rows are only ever added, so a thread may read those that it has been given with no lock."""
 
-    def __init__(self, capacity: int, view_count: int, group_count: int, width: int) -> None:
-        self.rows: dict[str, int] = {}
-        self.size, self.room = 0, capacity
-        self.views = np.empty((view_count, capacity, 2), np.uint64)
-        self.bundle_scores = aligned_zeros((capacity * group_count, width), np.float64)
+    def __init__(self, capacity: int, templates: WordTemplates, width: int) -> None:
+        self.size = 2 * templates.reach + 1  # the rows of the padding come first
+        self.room = capacity
+        # A new word gets the next row as it is looked up.
+        self.rows: defaultdict[str, int] = defaultdict(count(self.size).__next__)
+        self.views = np.empty((self.size + capacity, templates.kept_view_count, 2), np.uint64)
+        self.bundle_scores = aligned_zeros((len(self.views) * len(templates.offsets), width), np.float64)
 
 
 class WordScorer:
@@ -54,45 +58,49 @@ class WordScorer:
         self.dense = [part for part in dense if part.source.word_offsets and offsets >= set(part.source.word_offsets)]
         self._registers, self._width = row_layout(weights.label_count, np.float64)
         self._model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
-        self._table = self._new_table(0)
+        self._contexts = [(placed, fingerprint_strings(placed.context.spellings)) for placed in templates.contexts]
+        self._table: _WordTable | None = None
 
     def scores(self, documents: Sequence[Document]) -> Array:
         """(N, W) float64: the sum of each token's weights for each label."""
         templates, bounds = self._templates, as_kernel_array(joined_bounds(documents), np.int64)
         table, rows = self._rows_of(joined_column(documents, WORD))
-        views = table.views.take(rows, axis=1)
-        columns = templates.read_columns(documents) if templates.context else {}
-        for name, place in templates.context.items():
-            fingerprints = Words(columns[name].values).fingerprints(templates.of_tokens.views[name])
-            views[place : place + len(fingerprints)] = fingerprints.take(columns[name].codes, axis=1)
+        views = np.empty((len(templates.of_tokens.view_names), len(rows), 2), np.uint64)
+        bundles = np.empty((len(rows), len(templates.offsets)), np.int32)
+        _lay_out(rows, bounds, table.views, templates.offsets, templates.reach, views, bundles)
+        for (context, places, first_trait), spellings in self._contexts:
+            codes = context.codes(Traits(table.views, first_trait, rows), documents)
+            _show_codes(codes, places, spellings, table.views, views)
+        for name, place in templates.input_columns.items():
+            column = joined_column(documents, name)
+            fingerprints = Words(column.values).fingerprints(templates.of_tokens.views[name])
+            views[place : place + len(fingerprints)] = fingerprints.take(column.codes, axis=1)
         scores = np.empty((len(rows), self._width))
-        self._score(templates.of_tokens, views, bounds, templates.bundles_of(rows, bounds), table, scores)
+        self._score(templates.of_tokens, views, bounds, bundles, table, scores)
         return scores
 
     def _rows_of(self, words: Column) -> tuple[_WordTable, Array]:
         """A table that has all the words, and (N,) int32: each token's row in it."""
-        (strings, codes), table = words.as_held(), self._table
-        if not all(map(table.rows.__contains__, strings)):
-            with _adding_words:
-                table = self._table = self._with_words(self._table, strings)
-        rows = np.fromiter(map(table.rows.__getitem__, strings), np.int32, len(strings))
+        strings, codes = words.as_held()
+        with _looking_up:
+            # The table is put back only when it is whole again, so that an error leaves no word without its scores.
+            table, self._table = self._table, None
+            if table is None or table.room < len(strings):
+                table = self._new_table(len(strings))
+            known_count = len(table.rows)
+            rows = np.fromiter(map(table.rows.__getitem__, strings), np.int32, len(strings))
+            if len(table.rows) > known_count:
+                self._add_words(table, list(islice(reversed(table.rows), len(table.rows) - known_count))[::-1])
+            self._table = table
         return table, rows if codes is None else rows.take(codes)
 
-    def _with_words(self, table: _WordTable, words: list[str]) -> _WordTable:
-        new_words = list(dict.fromkeys(filterfalse(table.rows.__contains__, words)))
-        room = _room_for(new_words)
-        if room > table.room:
-            new_words = list(dict.fromkeys(words))
-            room = _room_for(new_words)
-            table = self._new_table(room)
+    def _add_words(self, table: _WordTable, words: list[str]) -> None:
         first = table.size
-        self._append(table, *self._templates.views_of(new_words))
+        table.size += len(words)
+        table.room -= max(len(words), len("".join(words)) // _CHARACTERS_PER_KEY)
+        self._score_bundles(table, first, self._templates.read_words(words, table.views[first : table.size]))
         for part in self.dense:
-            self._add_dense(part, new_words, table, first)
-        table.room -= room
-        for row, word in enumerate(new_words, first):
-            table.rows[word] = row
-        return table
+            self._add_dense(part, words, table, first)
 
     def _add_dense(self, part: DenseWeights, words: list[str], table: _WordTable, first_row: int) -> None:
         offsets, scores = self._templates.offsets.tolist(), part.source.word_scores(words, part.matrix)
@@ -101,22 +109,16 @@ class WordScorer:
             bundles[:, offsets.index(offset), : scores.shape[2]] += scores[:, place]
 
     def _new_table(self, least_room: int) -> _WordTable:
-        padding = self._templates.padding_views()
-        view_count, group_count = len(self._templates.of_tokens.view_names), len(self._templates.offsets)
-        row_bytes = _BYTES_PER_KEY + 16 * view_count + 8 * group_count * self._width
-        capacity = padding.shape[1] + max(_TABLE_BYTES // row_bytes, least_room)
-        table = _WordTable(capacity, view_count, group_count, self._width)
-        self._append(table, padding, np.zeros((view_count, padding.shape[1], 2), np.uint64))
-        table.room -= padding.shape[1]
+        templates = self._templates
+        row_bytes = _BYTES_PER_KEY + 16 * templates.kept_view_count + 8 * len(templates.offsets) * self._width
+        table = _WordTable(max(_TABLE_BYTES // row_bytes, least_room), templates, self._width)
+        self._score_bundles(table, 0, templates.padding_views())
         return table
 
-    def _append(self, table: _WordTable, for_bundles: Array, for_tokens: Array) -> None:
-        count, of_words = for_bundles.shape[1], self._templates.of_words
-        first, stop = table.size, table.size + count
-        table.views[:, first:stop] = for_tokens
-        scores = table.bundle_scores[first * of_words.group_count : stop * of_words.group_count]
-        self._score(of_words, for_bundles, one_sentence(count), _NO_BUNDLES, table, scores)
-        table.size = stop
+    def _score_bundles(self, table: _WordTable, first_row: int, views: Array) -> None:
+        of_words = self._templates.of_words
+        scores = table.bundle_scores[first_row * of_words.group_count : table.size * of_words.group_count]
+        self._score(of_words, views, one_sentence(table.size - first_row), _NO_BUNDLES, table, scores)
 
     def _score(
         self, templates: Templates, views: Array, bounds: Array, bundles: Array, table: _WordTable, scores: Array
@@ -132,8 +134,26 @@ _ONE = np.ones(1)
 _NO_BUNDLES = np.empty((0, 0), np.int32)
 
 
-def _room_for(words: list[str]) -> int:
-    return max(len(words), len("".join(words)) // _CHARACTERS_PER_KEY)
+@kernel
+def _lay_out(
+    rows: Array, bounds: Array, of_words: Array, offsets: Array, reach: int, views: Array, bundles: Array
+) -> None:
+    """Give each token the views of its word, and its bundles."""
+    number_bundles(rows, bounds, offsets, reach, bundles)
+    for token in range(len(rows)):
+        for view in range(len(views)):
+            for part in range(2):
+                views[view, token, part] = of_words[rows[token], view, part]
+
+
+@kernel
+def _show_codes(codes: Array, places: Array, spellings: Array, of_words: Array, views: Array) -> None:
+    """Fill the views at `places` (F,), or none at -1, with what the `codes` (F, N) of a Context stand for."""
+    for field, place in enumerate(places):
+        for token in range(codes.shape[1] if place >= 0 else 0):
+            code = codes[field, token]
+            shown = spellings[code] if code < len(spellings) else of_words[code - len(spellings), place]
+            views[place, token, 0], views[place, token, 1] = shown[0], shown[1]
 
 
 @kernel

@@ -13,8 +13,9 @@ from chainfield.data.alignment import without_overlaps
 from chainfield.data.tokenize import Tokenizer
 from chainfield.document import WORD, Column, Document, Span, joined_bounds, joined_columns
 from chainfield.errors import InputError
+from chainfield.features.derived.letters import Letters
 from chainfield.features.derived.patterns import is_pattern
-from chainfield.features.derived.phrases import Entry, Letters, Phrases, read_entries, spellings_of
+from chainfield.features.derived.phrases import Entry, Phrases, read_entries, spellings_of
 from chainfield.labels import BETWEEN_COLUMNS, TokenSpans
 from chainfield.models.nested.layers import Regions, first_tokens
 from chainfield.models.rules.labelling import NO_SPAN
@@ -100,8 +101,7 @@ class Rules:
         """(3, M): the first token, the end and the kind of each match. They are in order, and then strongest first."""
         letters = Letters.of(joined_columns(documents, [WORD])[WORD], joined_bounds(documents))
         found = self.phrases.found(letters, documents)
-        parts = [np.stack([starts, starts + length, kinds]) for length, starts, kinds in found]
-        matches = np.concatenate([np.empty((3, 0), np.int64), *parts], axis=1)[:, ::-1]
+        matches = np.concatenate([np.empty((0, 3), np.int64), *found])[::-1].T
         return matches[:, np.argsort(matches[0], kind="stable")]
 
     def contents(self) -> Contents:
