@@ -4,11 +4,14 @@ import json
 import random
 import textwrap
 import unicodedata
+from dataclasses import replace
 
 import pytest
 
 from chainfield import ChainfieldError, Document, load, train
+from chainfield.data import formats
 from chainfield.data.multiwords import word_places
+from chainfield.data.tokenize import Tokenizer
 from chainfield.data.wrapping import wrapped_lines
 from chainfield.jobs.tag import tag_files
 
@@ -192,3 +195,14 @@ def test_a_changed_copy_forgets_what_was_computed_for_the_original():
     assert (letters.text, letters.offsets.tolist(), letters.tags) == ("abc\nd", [[0, 1], [1, 3], [4, 5]], [])
     with pytest.raises(TypeError, match="no field 'tags'"):
         words.replace(tags=[])
+
+
+def test_a_soft_hyphen_joins_its_word_in_text_that_is_not_wrapped(write):
+    text = "Ann\nin Mos\u00ad\r\n  cow\nBo\u00ad\n\nOslo"
+    tokenizer = Tokenizer(unwraps=True, normalizes=True)
+    cut = tokenizer(Document.from_text(text))
+    assert tokenizer.for_model(cut).tokens == ["Ann", "in", "Moscow", "Bo", "Oslo"]
+    assert len(cut.sentences) == 4
+    assert "Mos" in replace(tokenizer, version=2)(Document.from_text(text)).tokens
+    documents = formats.read(write("a.txt", text), "text", formats.ReadRequest(False, text_ends="unwrapped line"))
+    assert "in Mos\u00ad\n  cow" in [document.text for document in documents]

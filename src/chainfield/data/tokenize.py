@@ -5,7 +5,7 @@ the latest, and old ones keep theirs.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class _Rules:
     sentence_stop: "regex.Pattern[str]"
     abbreviation: "regex.Pattern[str]"  # an initial, or a short word that is seldom anything but an abbreviation
     cuts_plain_spelling: bool = False
+    joins_at_soft_hyphens: bool = False  # also in text that does not look wrapped
     counts_spaces: bool = False  # if not, one space shows that a line of an unspaced script is already cut
 
 
@@ -71,6 +72,7 @@ _RULES = {
         counts_spaces=True,
     ),
 }
+_RULES[3] = replace(_RULES[2], joins_at_soft_hyphens=True)
 # What ends a sentence wherever it stands, for each value of `Tokenizer.breaks`.
 _BREAKS = {
     "line": _compile(f"{_BREAK}+"),
@@ -176,8 +178,9 @@ class Tokenizer:
         if text.isprintable() and is_plain(text):
             return PreparedText(document, text)  # one line, in its plain spelling
         # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
-        steps = [EditedText.of(text, unwrapping_edits(text) if self.unwraps and document.is_one_text else ())]
-        if _RULES[self.version].cuts_plain_spelling:
+        rules, unwraps = _RULES[self.version], self.unwraps and document.is_one_text
+        steps = [EditedText.of(text, unwrapping_edits(text, rules.joins_at_soft_hyphens) if unwraps else ())]
+        if rules.cuts_plain_spelling:
             steps.append(normalize_with_offsets(steps[0].text, self.keeps_half_width))
         return PreparedText(document, steps[-1].text, tuple(steps))
 

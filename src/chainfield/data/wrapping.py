@@ -12,6 +12,7 @@ UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _NARROWEST, _WIDEST = 25, 140
 # Not every program fills its lines to the last column.
 _SLACK = 0.15
+_SOFT_HYPHEN = "\u00ad"
 _FIRST_WORD = regex.compile(rf"\s*(?:{UNSPACED}|\S+)?")
 _ENDS_WITH_STOP = regex.compile(r"""(?r)[.!?:…।॥؟۔։።。]["'»)\]」』]*\Z""")
 _LINE_END = regex.compile(r"(\r\n|[\n\r])")
@@ -19,8 +20,22 @@ _HYPHENATED = regex.compile(r"\w[-\u2010\u00ad]")
 _ALL_UNSPACED = regex.compile(rf"(?:{UNSPACED}|[、。，！？：；「」（）])+")
 
 
-def wrapped_lines(lines: Sequence[str]) -> list[bool]:
-    """For each line, whether its paragraph goes on in the next.
+def wrapped_lines(lines: Sequence[str], at_soft_hyphens: bool = True) -> list[bool]:
+    """For each line, whether its paragraph goes on in the next. A soft hyphen shows that in any text."""
+    goes_on = _full_lines_of_prose(lines)
+    if at_soft_hyphens and _SOFT_HYPHEN in "".join(lines):
+        for number, (line, following) in enumerate(pairwise(lines)):
+            goes_on[number] |= ends_inside_word(line) and following.lstrip()[:1].isalnum()
+    return goes_on
+
+
+def ends_inside_word(line: str) -> bool:
+    """Whether a line ends in a soft hyphen, which is shown only where a word is broken."""
+    return line.rstrip().endswith(_SOFT_HYPHEN)
+
+
+def _full_lines_of_prose(lines: Sequence[str]) -> list[bool]:
+    """For each line, whether it ends only because it was full.
 
     A line is full if the next line's first word would not have fitted on it. Lists of names, messages or sentences
     have some full lines too. So nothing is joined unless full lines are the rule, and they add up to sentences.
@@ -58,14 +73,15 @@ def paragraphs(goes_on: Sequence[bool]) -> Iterator[slice]:
             first = number
 
 
-def unwrapping_edits(text: str) -> Iterator[Edit]:
+def unwrapping_edits(text: str, at_soft_hyphens: bool) -> Iterator[Edit]:
     """What puts each wrapped paragraph of a text back on one line."""
     if "\n" not in text and "\r" not in text:
         return
     parts = _LINE_END.split(text)
     lines, line_ends = parts[::2], parts[1::2]
     position = 0
-    for (line, following), line_end, goes_on in zip(pairwise(lines), line_ends, wrapped_lines(lines), strict=False):
+    joins = wrapped_lines(lines, at_soft_hyphens)
+    for (line, following), line_end, goes_on in zip(pairwise(lines), line_ends, joins, strict=False):
         next_position = position + len(line) + len(line_end)
         if goes_on:
             before, after = line.rstrip(), following.lstrip()

@@ -11,7 +11,7 @@ import numpy as np
 
 from chainfield.data.formats.request import ReadRequest
 from chainfield.data.lines import LINE, lines_of, read_blocks
-from chainfield.data.wrapping import ends_with_stop, paragraphs, wrapped_lines
+from chainfield.data.wrapping import ends_inside_word, ends_with_stop, paragraphs, wrapped_lines
 from chainfield.document import Document, Span, text_document
 from chainfield.errors import InputError
 from chainfield.runtime.files import BYTE_ORDER_MARK, PathLike, display_name
@@ -70,6 +70,7 @@ def _texts(runs: Iterable[list[str]], request: ReadRequest) -> Iterator[tuple[li
             goes_on = [False] * len(lines) if text_ends == "line" else wrapped_lines(lines)
             # Only wrapped prose waits, so that whoever writes a line to a pipe gets its answer.
             is_open = any(goes_on) and is_filled[-1] and not ends_with_stop(lines[-1])
+            is_open = is_open or (text_ends != "line" and ends_inside_word(lines[-1]))
         texts = [lines[rows] for rows in paragraphs(goes_on)]
         waiting = texts.pop() if is_open and len(texts[-1]) < _MOST_WAITING_LINES else []
         waiting_since = first_line + len(lines) - len(waiting)
