@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from thread_ranks import on_ranks
 
 from chainfield import Document, distill, load, tag_files, train
-from chainfield.errors import InputError, ModelFileError
+from chainfield.errors import DataWarning, InputError, ModelFileError
 from chainfield.jobs.train import train_shard
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.labels import LabelSet
@@ -75,6 +76,30 @@ def test_a_column_of_span_tags_is_well_formed(tagger):
         for one in ranking:
             spelled = "".join(tag.split("\t")[2][0] for tag in one.tags)
             assert not spelled.startswith("I") and "OI" not in spelled
+
+
+def test_a_column_of_span_tags_gives_spans_with_their_probabilities(tagger, write, tmp_path):
+    tagged = tagger.tag(["Al", "Li", "Xo"], confidence=True, nbest=10_000)
+    [ranking] = tagged.alternatives
+    assert sum(one.probability for one in ranking) == pytest.approx(1)
+    assert tagged.spans[0].text.startswith("Al Li")
+    length = len(tagged.spans[0].text.split())
+    spelled = [("".join(tag.split("\t")[2][0] for tag in one.tags), one.probability) for one in ranking]
+    agreeing = [chance for letters, chance in spelled if re.match(f"BI{{{length - 1}}}(?!I)", letters)]
+    assert tagged.spans[0].confidence == pytest.approx(sum(agreeing))
+
+    tag_files(tagger, write("in.txt", "mala doma vidi Al  Li\n"), tmp_path / "out", to="redacted")
+    assert (tmp_path / "out").read_text() == "mala doma vidi [PER]\n"
+
+
+def test_two_columns_of_span_tags_give_spans_within_spans(write, tmp_path):
+    path = write("a.conll", "Bank B-ORG O\nof I-ORG O\nPeru I-ORG B-LOC\nshut O O\n\n" * 5)
+    tagger, text = train(path, label="1,2"), write("in.txt", "Bank of Peru shut\n")
+    assert [span.text for span in tagger.tag("Bank of Peru shut").spans] == ["Bank of Peru", "Peru"]
+    with pytest.warns(DataWarning, match="lie inside another"):
+        tag_files(tagger, text, tmp_path / "out", to="inline")
+    assert (tmp_path / "out").read_text() == "<ORG>Bank of Peru</ORG> shut\n"
+    assert distill(tagger, [text] * 3, vectors=False).span_columns == ["1", "2"]
 
 
 def test_eval_scores_each_column_and_all(tagger):

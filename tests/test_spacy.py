@@ -12,7 +12,7 @@ from chainfield.data import formats
 from chainfield.errors import DataWarning
 
 spacy = pytest.importorskip("spacy")
-import_module("chainfield.spacy")  # the last test finds it by its entry point instead
+import_module("chainfield.spacy")  # one test finds it by its entry point instead
 
 TEXT = "Ann Lee joined Bank of Oslo."
 SPANS = [(0, 7, "PER"), (15, 27, "ORG"), (23, 27, "LOC")]
@@ -113,3 +113,11 @@ print(spacy.load("pipeline")({TEXT!r}).ents)
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "(Ann Lee, Bank of Oslo)\n", done.stderr
+
+
+def test_a_column_of_span_tags_sets_entities_beside_the_other_columns(tmp_path):
+    words, tags = ["Ann", "Lee", "left"], ["PROPN\tB-PER", "PROPN\tI-PER", "VERB\tO"]
+    tagger = train(Document.from_sentences([words] * 3, [tags] * 3), label=["upos", "NE"])
+    doc = pipeline(tagger, tmp_path)("  Ann Lee left")
+    assert places(doc.ents) == [(2, 9, "PER")]
+    assert [token.tag_ for token in doc[1:]] == ["PROPN", "PROPN", "VERB"]

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import LabelSet
 from chainfield.metrics.evaluation import THRESHOLDS, Evaluation
+from chainfield.models.column_spans import with_column_spans
 from chainfield.models.interface import Head, Model, Scored, Wanted
 from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
@@ -83,6 +84,12 @@ class Tagger:
     def has_nested_spans(self) -> bool:
         """Whether its spans may overlap. A document's tags then spell only the outermost."""
         return any(head.follows_others for head in self.heads)
+
+    @cached_property
+    def span_columns(self) -> list[str]:
+        """In a tagger of several columns, those that hold span tags. It finds their spans too."""
+        schemes = zip(self.origin.label_columns, self.labels.column_schemes, strict=False)
+        return [name for name, scheme in schemes if scheme is not None]
 
     @property
     def fields(self) -> list[str]:
@@ -169,7 +176,7 @@ class Tagger:
 
         def find_spans(document: Document) -> Document:
             tagged = self.tag(document, confidence=True)
-            return tagged if self.has_spans else replace(tagged, spans=token_spans(tagged))
+            return tagged if self.has_spans or self.span_columns else replace(tagged, spans=token_spans(tagged))
 
         return Extractor(find_spans, ocr_of(self.scan_reader, ocr, lang, threads), encoding, min_confidence).extract(
             scans
@@ -307,6 +314,8 @@ class Tagger:
                     documents = head.annotate(documents, chains[head.name], wanted)
                 elif head.name in scored:
                     documents = head.follow_up(documents, scored[head.name], wanted)
+            if self.span_columns and (wanted.spans or wanted.confidence):
+                documents = with_column_spans(documents, chains[self.heads[0].name], self.labels, wanted.confidence)
             if matches is not None:
                 documents = list(map(partial(with_matches_nested, labels=self.labels), documents, matches))
             answers.append(self.scan_reader.in_given_order(documents, given, self.labels.scheme))

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from chainfield.data import formats
-from chainfield.data.alignment import token_spans
+from chainfield.data.alignment import token_ranges, token_spans, without_overlaps
 from chainfield.data.formats.jsonl import has_own_tokens
 from chainfield.data.formats.keeping import warn_of_losses
 from chainfield.data.formats.rows import sentence_gap
 from chainfield.data.formats.text_table import TextRow
-from chainfield.document import Document
+from chainfield.document import Document, Span
 from chainfield.errors import OutputError
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.files import PathLike, open_output
@@ -28,20 +28,19 @@ def write_tagged(
 ) -> None:
     """As `write_output`, for a tagger's answers. A warning counts the spans that the format has no place for."""
     lost, has_spans, has_nested_spans = Counter[str](), tagger.has_spans, tagger.has_nested_spans
-
     is_table, place_for = formats.family_of(format) == "tables", formats.FORMATS[format].holds
     holds_spans, holds_any_spans = formats.Holds.SPANS in place_for, formats.Holds.ANY_SPANS in place_for
+    may_overlap = has_nested_spans or (holds_spans and len(tagger.span_columns) > 1)
 
     def fitted(document: Document) -> Document:
         is_row_of_text = is_table and isinstance(document.original, TextRow)
-        if not has_spans and (holds_spans or is_row_of_text):
+        if not (has_spans or tagger.span_columns) and (holds_spans or is_row_of_text):
             has_ready_tokens = document.layout is None and (document.raw_text is None or has_own_tokens(document))
             # JSON Lines gives such tokens their tags, and no spans.
             return document if format == "jsonl" and has_ready_tokens else document.replace(spans=token_spans(document))
-        if not has_nested_spans or holds_any_spans or is_row_of_text:
+        if not may_overlap or holds_any_spans or is_row_of_text:
             return document
-        outermost = set(tagger.labels.spans(document))
-        kept = [span for span in document.spans if replace(span, confidence=None) in outermost]
+        kept = _outermost(document, tagger)
         lost["spans that overlap or lie inside another, which --to jsonl keeps"] += len(document.spans) - len(kept)
         return document.replace(spans=kept)
 
@@ -55,6 +54,15 @@ def write_tagged(
     )
     write_output(map(fitted, documents), format, request, output, ranks, is_awaited)
     warn_of_losses(+lost, "the output", format)
+
+
+def _outermost(document: Document, tagger: Tagger) -> list[Span]:
+    """Those spans that the tags spell; of several columns' spans, the longest."""
+    if tagger.span_columns:
+        starts, ends = token_ranges(document, document.spans)
+        return [document.spans[number] for number in without_overlaps(starts, ends, ends - starts)]
+    spelled = set(tagger.labels.spans(document))
+    return [span for span in document.spans if replace(span, confidence=None) in spelled]
 
 
 def write_output(

@@ -144,7 +144,7 @@ def output_format(tagger: Tagger, source: str, named: str | None, confidence: bo
         )
     if named is None:
         target = formats.FORMATS[target].answered_in or target
-    if formats.FORMATS[target].is_result and not tagger.has_spans:
+    if formats.FORMATS[target].is_result and not (tagger.has_spans or tagger.span_columns):
         raise InputError(f"{target} is made from spans, and this model gives each token a tag. Pass --to jsonl.")
     lacks_confidence = confidence and not formats.holds(target, formats.Holds.CONFIDENCE)
     if lacks_confidence or (nbest and not formats.holds(target, formats.Holds.NBEST)):

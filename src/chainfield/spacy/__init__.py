@@ -98,10 +98,12 @@ class Component:
     def _annotated(self, doc: Doc, tagged: "chainfield.Document") -> Doc:
         from chainfield.spacy.annotating import set_spans, set_tags
 
-        if self.tagger.has_spans:
-            set_spans(doc, tagged, self.spans_key if self.tagger.has_nested_spans else None, self.overwrite_ents)
-        else:
-            set_tags(doc, tagged, self.tagger.origin)
+        tagger = self.tagger
+        if tagger.has_spans or tagger.span_columns:
+            may_overlap = tagger.has_nested_spans or len(tagger.span_columns) > 1
+            set_spans(doc, tagged, self.spans_key if may_overlap else None, self.overwrite_ents)
+        if not tagger.has_spans:
+            set_tags(doc, tagged, tagger)
         return doc
 
 

@@ -8,8 +8,8 @@ except ModuleNotFoundError as error:
     if error.name != "torch":
         raise
     raise MissingExtraError(
-        "the CRF layer and the neural models need PyTorch. In a clone of Chainfield, "
-        'run: pip install ".[torch]", or pip install ".[transformers]" for the transformer model'
+        "the CRF layer, the neural models and pretrained encoders need PyTorch. In a clone of Chainfield, "
+        'run: pip install ".[torch]". For a pretrained encoder or teacher, run: pip install ".[transformers]"'
     ) from None
 
 from chainfield.torch.layer import CRF
