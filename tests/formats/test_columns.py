@@ -2,6 +2,7 @@ import pytest
 
 from chainfield import ChainfieldError
 from chainfield.data import formats
+from chainfield.data.corpus import Origin
 from chainfield.document import Column
 from chainfield.runtime import files
 
@@ -37,6 +38,16 @@ def sentences(path, **request):
 def test_files_as_people_save_them(write, monkeypatch, text, piece_bytes):
     monkeypatch.setattr(files, "PIECE_BYTES", piece_bytes)
     assert sentences(write("a.CONLL", text)) == SENTENCES
+
+
+def test_a_model_with_more_tags_gets_the_same_sentences_in_smaller_blocks(write):
+    path, sizes = write("a.conll", "a\nfew\nwords\n\n" * 30_000), []
+    for tag_count in (10, 300):
+        request = Origin(tags=tuple(map(str, range(tag_count)))).request("columns", None, labelled=False)
+        blocks = list(formats.read(path, None, request))
+        assert [rows.stop - rows.start for block in blocks for rows in block.sentences] == [3] * 30_000
+        sizes.append(max(map(len, blocks)))
+    assert sizes[0] > 4 * sizes[1]
 
 
 def test_between_tabs_a_token_may_hold_or_be_a_space(write):

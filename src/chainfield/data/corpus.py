@@ -18,6 +18,8 @@ from chainfield.labels import BETWEEN_COLUMNS, OUTSIDE, is_span_tag, parse_tag
 from chainfield.runtime.files import PathLike, display_name
 
 Data = PathLike | Document | Frame | Iterable[PathLike | Document | Frame]
+# A block is scored at once. With hundreds of tags the scores of a usual block would take hundreds of megabytes.
+_BLOCK_BYTES_TIMES_TAGS, _LEAST_BLOCK_BYTES = 20_000_000, 65_536
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Origin:
             encoding=encoding,
             column_names=self.column_names,
             prefers_text=self.raw_text,
+            block_bytes=max(_BLOCK_BYTES_TIMES_TAGS // max(len(self.tags), 1), _LEAST_BLOCK_BYTES),
             by_line=self.whole_texts,
             text_ends=self.text_ends,
             has_spans=self.has_span_tags,

@@ -14,13 +14,17 @@ _TO_LAST_LINE_END = re.compile(r".*(?:\n|\r(?=[^\n]))", re.DOTALL)
 
 
 def read_blocks(
-    path: PathLike, encoding: str | None, whole_sentences: bool = True, keep_mark: bool = False
+    path: PathLike,
+    encoding: str | None,
+    whole_sentences: bool = True,
+    keep_mark: bool = False,
+    piece_bytes: int | None = None,
 ) -> Iterator[tuple[str, int]]:
     """A file as (text, number of its first line), cut after blank lines or else after any line."""
     pattern = _TO_LAST_BLANK_LINE if whole_sentences else _TO_LAST_LINE_END
     pending: list[str] = []
     line, pending_size = 1, 0
-    for piece in read_pieces(path, encoding, keep_mark):
+    for piece in read_pieces(path, encoding, keep_mark, piece_bytes):
         overlap = pending[-1][-8:] if pending else ""
         match = pattern.match(overlap + piece)
         cut = match.end() - len(overlap) if match else 0

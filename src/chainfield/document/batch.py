@@ -25,9 +25,11 @@ class Batch(tuple[Document, ...]):
     def with_column(self, name: str, column: Column) -> "Batch":
         """The documents with a changed copy of one of their joined columns. Only those that differ are copied."""
         before, documents = joined_column(self, name), list(self)
-        is_changed = before.numbered_by(column.values) != column.codes
-        firsts = list(accumulate(map(len, self), initial=0))
-        for number in np.unique(np.searchsorted(firsts, is_changed.nonzero()[0], "right") - 1).tolist():
+        firsts, changed = list(accumulate(map(len, self), initial=0)), {0}
+        if len(self) > 1:
+            changed_tokens = np.flatnonzero(before.numbered_by(column.values) != column.codes)
+            changed = set((np.searchsorted(firsts, changed_tokens, "right") - 1).tolist())
+        for number in changed:
             share = column[firsts[number] : firsts[number + 1]]
             documents[number] = self[number].replace(columns=self[number].columns | {name: share})
         batch = Batch(documents)

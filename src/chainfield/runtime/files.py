@@ -32,10 +32,12 @@ def open_input(path: PathLike, buffering: int = -1) -> BinaryIO:
     return open(path, "rb", buffering)
 
 
-def read_pieces(path: PathLike, encoding: str | None = None, keep_mark: bool = False) -> Iterator[str]:
+def read_pieces(
+    path: PathLike, encoding: str | None = None, keep_mark: bool = False, most_bytes: int | None = None
+) -> Iterator[str]:
     """The text of a file, or of standard input, as it arrives. Line ends are kept as they are.
 
-    The byte-order mark of UTF-8 is dropped, unless `keep_mark` is set.
+    The byte-order mark of UTF-8 is dropped, unless `keep_mark` is set. `most_bytes` asks for smaller pieces than usual.
     """
     name, lines_read = display_name(path), 0
     decoder = _decoder(encoding, keep_mark)
@@ -46,7 +48,7 @@ def read_pieces(path: PathLike, encoding: str | None = None, keep_mark: bool = F
     try:
         with _standard_input() if path == STANDARD_INPUT else open_input(path, buffering=0) as stream:
             while True:
-                raw = stream.read(PIECE_BYTES)
+                raw = stream.read(min(most_bytes or PIECE_BYTES, PIECE_BYTES))
                 piece = decoder.decode(raw, final=not raw)
                 if "\0" in piece:
                     line = lines_read + piece.count("\n", 0, piece.index("\0")) + 1

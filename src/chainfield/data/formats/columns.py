@@ -58,7 +58,7 @@ class _Block:
 def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     """A document for each block of whole sentences."""
     width, word_position = None, 0
-    for text, first_line in read_blocks(path, request.encoding):
+    for text, first_line in read_blocks(path, request.encoding, piece_bytes=request.block_bytes):
         block = _read_block(text, display_name(path), first_line, width)
         rows, lines = block.rows, block.token_lines
         if not len(lines):

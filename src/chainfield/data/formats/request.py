@@ -28,6 +28,7 @@ class ReadRequest:
     crlf_is_one: bool | None = None  # whether offsets count CRLF as one character; None lets each record show it
     keeps_untouched: bool = False  # texts that look unannotated are marked, and not left out
     has_spans: bool = False  # the model finds spans, so span tags are the labels to look for
+    block_bytes: int | None = None  # a document of columns should hold about so much of the file, at most
 
 
 @dataclass(frozen=True)
