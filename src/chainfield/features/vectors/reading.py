@@ -26,6 +26,8 @@ from chainfield.runtime.store import require
 
 # Published files list their words by frequency, and go on into millions of misspellings.
 MOST_WORDS = 500_000
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
+_TEXT_FILE = re.compile(r"(?!readme|licen[cs]e|requirements).*\.(vec|txt)(\.gz)?", re.IGNORECASE)
 _TABLE_NAME = re.compile(r"(.*\.)?(word_embeddings|tok_embeddings|embed_tokens|wte|shared|embeddings?)(\.weight)?")
 # A byte-level vocabulary writes a printable byte as itself, and the others as the characters from U+0100 on.
 _PRINTABLE_BYTES = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -38,10 +40,13 @@ _TEXT_REMEDY = "Give word vectors as text: a word and its numbers on each line."
 def read_vectors(name: PathLike) -> tuple[dict[bytes, int], Array]:
     """The pieces of a file, a folder or a model on the hub, each with its row's number; and the rows, float32."""
     place = hub.located(name)
-    if os.path.exists(place) and not os.path.isdir(place):
-        return _read_text(place)
+    if path := hub.single_file(place):
+        return _read_text(os.fspath(path))
+    tokenizer = hub.model_file(place, *_TOKENIZER_FILES)
+    if tokenizer is None:
+        return _read_text(os.fspath(_only_text_file(place)))
     try:
-        pieces, rows = _pieces(place), _embeddings(place)
+        pieces, rows = _pieces(tokenizer), _embeddings(place)
         is_whole = rows.ndim == 2 and 0 <= min(pieces.values()) <= max(pieces.values()) < len(rows)
         require(is_whole and np.isfinite(rows).all(), "they do not give each sub-word a vector")
         return pieces, rows
@@ -94,15 +99,24 @@ def _vector(cells: list[bytes], size: int, path: str, line: int) -> Array:
     return vector
 
 
-def _pieces(model: str) -> dict[bytes, int]:
-    if path := hub.model_file(model, "tokenizer.json"):
-        return pieces_of_tokenizer(_json(path))
-    if path := hub.model_file(model, "vocab.txt"):
-        return _spelled({piece: row for row, piece in enumerate(path.read_text("utf-8").split("\n")) if piece})
-    if path := hub.model_file(model, "vocab.json"):
-        return _spelled(_json(path))
-    problem = "it has no tokenizer.json, vocab.txt or vocab.json."
+def _only_text_file(model: str) -> Path:
+    """The word vectors of a folder, or of a model on the hub, that has no tokeniser."""
+    names = list(filter(_TEXT_FILE.fullmatch, hub.file_names(model)))
+    if len(names) > 1:
+        example = os.path.join(model, names[0]) if os.path.isdir(model) else f"hf://{model}/{names[0]}"
+        raise InputError.at(model, None, f"{len(names)} of its files could be word vectors. Name one, as in {example}")
+    if names and (path := hub.model_file(model, names[0])):
+        return path
+    problem = "it has no tokenizer.json, vocab.txt or vocab.json, and no word vectors in text."
     raise InputError.at(model, None, f"{problem} Give a Hugging Face encoder, or a text file of word vectors.")
+
+
+def _pieces(tokenizer: Path) -> dict[bytes, int]:
+    if tokenizer.name == "tokenizer.json":
+        return pieces_of_tokenizer(_json(tokenizer))
+    if tokenizer.name == "vocab.json":
+        return _spelled(_json(tokenizer))
+    return _spelled({piece: row for row, piece in enumerate(tokenizer.read_text("utf-8").split("\n")) if piece})
 
 
 def _spelled(numbers: dict[str, int]) -> dict[bytes, int]:
@@ -128,9 +142,9 @@ def _wordpiece(piece: str) -> str:
 
 def _embeddings(model: str) -> Array:
     """The table from the model's weights, which are read as plain arrays."""
-    path = hub.model_file(model, "model.safetensors")
-    if path is None and (index := hub.model_file(model, "model.safetensors.index.json")):
-        shards = [Path(shard).name for name, shard in _json(index)["weight_map"].items() if _TABLE_NAME.fullmatch(name)]
+    path = hub.model_file(model, "model.safetensors", "model.safetensors.index.json")
+    if path is not None and path.suffix == ".json":
+        shards = [Path(shard).name for name, shard in _json(path)["weight_map"].items() if _TABLE_NAME.fullmatch(name)]
         path = hub.model_file(model, shards[0])
     if path is None:
         remedy = "Load it with transformers, call save_pretrained, and give that folder."
