@@ -6,6 +6,7 @@ import pickle
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from chainfield.features.vectors.reading import read_vectors
 from chainfield.features.vectors.vocabulary import Vocabulary
 from chainfield.models.linear import vectors
 from chainfield.models.linear.dense import DenseWeights
-from chainfield.runtime import spill
+from chainfield.runtime import spill, store
 
 _RANDOM = random.Random(0)
 # Nothing but its vector tells a word's tag.
@@ -54,8 +55,10 @@ def emissions(tagger, document):
     return tagger.model.scores([document])[0].emissions
 
 
-@given(st.sets(st.text(" abж", min_size=1, max_size=3), min_size=1), st.lists(st.text("abжc", max_size=7)))
-def test_words_are_cut_by_the_longest_piece_at_each_place(pieces, words):
+@given(
+    st.sets(st.text(" abж", min_size=1, max_size=3), min_size=1), st.lists(st.text("abжc", max_size=7)), st.booleans()
+)
+def test_words_are_cut_by_the_longest_piece_at_each_place(pieces, words, filter_passes_all):
     pieces = sorted(pieces)
 
     def cut(word):
@@ -68,6 +71,8 @@ def test_words_are_cut_by_the_longest_piece_at_each_place(pieces, words):
         return found
 
     vocabulary, _ = Vocabulary.of([piece.encode() for piece in pieces], is_cased=True)
+    if filter_passes_all:
+        vocabulary._filter.fill(255)
     split = vocabulary.split(words)
     assert [rows.tolist() for rows in np.split(split.rows, split.starts[1:])[:-1]] == list(map(cut, words))
 
@@ -77,6 +82,20 @@ def test_words_that_training_never_showed_are_tagged_by_their_vectors(tagger):
     assert tagger.evaluate(tagged(UNSEEN)).accuracy > 0.95
     # This table has no capitals, and a longer word is known by its start.
     assert tagger.tag([word.upper() + "!" for word in UNSEEN[:5]]).tags == [TAGS[word] for word in UNSEEN[:5]]
+
+
+def test_a_word_is_also_looked_up_in_other_letter_case(write):
+    # Capitals count in this table, and it has only one spelling of each word: the one that the text lacks.
+    tags = {word.title() if number % 2 else word: tag for number, (word, tag) in enumerate(TAGS.items())}
+    in_text = {word.title() if word.islower() else word.lower(): tag for word, tag in tags.items()}
+    words = list(in_text)
+    lines = vector_lines(tags | {word: in_text[word] for word in words[:30]})  # but for these few
+    tagger = train(tagged(words[:300], in_text), vectors=write("cased.vec", "\n".join(lines)), threads=1)
+    document = tagged(words[300:], in_text)
+    assert tagger.evaluate(document).accuracy > 0.95
+    named = list(tagger.model.contributions(document, range(len(document))))
+    assert named[0][0][-2:] == [f"vector.lower[0]={words[300]}", f"vector.title[0]={words[300]}"]
+    assert np.allclose([table.sum(axis=0) for _, table in named], emissions(tagger, document), atol=1e-5)
 
 
 def test_characters_have_vectors_too(write):
@@ -163,6 +182,62 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(name, monkeypatch):
         read_vectors("owner/model")
 
 
+@pytest.fixture
+def hub_files(monkeypatch):
+    """The files of the model owner/model, by name, on a hub that is only a dict."""
+    client, files = pytest.importorskip("huggingface_hub"), {}
+
+    def download(model, name):
+        found = files.get(name) if model == "owner/model" else None
+        if not isinstance(found, Path):
+            raise (found or client.errors.EntryNotFoundError)(name)
+        return found
+
+    monkeypatch.setattr(client, "hf_hub_download", download)
+    monkeypatch.setattr(client, "list_repo_files", lambda model: list(files))
+    return files
+
+
+def test_word_vectors_come_from_the_hub_by_the_name_of_their_model_or_file(hub_files, table):
+    hub_files |= {"README.txt": table, "vectors/words.vec": table}
+    assert read_vectors("owner/model")[0] == read_vectors(table)[0]
+    hub_files["words.txt"] = table
+    with pytest.raises(ChainfieldError, match=r"Name one, as in hf://owner/model/vectors/words\.vec"):
+        read_vectors("owner/model")
+    assert read_vectors("hf://owner/model/vectors/words.vec")[0] == read_vectors(table)[0]
+    with pytest.raises(ChainfieldError, match="owner/model has no such file"):
+        read_vectors("hf://owner/model/other.vec")
+
+
+def test_with_no_network_a_cached_encoder_needs_only_one_of_the_files_of_a_tokeniser(hub_files, write, tmp_path):
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    save_file({"embeddings.word_embeddings.weight": np.ones((2, 2), np.float32)}, tmp_path / "weights")
+    hub_files |= {"tokenizer.json": LocalEntryNotFoundError, "model.safetensors": tmp_path / "weights"}
+    with pytest.raises(ChainfieldError, match="cannot be reached"):
+        read_vectors("owner/model")
+    hub_files["vocab.txt"] = write("vocab.txt", "ab\n##c\n")
+    assert read_vectors("owner/model")[0] == {b" ab": 0, b"c": 1}
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda settings: settings["layout"].clear(),
+        lambda settings: settings["layout"][0].update(offset=7),
+        lambda settings: settings["layout"][0].update(spelling="other"),
+        lambda settings: settings["layout"][0].update(width=999),
+        lambda settings: settings.update(end_weights=[1e300, 0]),
+    ],
+)
+def test_the_layout_in_a_model_file_is_checked(tagger, tmp_path, spoil):
+    contents = tagger.contents()
+    spoil(contents.settings["model"]["dense_sources"][0])
+    store.save(tmp_path / "model", contents)
+    with pytest.raises(ChainfieldError, match="damaged"):
+        load(tmp_path / "model")
+
+
 @pytest.mark.parametrize(
     ("file", "content", "pieces"),
     [
@@ -197,6 +272,6 @@ def test_text_with_no_capitals_has_its_own_weights_for_the_same_table(table, tmp
 
     tagger, names = train(with_names(SEEN), vectors=table, threads=1), with_names(UNSEEN)
     arrays = tagger.contents().arrays
-    assert "caseless/vectors.v1/weights" in arrays and "caseless/vectors.rows" not in arrays
+    assert "caseless/vectors.v2/weights" in arrays and "caseless/vectors.rows" not in arrays
     tagger.save(tmp_path / "model")
     assert load(tmp_path / "model").evaluate(tagged(UNSEEN, dict(zip(UNSEEN, names.tags, strict=True)))).accuracy > 0.95

@@ -74,7 +74,7 @@ def test_the_command_resumes_labels_nothing_twice_and_reports(teacher, raw, trav
     assert re.search(r"agrees with its teacher.* 100.00%.*times as fast", done.stdout, re.DOTALL)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["raw.txt", "student.model"]
     student = load(output)
-    assert [part.source.stored_as for part in student.model.dense] == ["vectors.v1"]
+    assert [part.source.stored_as for part in student.model.dense] == ["vectors.v2"]
     assert student.tokenizer == load(teacher).tokenizer and student.evaluate(travel(20, seed=3)).accuracy == 1
 
 

@@ -192,6 +192,7 @@ FEATURE_SOURCES = {
 }
 DENSE_SOURCES = {
     "vectors.v1": "chainfield.models.linear.vectors:VectorSource",
+    "vectors.v2": "chainfield.models.linear.vectors:VectorSource",
     "encoder.v1": "chainfield.models.neural.encoder:EncoderSource",
 }
 

@@ -5,6 +5,7 @@ word, and is as good a guide to a word as the table's own tokeniser (Hofmann, Sc
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,12 @@ from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.strings import PackedStrings
 
 _LONGEST_PIECE = 64  # in bytes
+_NO_CEILING = 2 * _LONGEST_PIECE + 2
 _MOST_PIECES = 8  # of one word; the rest of a long address says little
 _SPACE = np.uint64(ord(" ") + 1)  # its fingerprint
+# Most prefixes of a word are no piece. A filter with a bit for each hash says so, and is small enough to stay in cache.
+_FILTER_HASH_BITS = 21
+_FILTER_FACTOR, _FILTER_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(64 - _FILTER_HASH_BITS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,46 +50,75 @@ class Vocabulary:
     def split(self, words: list[str]) -> Pieces:
         """The pieces of each word. Characters that no piece has are passed over."""
         packed = PackedStrings.of(words if self.is_cased else map(str.lower, words))
-        starts = np.zeros(len(words) + 1, np.int64)
-        rows = np.empty(_MOST_PIECES * len(words), np.int32)
-        scratch = np.empty(_LONGEST_PIECE, np.uint64), np.empty(1, np.int32)
-        _split(self.index.table(), packed.data, packed.bounds, scratch, starts, rows)
-        return Pieces(starts, rows[: starts[-1]])
+        rows, starts = np.full((len(words), _MOST_PIECES), UNKNOWN, np.int32), np.zeros(len(words) + 1, np.int64)
+        scratch = np.empty((4, len(words)), np.int64), np.empty(len(words), np.uint64), np.empty(len(words), np.int32)
+        _split(self.index.table(), self._filter, packed.data, packed.bounds, scratch, starts[1:], rows)
+        return Pieces(starts.cumsum(), rows[rows != UNKNOWN])
+
+    @cached_property
+    def _filter(self) -> Array:
+        """Bits in uint8, set for the hashes of all the pieces (Bloom, 1970)."""
+        bits = np.zeros(2**_FILTER_HASH_BITS, bool)
+        bits[self.index.fingerprints * _FILTER_FACTOR >> _FILTER_SHIFT] = True
+        return np.packbits(bits, bitorder="little")
 
 
 @inline
-def _longest_piece(table: Any, text: Array, before: Any, least: int, scratch: Any) -> tuple[int, int]:
-    """The row and the size of the longest piece, of over `least` bytes, that is `before` and then a start of `text`."""
-    (slots, shift, known), (prefixes, found) = table, scratch
-    fingerprint, longest = before, min(len(text), _LONGEST_PIECE)
-    for position in range(longest):
-        fingerprint = fingerprint * BASE + np.uint64(text[position]) + np.uint64(1)
-        prefixes[position] = fingerprint
-    for size in range(longest, least, -1):
+def _best_guess(filter_bits: Array, text: Array, has_space: int, ceiling: int) -> tuple[int, Any]:
+    """The merit and the fingerprint of the longest start of `text` that passes the filter; a merit of 0 if none does.
+
+    A merit is twice the size, and one more with the space in front. Only those below `ceiling` count.
+    """
+    fingerprint = _SPACE if has_space else np.uint64(0)
+    best_merit, best_fingerprint = 0, fingerprint
+    for size in range(1, min(len(text), (ceiling - has_space - 1) // 2) + 1):
+        fingerprint = fingerprint * BASE + np.uint64(text[size - 1]) + np.uint64(1)
         # A byte-level vocabulary has parts of characters too, but only its single bytes are worth a look-up.
-        ends_a_character = size == len(text) or text[size] & 0xC0 != 0x80
-        if ends_a_character or size == 1:
-            probe(slots, shift, known, len(known), prefixes[size - 1 : size], False, found)
-            if found[0] != UNKNOWN:
-                return found[0], size
-    return UNKNOWN, 0
+        if size == len(text) or size == 1 or text[size] & 0xC0 != 0x80:
+            bit = fingerprint * _FILTER_FACTOR >> _FILTER_SHIFT
+            if filter_bits[bit >> np.uint64(3)] >> (bit & np.uint64(7)) & np.uint64(1):
+                best_merit, best_fingerprint = 2 * size + has_space, fingerprint
+    return best_merit, best_fingerprint
 
 
 @kernel
-def _split(table: Any, data: Array, bounds: Array, scratch: Any, starts: Array, rows: Array) -> None:
+def _split(
+    table: Any, filter_bits: Array, data: Array, bounds: Array, scratch: Any, counts: Array, rows: Array
+) -> None:
+    """In each round every unfinished word guesses its next piece. One search checks them all, so its waits overlap."""
+    slots, shift, known = table
+    state, guesses, found = scratch
+    unfinished, positions, ceilings, merits = state[0], state[1], state[2], state[3]
     count = 0
-    for word in range(len(bounds) - 1):
-        position, end = bounds[word], bounds[word + 1]
-        while position < end and count - starts[word] < _MOST_PIECES:
-            text, row, size = data[position:end], UNKNOWN, 0
-            if position == bounds[word]:
-                row, size = _longest_piece(table, text, _SPACE, 0, scratch)
-            if size < len(text):
-                inner_row, inner_size = _longest_piece(table, text, np.uint64(0), size, scratch)
-                if inner_row != UNKNOWN:
-                    row, size = inner_row, inner_size
-            if row != UNKNOWN:
-                rows[count] = row
-                count += 1
-            position += max(size, 1)
-        starts[word + 1] = count
+    for word in range(len(counts)):
+        positions[word], ceilings[word] = bounds[word], _NO_CEILING
+        if bounds[word] < bounds[word + 1]:
+            unfinished[count] = word
+            count += 1
+    while count:
+        for place in range(count):
+            word = unfinished[place]
+            text = data[positions[word] : bounds[word + 1]]
+            merits[place], guesses[place] = _best_guess(filter_bits, text, 0, ceilings[word])
+            if positions[word] == bounds[word]:
+                merit, guess = _best_guess(filter_bits, text, 1, ceilings[word])
+                if merit > merits[place]:
+                    merits[place], guesses[place] = merit, guess
+        probe(slots, shift, known, len(known), guesses[:count], False, found)
+        remaining = 0
+        for place in range(count):
+            word = unfinished[place]
+            if merits[place] == 0:
+                positions[word] += 1
+                ceilings[word] = _NO_CEILING
+            elif found[place] == UNKNOWN:
+                ceilings[word] = merits[place]
+            else:
+                rows[word, counts[word]] = found[place]
+                counts[word] += 1
+                positions[word] += merits[place] // 2
+                ceilings[word] = _NO_CEILING
+            if positions[word] < bounds[word + 1] and counts[word] < _MOST_PIECES:
+                unfinished[remaining] = word
+                remaining += 1
+        count = remaining

@@ -43,6 +43,8 @@ _DEFAULT_RECIPE = Recipe(
     # Default training stops early, so rounding differences between thread counts would give different models.
     reproducible=True,
 )
+# With less, the words of the training data are learnt by heart, and leave the vectors little to explain.
+_C2_WITH_VECTORS = 1.5
 _TAG_TEMPERATURE, _SPAN_TEMPERATURE = 1.6, 2.0
 
 
@@ -86,6 +88,8 @@ def recipe_for(training: TrainingSet, options: Options, run: Run) -> Recipe:
         recipe = replace(recipe, settings=replace(recipe.settings, delta=1e-2, period=10))
     elif has_spans:
         recipe = replace(recipe, settings=replace(recipe.settings, delta=2e-2))
+    if pretrained.vectors is not None and pretrained.encoder is None:
+        recipe = replace(recipe, settings=replace(recipe.settings, c2=_C2_WITH_VECTORS))
     return recipe.with_options(options.linear)
 
 

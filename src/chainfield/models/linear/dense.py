@@ -112,7 +112,7 @@ class DenseWeights:
     def restore(cls, settings: dict[str, Any], contents: Contents, label_count: int) -> Self:
         """The reverse of `stored`."""
         source = stored_class(DENSE_SOURCES, settings["type"]).restore(settings, contents)
-        return cls(source, contents.array(f"{source.stored_as}/weights", np.float64, source.width, label_count))
+        return cls(source, contents.array(f"{settings['type']}/weights", np.float64, source.width, label_count))
 
 
 def _short_documents(documents: Sequence[Document]) -> Iterator[Document]:
@@ -124,6 +124,6 @@ def _short_documents(documents: Sequence[Document]) -> Iterator[Document]:
 def _sources(documents: Sequence[Document], options: "PretrainedOptions", run: "Run") -> Iterator[DenseSource]:
     # These are imported only for those who use them. An encoder needs PyTorch, and a table does not.
     if options.vectors is not None:
-        yield stored_class(DENSE_SOURCES, "vectors.v1").learn(options.vectors, documents, run)
+        yield stored_class(DENSE_SOURCES, "vectors.v2").learn(options.vectors, documents, run)
     if options.encoder is not None:
         yield stored_class(DENSE_SOURCES, "encoder.v1").learn(located(options.encoder), options.layers, documents, run)
