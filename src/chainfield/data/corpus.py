@@ -5,17 +5,19 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chainfield.data import formats
 from chainfield.data.formats.frames import Frame, is_frame, read_frame, source_of
 from chainfield.data.label_columns import names_of_columns
-from chainfield.data.summary import CorpusSummary
 from chainfield.data.unknown_tags import UNKNOWN_TAGS
 from chainfield.document import WORD, Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, first_few
 from chainfield.labels import BETWEEN_COLUMNS, OUTSIDE, is_span_tag, parse_tag
 from chainfield.runtime.files import PathLike, display_name
+
+if TYPE_CHECKING:
+    from chainfield.data.summary import CorpusSummary
 
 Data = PathLike | Document | Frame | Iterable[PathLike | Document | Frame]
 # A block is scored at once. With hundreds of tags the scores of a usual block would take hundreds of megabytes.
@@ -49,7 +51,7 @@ class Origin:
         """Where each tag stands for several columns, their names."""
         return names_of_columns(self.label, self.tags)
 
-    def describing(self, first: Document, summary: CorpusSummary, tags: list[str]) -> "Origin":
+    def describing(self, first: Document, summary: "CorpusSummary", tags: list[str]) -> "Origin":
         """This, with what the tagged training data shows. `first` is the first of its documents."""
         if len(tags) == 1 and set(tags[0].split(BETWEEN_COLUMNS)) == {"_"}:
             raise first.error("every label is _, so there is nothing to learn. Choose the column with --label.")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import regex
+
 from chainfield.data.tokenize import count_unspaced
 from chainfield.document import Document, as_document
 from chainfield.errors import InputError
@@ -11,7 +13,7 @@ from chainfield.errors import InputError
 _WORDS_OF_A_SURE_TEXT = 6
 # In a script with no spaces, so many letters are more than a word. Thai spells a word with more than Chinese does.
 _IDEOGRAPHS_OF_A_TEXT, _UNSPACED_LETTERS_OF_A_TEXT = 6, 20
-_IDEOGRAPH = re.compile("[\u3040-\u309f\u3400-\u9fff]")
+_IDEOGRAPH = regex.compile("[\u3040-\u309f\u3400-\u9fff]")
 _CLOSING_MARK = re.compile(r"\w\w[.!?。！？؟।]\s*$")
 
 

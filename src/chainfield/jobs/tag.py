@@ -7,7 +7,7 @@ from contextvars import copy_context
 from dataclasses import replace
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from chainfield.data import formats
 from chainfield.data.corpus import listed_paths
@@ -17,12 +17,13 @@ from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.jobs.output import write_tagged
 from chainfield.labels import BETWEEN_COLUMNS, parse_tag
-from chainfield.models.rules.matching import Rules
-from chainfield.models.rules.overlapping import with_matches_added
 from chainfield.runtime.distributed import joined, threads_for_this_rank
 from chainfield.runtime.files import STANDARD_INPUT, PathLike
 from chainfield.runtime.ledger import keeping_ledger, note_input
 from chainfield.tagger import Tagger
+
+if TYPE_CHECKING:
+    from chainfield.models.rules.matching import Rules
 
 _PAUSE_SECONDS = 0.05
 
@@ -105,7 +106,9 @@ def read_to_tag(
     return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
 
 
-def _with_every_match(tagged: Iterable[Document], rules: Rules, tokenizer: Tokenizer) -> Iterator[Document]:
+def _with_every_match(tagged: Iterable[Document], rules: "Rules", tokenizer: Tokenizer) -> Iterator[Document]:
+    from chainfield.models.rules.overlapping import with_matches_added
+
     for document in tagged:
         [matches] = rules.every_match([document], tokenizer)
         yield with_matches_added(document, matches)
