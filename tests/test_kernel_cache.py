@@ -32,6 +32,15 @@ def test_an_index_that_leads_to_older_code_is_not_followed(write, tmp_path):
     assert run(20) == (20, True)
 
 
+def test_a_new_kernel_can_call_one_that_was_loaded_from_the_cache(write, tmp_path):
+    caller = "@kernel\ndef doubled(x):\n    return 2 * answer(x)\nimport sys\nif sys.argv[1:]: print(doubled(1))"
+    report = "print(sum(len(one.stats.cache_misses) for one in (answer, doubled)))"
+    command = [sys.executable, write("program.py", f"{SOURCE.format(7)}\n{caller}\n{report}")]
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    runs = [subprocess.check_output(command + more, env=environment, text=True) for more in ([], ["both"], ["both"])]
+    assert runs == ["7\n1\n", "7\n16\n1\n", "7\n16\n0\n"]
+
+
 def test_the_cache_watches_every_file_that_a_kernel_calls_into():
     package = Path(chainfield.__file__).parent
     watched = {file for pattern in kernel_cache.SHARED_CODE for file in package.glob(pattern)}

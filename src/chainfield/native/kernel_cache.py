@@ -18,6 +18,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numba
+from llvmlite.binding import parse_assembly, parse_bitcode
 from numba.core.caching import (
     CompileResultCacheImpl,
     FunctionCache,
@@ -25,6 +26,7 @@ from numba.core.caching import (
     InTreeCacheLocator,
     UserProvidedCacheLocator,
 )
+from numba.core.codegen import CPUCodeLibrary
 
 from chainfield.native.processors import families_of_this_processor
 
@@ -46,6 +48,7 @@ _EXPECTED_METHODS = {
     FunctionCache: {"load_overload": 2, "save_overload": 2, "_index_key": 2},
     CompileResultCacheImpl: {"rebuild": 2, "reduce": 1, "check_cachable": 1},
     IndexDataCacheFile: {"__init__": 3, "load": 1, "save": 2},
+    CPUCodeLibrary: {"_get_module_for_linking": 0},
 }
 
 for _owner, _methods in _EXPECTED_METHODS.items():
@@ -78,6 +81,15 @@ class _ReadOnlyLocator(InTreeCacheLocator):
 
 class _CacheImpl(CompileResultCacheImpl):
     _locator_classes = (*getattr(CompileResultCacheImpl, "_locator_classes", ()), _ReadOnlyLocator)
+
+    def rebuild(self, context: Any, payload: Any) -> Any:
+        # Machine code is saved with its bitcode, which is slow to parse and serves only to compile other kernels.
+        # Until one needs it, a stub that names the entry point stands in for it.
+        (name, kind, (machine_code, bitcode)), description, *others = payload
+        stub = parse_assembly(f'define void @"{description.llvm_cpython_wrapper_name}"() {{ ret void }}').as_bitcode()
+        compiled = super().rebuild(context, ((name, kind, (machine_code, stub)), description, *others))
+        compiled.library._get_module_for_linking = cache(lambda: parse_bitcode(bitcode))
+        return compiled
 
 
 class _KernelCache(FunctionCache):
