@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -46,3 +48,12 @@ def test_the_tables_name_real_code_and_real_options():
         assert kind.options <= Options().as_keywords().keys()
     for table in (HEADS, FEATURE_SOURCES):
         assert [resolve_name(place).stored_as for place in table.values()] == list(table)
+
+
+def test_opening_a_model_imports_no_code_to_train_or_score_it(repository):
+    model = repository / "tests/fixtures/format1-words.model"
+    program = f"import sys, chainfield.jobs.tag; chainfield.load({str(model)!r}); print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "chainfield.models.linear.model" in modules
+    unneeded = ("optimize", "linear.objective", "models.options", "models.rules", "metrics")
+    assert not modules & {"sklearn", "jinja2", *(f"chainfield.{name}" for name in unneeded)}

@@ -21,16 +21,10 @@ from chainfield.document import WORD, Batch, Document, as_document, in_batches, 
 from chainfield.errors import ChainfieldError
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import LabelSet
-from chainfield.metrics.evaluation import THRESHOLDS, Evaluation
 from chainfield.models.column_spans import with_column_spans
 from chainfield.models.interface import Head, Model, Scored, Wanted
 from chainfield.models.kinds import HEADS, KINDS, stored_class
 from chainfield.models.migration import migrated
-from chainfield.models.rules.matching import Rules
-from chainfield.models.rules.model import restore_under_rules
-from chainfield.models.rules.overlapping import with_matches_nested
-from chainfield.models.segmenter.model import Segmenter
-from chainfield.models.tag_scoring import score_tags
 from chainfield.native.threads import map_ahead, thread_count
 from chainfield.pages import FieldSpec
 from chainfield.runtime import store
@@ -39,8 +33,12 @@ from chainfield.runtime.ledger import Barrier, input_barriers, keeping_ledger
 from chainfield.runtime.limits import MAX_NBEST
 from chainfield.scans.geometry.reader import ScanReader
 
+# Code that only some models or methods need is imported where it runs, so that tagging starts quickly.
 if TYPE_CHECKING:
+    from chainfield.metrics.evaluation import Evaluation
     from chainfield.metrics.field_scores import FieldEvaluation
+    from chainfield.models.rules.matching import Rules
+    from chainfield.models.segmenter.model import Segmenter
     from chainfield.scans.results import Extraction
 
 _BATCH_TOKENS = 8192
@@ -59,8 +57,8 @@ class Tagger:
     tokenizer: Tokenizer
     origin: Origin
     scan_reader: ScanReader = field(default_factory=ScanReader)
-    segmenter: Segmenter | None = None  # learnt from a treebank; it cuts raw text in place of the tokeniser's rules
-    rules: Rules | None = None  # those that `model` is under; no sentence ends inside one of their matches
+    segmenter: "Segmenter | None" = None  # learnt from a treebank; it cuts raw text in place of the tokeniser
+    rules: "Rules | None" = None  # those that `model` is under; no sentence ends inside one of their matches
     # These two are about this copy, and are not saved.
     path: str | None = None  # the file that it was loaded from
     barriers: frozenset[Barrier] = frozenset()  # all that keeps users from that file, or from the training files
@@ -212,6 +210,9 @@ class Tagger:
             min_confidence: As in `tag`.
             trade_off: Also score spans at several values of `min_confidence`. False saves time.
         """
+        from chainfield.metrics.evaluation import THRESHOLDS
+        from chainfield.models.tag_scoring import score_tags
+
         if not self.fields:
             for flag, value in {"--fields": fields, "--ocr": ocr, "--lang": lang, "--ignore-case": ignore_case}.items():
                 if value:
@@ -317,6 +318,8 @@ class Tagger:
             if self.span_columns and (wanted.spans or wanted.confidence):
                 documents = with_column_spans(documents, chains[self.heads[0].name], self.labels, wanted.confidence)
             if matches is not None:
+                from chainfield.models.rules.overlapping import with_matches_nested
+
                 documents = list(map(partial(with_matches_nested, labels=self.labels), documents, matches))
             answers.append(self.scan_reader.in_given_order(documents, given, self.labels.scheme))
         return answers
@@ -403,8 +406,17 @@ def _restore(stored: store.Contents) -> Tagger:
         is_in_order = heads[0].labels.scheme is not None and [head.follows_others for head in heads] == [False, True]
         store.require(is_in_order and KINDS[settings["kind"]].learns_nested_spans, "its inner chain is invalid")
     restore = resolve_name(KINDS[settings["kind"]].restore)
-    model, rules = restore_under_rules(restore, store.Contents(settings["model"], contents.arrays), heads)
+    of_model, rules, segmenter = store.Contents(settings["model"], contents.arrays), None, None
+    if "rules" in of_model.settings:
+        from chainfield.models.rules.model import restore_under_rules
+
+        model, rules = restore_under_rules(restore, of_model, heads)
+    else:
+        model = restore(of_model, heads)
+    if "segmenter" in settings:
+        from chainfield.models.segmenter.model import Segmenter
+
+        segmenter = Segmenter.restore(contents.part("segmenter"))
     tokenizer, origin = store.record(Tokenizer, settings["tokenizer"]), store.record(Origin, settings["origin"])
-    segmenter = Segmenter.restore(contents.part("segmenter")) if "segmenter" in settings else None
     scan_reader = store.record(ScanReader, settings["scans"])
     return Tagger(settings["kind"], model, heads, tokenizer, origin, scan_reader, segmenter, rules)

@@ -175,10 +175,8 @@ def with_labels(heads: Sequence[Head], labels: LabelSet) -> tuple[Head, ...]:
 
 def restore_under_rules(
     restore: Callable[[Contents, Sequence[Head]], Model], contents: Contents, heads: Sequence[Head]
-) -> tuple[Model, Rules | None]:
-    """The model that its kind's `restore` gives, under any rules that are stored with it; and those rules."""
-    if _PART not in contents.settings:
-        return restore(contents, heads), None
+) -> tuple[Model, Rules]:
+    """The model that its kind's `restore` gives, under the rules that are stored with it; and those rules."""
     rules, labels = Rules.restore(contents.part(_PART)), heads[0].labels
     learnt_labels = replace(labels, names=labels.names[: contents.settings[_PART]["learnt_label_count"]])
     fits = heads[0].stored_as == TagHead.stored_as and learnt_labels.names
