@@ -18,6 +18,7 @@ BETWEEN_COLUMNS = "\t"  # in a tag that stands for several columns
 # Each scheme's letters for the first, an inner, the last and the only token of a span.
 SCHEME_LETTERS = {"IOB2": "BIIB", "IOB1": "BIIB", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
 _ROLES = {"O": OUTSIDE, "B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
+_NO_TOKENS, _NO_CODES = np.empty(0, np.int64), np.empty(0, np.int32)
 _SPAN_TAG = re.compile(r"O|[BIMELSU](?:[-_].+)?", re.IGNORECASE | re.DOTALL | re.ASCII)
 # In GROBID's scheme I-<day> opens a field, and <day> goes on with it.
 GROBID = "GROBID"
@@ -45,8 +46,11 @@ class TokenSpans(NamedTuple):
         """Read tags of any scheme as conlleval does: a tag that cannot go on with a span opens one."""
         table, types = _span_table(tuple(tags.values))
         codes, bounds = as_kernel_array(tags.codes, np.int32), as_kernel_array(sentence_bounds, np.int64)
-        starts, ends, type_codes = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64), np.empty_like(codes)
+        most = len(codes)
+        starts, ends, type_codes = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int32)
         count = _read_spans(table, codes, bounds, starts, ends, type_codes)
+        if not count:
+            return cls(_NO_TOKENS, _NO_TOKENS, Column(types, _NO_CODES))
         return cls(starts[:count], ends[:count], Column(types, type_codes[:count]))
 
     def touch_previous(self, sentence_bounds: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -4,10 +4,11 @@ A model stores its tokeniser's fields and version. To cut text otherwise, add a 
 the latest, and old ones keep theirs.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,12 @@ from numpy.typing import NDArray
 from chainfield.data.normalize import EditedText, is_plain, normalize, normalize_with_offsets, normalize_words
 from chainfield.data.wrapping import UNSPACED, unwrapping_edits
 from chainfield.document import WORD, Batch, Column, Document, joined_column, one_sentence
+from chainfield.native import cpython
+from chainfield.native.jit import Array, kernel_with_gil
 
 _LETTER = rf"[\w--{UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
-_PLAIN_WORD = r"[a-zA-Zа-яА-Я]++(?=[ \n,])"  # most of any text, and much quicker to match than the general case
+_PLAIN_LETTERS = "a-zA-Zа-яА-Я"  # words of these are most of many texts, and much quicker to match than any word
 _LONGEST_WORD = 16
 # A line with a space for every so many letters of an unspaced script has been cut into words already.
 _LETTERS_PER_SPACE = 4
@@ -88,25 +91,34 @@ class PreparedText(NamedTuple):
     text: str
     steps: tuple[EditedText, ...] = ()  # the edits that led to `text`
 
-    def tokenized(self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int]) -> Document:
-        """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there."""
+    def tokenized(
+        self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int], parts_words: bool = False
+    ) -> Document:
+        """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there.
+
+        With `parts_words`, a token may be a word that the text does not spell, as `de` in `du`. It stays as it is.
+        """
         original = self.document.text
         if tokens and not sentence_starts:
             bounds = one_sentence(len(tokens))
         else:
             bounds = np.array(sorted({0, *sentence_starts, len(tokens)}), np.int64)
         if self.text != original:
-            is_copy = [
-                self.text[start:end] == token for (start, end), token in zip(offsets.tolist(), tokens, strict=True)
-            ]
+            unspelled = {}
+            if parts_words:
+                in_text = enumerate(zip(tokens, _slices_of(self.text, offsets), strict=True))
+                unspelled = {number: token for number, (token, spelling) in in_text if token != spelling}
             had_text = offsets[:, 0] < offsets[:, 1]
             for step in reversed(self.steps):
                 offsets = step.original_offsets(offsets)
             # One character, such as a ligature, may have given several tokens. The first of them stands for it.
-            kept = np.flatnonzero((offsets[:, 0] < offsets[:, 1]) | ~had_text)
-            offsets, bounds = offsets[kept], np.unique(np.searchsorted(kept, bounds))
-            places = zip(kept.tolist(), offsets.tolist(), strict=True)
-            tokens = [original[start:end] if is_copy[token] else tokens[token] for token, (start, end) in places]
+            is_kept = (offsets[:, 0] < offsets[:, 1]) | ~had_text
+            tokens = _slices_of(original, offsets)
+            for number, token in unspelled.items():
+                tokens[number] = token
+            if not is_kept.all():
+                tokens, offsets = list(compress(tokens, is_kept)), offsets[is_kept]
+                bounds = np.unique(np.searchsorted(np.flatnonzero(is_kept), bounds))
         return self.document.replace(
             columns={WORD: Column.of_list(tokens)}, sentence_bounds=bounds, raw_offsets=offsets
         )
@@ -211,7 +223,9 @@ class Tokenizer:
         """It finds the smallest pieces of text that a learnt tokeniser may join into a token."""
         rules = _RULES[self.version]
         letters = rf"[\p{{L}}--{UNSPACED}][\p{{L}}\p{{M}}--{UNSPACED}]*+"
-        return _compile(rf"(?=\S)({_PLAIN_WORD}|{rules.address}|\d+(?:[.,:]\d+)*|{letters}|{rules.mark})")
+        return _compile(
+            rf"(?=\S)([{_PLAIN_LETTERS}]++(?=[ \n,])|{rules.address}|\d+(?:[.,:]\d+)*|{letters}|{rules.mark})"
+        )
 
     @cached_property
     def _token_pattern(self) -> "regex.Pattern[str]":
@@ -219,7 +233,7 @@ class Tokenizer:
         if self.unit == "char":
             return _compile(rf"([^{_BREAK}])" if self.spaces == "token" else r"(\S)")
         if not self.whole_words:
-            return _compile(rf"(?=\S)({_PLAIN_WORD}|\d+(?:[.,:]\d+)+|{_LETTER}+|{rules.mark})")
+            return _compile(rf"(?=\S)([{_PLAIN_LETTERS}]+\b|\d+(?:[.,:]\d+)+|{_LETTER}+|{rules.mark})")
         joiner = "[-'’]" if self.whole_hyphenated else "['’]"
         word = rf"{_LETTER}++(?:{joiner}{_LETTER}++)*"
         before = "|".join(regex.escape(clitic) for clitic in self.clitics if clitic.endswith(("'", "’")))
@@ -238,22 +252,32 @@ class Tokenizer:
 
     def _cut_unspaced(self, parts: list[str], text: str) -> list[str]:
         """Cut runs of an unspaced script into known words, unless their line already has spaces between words."""
-        if not _UNSPACED_RUN.search(text):
+        runs = [run.span() for run in _UNSPACED_RUN.finditer(text, concurrent=False)]
+        if not runs:
             return parts
-        cut, position, line_end, spaced = parts[:1], len(parts[0]), -1, False
-        for token, gap in zip(parts[1::2], parts[2::2], strict=True):
-            if position > line_end:
-                line_end = found.start() if (found := _BREAKS["line"].search(text, position)) else len(text)
-                spaced = self._is_spaced(text[position:line_end])
-            start = 0 if not spaced and _UNSPACED_RUN.match(token) else len(token)
-            cut += [token, gap] if start else []
-            while start < len(token):
-                ends = range(min(len(token), start + _LONGEST_WORD), start + 1, -1)
-                end = next((end for end in ends if token[start:end] in self._known_words), start + 1)
-                cut += [token[start:end], gap if end == len(token) else ""]
-                start = end
-            position += len(token) + len(gap)
-        return cut
+        starts = offsets_of(parts)[:, 0]
+        line_bounds = [0, *(found.end() for found in _BREAKS["line"].finditer(text, concurrent=False)), len(text)]
+        cut: list[str] = []
+        done, line_end, is_spaced = 0, 0, False
+        for (run_start, _), tokens in zip(runs, starts.searchsorted(runs).tolist(), strict=True):
+            if run_start >= line_end:
+                line = bisect_right(line_bounds, run_start)
+                line_end = line_bounds[line]
+                is_spaced = self._is_spaced(text[line_bounds[line - 1] : line_end])
+            for token in () if is_spaced else range(*tokens):
+                cut += [*parts[done : 2 * token + 1], *self._longest_words(parts[2 * token + 1])]
+                done = 2 * token + 2
+        return cut + parts[done:]
+
+    def _longest_words(self, run: str) -> list[str]:
+        """The known words and single characters of a run, with an empty gap between each two."""
+        parts, start = [], 0
+        while start < len(run):
+            ends = range(min(len(run), start + _LONGEST_WORD), start + 1, -1)
+            end = next((end for end in ends if run[start:end] in self._known_words), start + 1)
+            parts += [run[start:end], ""]
+            start = end
+        return parts[:-1]
 
     @cached_property
     def _known_words(self) -> frozenset[str]:
@@ -286,7 +310,22 @@ class Tokenizer:
 
 def offsets_of(parts: list[str]) -> NDArray[np.int64]:
     """(n, 2): where the tokens stand in a text that was split into a gap, a token, a gap, and so on."""
-    return np.fromiter(accumulate(map(len, parts)), np.int64, len(parts) - 1).reshape(-1, 2)
+    offsets = np.empty((len(parts) // 2, 2), np.int64)
+    _add_up_lengths(id(parts), offsets)
+    return offsets
+
+
+@kernel_with_gil
+def _add_up_lengths(parts: int, offsets: Array) -> None:
+    position = 0
+    for token in range(len(offsets)):
+        for side in range(2):
+            position += cpython.length_of(cpython.list_item(parts, 2 * token + side))
+            offsets[token, side] = position
+
+
+def _slices_of(text: str, offsets: NDArray[np.int64]) -> list[str]:
+    return list(map(text.__getitem__, map(slice, *offsets.T.tolist())))
 
 
 def stop_before(text: str, position: int) -> str:

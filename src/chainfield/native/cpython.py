@@ -40,6 +40,7 @@ list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
 dict_next = _external("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
 # (str, &size): the address of its UTF-8 bytes, or 0 with an error set.
 utf8_of = _external("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
+length_of = _external("PyUnicode_GetLength", types.intp(_OBJECT))
 float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
 integer_of = _external("PyLong_AsSsize_t", types.intp(_OBJECT))
 error_occurred = _external("PyErr_Occurred", _OBJECT())

@@ -4,6 +4,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import count, islice
 
 import numpy as np
@@ -26,6 +27,7 @@ _BYTES_PER_KEY = 200
 _CHARACTERS_PER_KEY = 32
 # The features of this many tokens are made, found and summed at a time, while they are in cache.
 _RUN_TOKENS = 128
+_NO_BUNDLES = np.empty((0, 0), np.int32)
 
 _looking_up = threading.Lock()
 if hasattr(os, "register_at_fork"):
@@ -47,6 +49,17 @@ class _WordTable:
         self.bundle_scores = aligned_zeros((len(self.views) * len(templates.offsets), width), np.float64)
 
 
+class _TemplateScorer(threading.local):
+    """`score` is `_score_runs`, with all but its last five arguments given. Each thread gets its own room to work."""
+
+    def __init__(self, templates: Templates, index: FingerprintIndex, weights: PairWeights) -> None:
+        registers, most = row_layout(weights.label_count, np.float64)[0], _RUN_TOKENS * len(templates.templates)
+        model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
+        starts = np.empty(_RUN_TOKENS * templates.group_count + 1, np.int64)
+        room = starts, np.empty(most, np.uint64), np.empty(most, np.int32), np.ones(1)
+        self.score = partial(_score_runs, registers, templates.layout, *model, *room)
+
+
 class WordScorer:
     """Threads may share it. A token's scores are the same to the last bit, whichever words it has kept."""
 
@@ -56,8 +69,9 @@ class WordScorer:
         """It takes on those `dense` sources whose scores fit into its bundles, and lists them in `self.dense`."""
         self._templates, offsets = templates, set(templates.offsets.tolist())
         self.dense = [part for part in dense if part.source.word_offsets and offsets >= set(part.source.word_offsets)]
-        self._registers, self._width = row_layout(weights.label_count, np.float64)
-        self._model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
+        self._width = row_layout(weights.label_count, np.float64)[1]
+        self._of_tokens = _TemplateScorer(templates.of_tokens, index, weights)
+        self._of_words = _TemplateScorer(templates.of_words, index, weights)
         self._contexts = [(placed, fingerprint_strings(placed.context.spellings)) for placed in templates.contexts]
         self._table: _WordTable | None = None
 
@@ -76,7 +90,7 @@ class WordScorer:
             fingerprints = Words(column.values).fingerprints(templates.of_tokens.views[name])
             views[place : place + len(fingerprints)] = fingerprints.take(column.codes, axis=1)
         scores = np.empty((len(rows), self._width))
-        self._score(templates.of_tokens, views, bounds, bundles, table, scores)
+        self._of_tokens.score(views, bounds, bundles, table.bundle_scores, scores)
         return scores
 
     def _rows_of(self, words: Column) -> tuple[_WordTable, Array]:
@@ -116,22 +130,9 @@ class WordScorer:
         return table
 
     def _score_bundles(self, table: _WordTable, first_row: int, views: Array) -> None:
-        of_words = self._templates.of_words
-        scores = table.bundle_scores[first_row * of_words.group_count : table.size * of_words.group_count]
-        self._score(of_words, views, one_sentence(table.size - first_row), _NO_BUNDLES, table, scores)
-
-    def _score(
-        self, templates: Templates, views: Array, bounds: Array, bundles: Array, table: _WordTable, scores: Array
-    ) -> None:
-        run = min(views.shape[1], _RUN_TOKENS)
-        starts, most = np.empty(run * templates.group_count + 1, np.int64), run * len(templates.templates)
-        room = starts, np.empty(most, np.uint64), np.empty(most, np.int32), _ONE
-        tokens = views, bounds, bundles, table.bundle_scores
-        _score_runs(self._registers, templates.layout, *tokens, *self._model, *room, scores)
-
-
-_ONE = np.ones(1)
-_NO_BUNDLES = np.empty((0, 0), np.int32)
+        group_count = self._templates.of_words.group_count
+        scores = table.bundle_scores[first_row * group_count : table.size * group_count]
+        self._of_words.score(views, one_sentence(table.size - first_row), _NO_BUNDLES, scores, scores)
 
 
 @kernel
@@ -160,10 +161,6 @@ def _show_codes(codes: Array, places: Array, spellings: Array, of_words: Array, 
 def _score_runs(
     registers: Registers,
     layout: tuple[Array, ...],
-    views: Array,
-    bounds: Array,
-    bundles: Array,
-    bundle_scores: Array,
     slots: Array,
     shift: int,
     known: Array,
@@ -175,6 +172,10 @@ def _score_runs(
     fingerprints: Array,
     attributes: Array,
     one: Array,
+    views: Array,
+    bounds: Array,
+    bundles: Array,
+    bundle_scores: Array,
     scores: Array,
 ) -> None:
     """Expand the templates, find their features in the index, sum the weights, and add the bundles."""

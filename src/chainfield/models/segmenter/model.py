@@ -130,7 +130,8 @@ class Segmenter:
         text = prepared.text
         tokens = [text[start:end] for start, end in offsets.tolist()]
         words = list(map(self._words_of, tokens))
-        if sum(map(len, words)) > len(tokens):
+        parts_words = sum(map(len, words)) > len(tokens)
+        if parts_words:
             sizes = list(map(len, words))
             first_words = np.fromiter(accumulate(sizes, initial=0), np.int64)
             offsets, sentence_starts = offsets.repeat(sizes, axis=0), first_words[sentence_starts]
@@ -138,4 +139,4 @@ class Segmenter:
                 if len(parts) > 1:
                     offsets[first : first + len(parts)] = offsets[first, 0] + word_places(token, parts)
             tokens = list(chain.from_iterable(words))
-        return prepared.tokenized(tokens, offsets, sentence_starts.tolist())
+        return prepared.tokenized(tokens, offsets, sentence_starts.tolist(), parts_words)
