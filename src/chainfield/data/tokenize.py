@@ -341,6 +341,7 @@ def count_unspaced(text: str) -> int:
 
 _WORD_AND_STOP = _compile(r"(?r)\w{0,20}(?:\s*+[^\w\s]){1,6}")
 _DIGITS = _compile(r"\d+")
-_UNSPACED_RUN = _compile(f"{UNSPACED}+")
+# The range rules out most other letters before their script is looked up.
+_UNSPACED_RUN = _compile(rf"[[\u0e00-\U0010ffff]&&{UNSPACED}]+")
 _SPACE_BETWEEN_UNSPACED = _compile(f"{UNSPACED} +(?={UNSPACED})")
 _SPACE = _compile(r"\s+")

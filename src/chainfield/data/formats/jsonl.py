@@ -19,7 +19,7 @@ from chainfield.data.formats.request import WriteRequest
 from chainfield.data.formats.scan_records import predictions
 from chainfield.data.formats.text import TextLines, split_lines
 from chainfield.data.label_columns import as_one_cell
-from chainfield.document import Alternative, Column, Document, Span
+from chainfield.document import WORD, Alternative, Column, Document, Span
 from chainfield.labels import split_cells
 
 __all__ = ["Part", "extras", "parts_of", "read", "records_of", "write"]
@@ -49,6 +49,16 @@ class Part(NamedTuple):
     def text(self) -> str:
         """The text that `spans` count from."""
         return self.document.text if self.line is None else self.line
+
+    @property
+    def tokens(self) -> list[str]:
+        """The text of each of its tokens."""
+        return self._share_of(self.document.columns[WORD])
+
+    @property
+    def tags(self) -> list[str]:
+        """The tag of each of its tokens."""
+        return [] if self.document.labels is None else self._share_of(self.document.labels)
 
     @property
     def has_other_text(self) -> bool:
@@ -82,6 +92,9 @@ class Part(NamedTuple):
             choices = heapq.nlargest(count, [*choices, *others], key=lambda choice: choice[0])
         picks = ([ranking[ranks.get(number, 0)] for number, ranking in enumerate(sentences)] for _, ranks in choices)
         return [self._joined(picked) for picked in picks]
+
+    def _share_of(self, column: Column) -> list[str]:
+        return (column if self.line is None else column[self.rows]).as_list()
 
     def _joined(self, picked: Sequence[Alternative]) -> Alternative:
         spans = list(chain.from_iterable(one.spans for one in picked))
@@ -179,7 +192,7 @@ def _with_given_fields(spans: list[dict[str, Any]], document: Document, request:
 
 
 def _tag_fields(part: Part, request: WriteRequest) -> dict[str, list[str]]:
-    tags, names = part.document.tags[part.rows], request.label_columns
+    tags, names = part.tags, request.label_columns
     if not names:
         return {"tags": tags}
     return dict(zip(names, map(list, split_cells(Column.of(tags), len(names))), strict=True))
@@ -191,7 +204,7 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
     if document.fields is not None or (document.layout is not None and not is_tokenised):
         return record if request.labelled else record | predictions(document, request.confidence)
     if is_tokenised or document.raw_text is None:
-        record |= {token_field(record): document.tokens[part.rows], **_tag_fields(part, request)}
+        record |= {token_field(record): part.tokens, **_tag_fields(part, request)}
         if len(document.columns) > 1 and not is_tokenised:
             record["columns"] = [list(column[part.rows]) for column in list(document.columns.values())[1:]]
         if kept.other_columns:
@@ -210,5 +223,5 @@ def _record(part: Part, request: WriteRequest) -> dict[str, Any]:
         record["relations"] = relation_objects(kept)
     # A record's own "tags" may be keywords, which are not ours to replace.
     if (extra or not request.has_spans) and record.keys().isdisjoint(["tokens", *(request.label_columns or ["tags"])]):
-        record |= {"tokens": document.tokens[part.rows], **_tag_fields(part, request)}
+        record |= {"tokens": part.tokens, **_tag_fields(part, request)}
     return record | extra
