@@ -30,7 +30,7 @@ from chainfield.document import Column
 
 BRANDS, REFERENCES = (Corpus(name, "jsonl", has_spans=True) for name in ("brands", "references"))
 SPOILT = 100
-FIRST_SHARE, ROUND_SHARE = 0.04, 0.04  # of the texts: a random start, and then each round's pick
+FIRST_SHARE, ROUND_SHARE = 0.04, 0.08  # of the texts: a random start, and then each round's pick
 train, check = partial(chainfield.train, threads=1), partial(chainfield.check, threads=1)
 
 

@@ -46,7 +46,7 @@ def compare(
     """Train an HMM, a MEMM and a CRF with their defaults, and test each. An outcome comes as soon as it is known.
 
     Args:
-        training_data: A labelled file, a Document, or a list of either.
+        training_data: A labelled file, a Document, a data frame, a `Dataset`, or a list.
         test_data: The same, to score on.
         format: As in `train`.
         label: As in `train`.

@@ -155,9 +155,13 @@ def test_inner_spans_are_checked_too(texts, write):
             {"start": one["text"].index(" ", person["start"]) + 1, "end": person["end"], "label": "LAST"}
         )
     missing = records[5]["spans"].pop()
+    person = records[9]["spans"][0]
+    records[9]["spans"].append({**person, "end": records[9]["text"].index(" ", person["start"]), "label": "LAST"})
     result = check(write("data.jsonl", texts.as_jsonl(records)))
-    assert [(one.problem, one.line, one.start) for one in result.suspects] == [("missing", 6, missing["start"])]
-    assert result.labels["LAST"].total.gold == 59
+    suspects = {(one.problem, one.line, one.start): one.probability for one in result.suspects}
+    assert suspects.keys() == {("missing", 6, missing["start"]), ("extra", 10, person["start"])}
+    assert suspects["extra", 10, person["start"]] < 0.05
+    assert result.labels["LAST"].total.gold == 60
 
 
 def test_several_columns_are_checked_together(texts, write):

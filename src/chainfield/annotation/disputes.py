@@ -1,25 +1,30 @@
 """Where a tagger disagrees with annotated tags and spans, and how likely it finds each side."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from chainfield.annotation.suspects import Evidence, Problem, Reading, Suspect, context, line_of
 from chainfield.chain import ChainBatch
+from chainfield.data.alignment import with_tags
 from chainfield.data.unknown_tags import UNKNOWN, UNKNOWN_TAGS
-from chainfield.document import Column, Document, Span, in_batches
-from chainfield.labels import LabelSet, TokenSpans, parse_tag
+from chainfield.document import WORD, Batch, Column, Document, Span, in_batches, joined_bounds, joined_column
+from chainfield.labels import LabelSet, TokenSpans
 from chainfield.models.confidence import span_probabilities
+from chainfield.models.interface import Scored
+from chainfield.models.nested.head import InnerHead
+from chainfield.models.nested.layers import Triple
 from chainfield.native.jit import Array
 from chainfield.tagger import Tagger
 
 _BATCH_TOKENS = 8192
-# A model gives no probability to a label that it never saw. Such a label may be misspelt, or merely rare.
+# A model gives no probability to a label that it never saw, or never on a span of that length. Such a label may be
+# misspelt, or merely rare.
 _UNSEEN_LABEL_PROBABILITY = 1e-3
-# Where the model finds nothing and cannot say how sure it is, the suspect goes near the end of the list.
-_UNSCORED_ABSENCE = 0.6
 
 
 class _Mark(NamedTuple):
@@ -42,7 +47,6 @@ class _Dispute:
     problem: Problem
     annotated: _Mark | None
     found: list[_Mark]  # the one that overlaps the annotation most comes first
-    is_inner: bool = False  # the annotation lies within another, so none of the tagger's `chains` can score it
 
 
 def disputed_annotations(tagger: Tagger, documents: Iterable[Document]) -> Iterator[Evidence]:
@@ -91,7 +95,6 @@ def _span_disputes(gold: Document, tagged: Document, tagger: Tagger) -> Iterator
     if not (unfound or unannotated):
         return
     firsts, stops = _bounds(unannotated)
-    annotated_firsts, annotated_stops = _bounds(annotated.values())
     is_explained = np.zeros(len(unannotated), bool)
     for mark in unfound:
         same_bounds = (firsts == mark.first) & (stops == mark.stop)
@@ -101,8 +104,7 @@ def _span_disputes(gold: Document, tagged: Document, tagger: Tagger) -> Iterator
         # The tagger cannot find a span that runs over one of its sentence ends, so it is no judge of that.
         if _sentence_of(gold, mark.first) == _sentence_of(gold, mark.stop - 1):
             problem: Problem = "label" if same_bounds.any() else "bounds" if rivals else "extra"
-            covering = np.count_nonzero((annotated_firsts <= mark.first) & (annotated_stops >= mark.stop))
-            yield _Dispute(problem, mark, rivals, is_inner=bool(covering > 1))
+            yield _Dispute(problem, mark, rivals)
     for place in np.flatnonzero(~is_explained):
         yield _Dispute("missing", None, [unannotated[place]])
 
@@ -132,19 +134,33 @@ def _probabilities(tagger: Tagger, disputed: Sequence[tuple[Document, list[_Disp
         return np.empty(0)
     firsts, stops, labels = zip(*keys, strict=True)
     marked = TokenSpans(np.array(firsts), np.array(stops), Column.of(labels))
-    chains = tagger.chains([document for document, _ in disputed])
-    heads = (head for head in tagger.heads if head.name in chains)  # not the chain inside another's spans
-    on_each_chain = [_probabilities_on(chains[head.name], head.labels, marked) for head in heads]
-    return np.nan_to_num(np.fmax.reduce(on_each_chain), nan=_UNSEEN_LABEL_PROBABILITY)
+    documents = [document for document, _ in disputed]
+    chains, on_each_chain = tagger.chains(documents), []
+    for number, head in enumerate(tagger.heads):
+        if head.follows_others:
+            inner = _inner_probabilities(tagger, number, documents)
+            on_each_chain.append(np.array([inner.get(key, 0.0) for key in keys]))
+        else:
+            on_each_chain.append(_probabilities_on(chains[head.name], head.labels, marked))
+    likeliest = np.max(on_each_chain, axis=0)
+    return np.where(likeliest > 0, likeliest, _UNSEEN_LABEL_PROBABILITY)
+
+
+def _inner_probabilities(tagger: Tagger, chain: int, documents: list[Document]) -> dict[Triple, float]:
+    """Of each annotation that lies inside another, on the chain of that number and given the annotation round it."""
+    as_read = tagger.tokenizer.batch_for_model(Batch(documents))
+    scores, weigh = tagger.model.scores(as_read)[chain], partial(tagger.model.weigh, chain)
+    annotated = [with_tags(one, Counter()) if one.labels is None else one for one in documents]
+    scored = Scored(scores, joined_column(as_read, WORD), joined_bounds(as_read), weigh)
+    return cast(InnerHead, tagger.heads[chain]).probabilities(annotated, scored)
 
 
 def _probabilities_on(chain: ChainBatch, labels: LabelSet, marked: TokenSpans) -> Array:
-    """NaN for a label that this chain lacks."""
+    """0 for a label that this chain lacks."""
     if labels.scheme is None:
         numbers = marked.types.numbered_by(labels.names)
-        return np.where(numbers < 0, np.nan, chain.marginals()[marked.starts, numbers])
-    is_known = marked.types.numbered_by([parse_tag(name)[1] for name in labels.names]) >= 0
-    return np.where(is_known, span_probabilities(chain, labels, marked), np.nan)
+        return np.where(numbers < 0, 0.0, chain.marginals()[marked.starts, numbers])
+    return span_probabilities(chain, labels, marked)
 
 
 def _evidence(document: Document, dispute: _Dispute, probability: float | None) -> Evidence:
@@ -160,9 +176,9 @@ def _evidence(document: Document, dispute: _Dispute, probability: float | None) 
         Reading(one.start - origin, one.end - origin, text[one.start : one.end], one.label, one.confidence or 0.0)
         for _, _, one in dispute.found
     ]
-    if probability is None or dispute.is_inner:
-        # It can have no more than what the model's own reading leaves.
-        probability = 1 - (reading[0].confidence if reading else _UNSCORED_ABSENCE)
+    if probability is None:
+        # Marking nothing can have no more than what the model's own reading leaves.
+        probability = 1 - reading[0].confidence
     suspect = Suspect(
         dispute.problem,
         document.source,

@@ -1,14 +1,15 @@
 """Which texts to annotate next (active learning; Settles, 2009).
 
-A text is worth the model's uncertainty about its words, and costs the time to read them. A word is worth more if it is
-in doubt in other texts too. Once a text is chosen, its words are worth less wherever else they stand, which keeps the
-choice varied. Worths only fall, so the greedy choice need not work them all out again each time (Minoux, 1978).
+A text is worth the model's uncertainty about its clues, and costs the time to read it. A clue is a word, or the shapes
+of three tokens in a row, as in `, 1999 )`. It is worth more if it is in doubt in other texts too. Once a text is
+chosen, its clues are worth less wherever else they stand, which keeps the choice varied. Worths only fall, so the
+greedy choice need not work them all out again each time (Minoux, 1978).
 """
 
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import count as counter
 from typing import NamedTuple
 
@@ -18,12 +19,14 @@ from chainfield.annotation.duplicates import DuplicateGroups
 from chainfield.annotation.passages import Passage, passages_of
 from chainfield.data.normalize import fold_case
 from chainfield.document import WORD, Column, Document
+from chainfield.features.views import Words
+from chainfield.labels import INSIDE, LabelSet, parse_tag
 from chainfield.native.jit import Array
 from chainfield.tagger import Tagger
 
 # Turning to another text takes about as long as reading this many tokens.
 _TOKENS_PER_TEXT = 6
-# A word keeps this share of its worth each time that a chosen text has it.
+# A clue keeps this share of its worth each time that a chosen text has it.
 _WORTH_KEPT = 0.3
 # Only the most uncertain texts stay in memory: so many for each that is wanted, and at least so many in all.
 _SHORTLIST_FACTOR, _LEAST_SHORTLIST = 10, 2000
@@ -40,7 +43,7 @@ class Rated(NamedTuple):
 class _Candidate(NamedTuple):
     uncertainty: float  # for each token of its cost
     arrival: int  # negative, so that of two equal candidates the earlier is the greater
-    word_uncertainties: dict[str, float]
+    clues: dict[Hashable, float]  # each with its uncertainty
     cost: int
     document: Document
 
@@ -49,8 +52,9 @@ def rate(tagger: Tagger, documents: Sequence[Document]) -> list[Rated]:
     """The documents' passages. A token's uncertainty is the entropy of its label, summed over the tagger's chains."""
     pairs = [(document, tokens) for document in documents if len(tokens := tagger.tokenized(document))]
     entropies = np.zeros(sum(len(tokens) for _, tokens in pairs))
-    for chain in tagger.chains([tokens for _, tokens in pairs]).values():
-        marginals = chain.marginals()
+    chains = tagger.chains([tokens for _, tokens in pairs])
+    for head in (head for head in tagger.heads if head.name in chains):
+        marginals = chains[head.name].marginals()[:, _deciding_labels(head.labels)]
         entropies -= (marginals * np.log(np.maximum(marginals, 1e-30))).sum(axis=1)
     rated = []
     for document, tokens in pairs:
@@ -59,6 +63,25 @@ def rate(tagger: Tagger, documents: Sequence[Document]) -> list[Rated]:
             rows = slice(None) if passage.sentence is None else passage.rows
             rated.append(Rated(passage, tokens.columns[WORD][rows], uncertainties[rows]))
     return rated
+
+
+def _deciding_labels(labels: LabelSet) -> Array:
+    """(K,) bool: all but those inside a span. A doubtful span is one lesson, however many tokens it has."""
+    return np.array([labels.scheme is None or parse_tag(name)[0] != INSIDE for name in labels.names])
+
+
+def _highest(clues: Iterable[Hashable], uncertainties: Array) -> dict[Hashable, float]:
+    """Each clue's highest uncertainty. One that a text repeats teaches little more than it does once."""
+    highest: dict[Hashable, float] = {}
+    for clue, uncertainty in zip(clues, uncertainties.tolist(), strict=True):
+        highest[clue] = max(uncertainty, highest.get(clue, 0.0))
+    return highest
+
+
+def _shapes_around(words: Column) -> Iterator[tuple[str, str, str]]:
+    """For each token, the shapes of the one before it, of itself, and of the one after."""
+    shapes = ["", *Words(list(words)).shapes(with_repeats=False), ""]
+    return zip(shapes, shapes[1:], shapes[2:], strict=False)
 
 
 class Shortlist:
@@ -79,28 +102,26 @@ class Shortlist:
         cost, is_full = len(rated.words) + _TOKENS_PER_TEXT, len(self._heap) == self._room
         if is_full and rated.uncertainties.sum() / cost <= self._heap[0].uncertainty:
             return
-        # A word that a text repeats teaches little more than it does once.
-        by_word: dict[str, float] = {}
-        for word, uncertainty in zip(map(fold_case, rated.words), rated.uncertainties.tolist(), strict=True):
-            by_word[word] = max(uncertainty, by_word.get(word, 0.0))
+        by_word = _highest(map(fold_case, rated.words), rated.uncertainties)
         uncertainty, group_count = sum(by_word.values()) / cost, self._seen.count
         if is_full and uncertainty <= self._heap[0].uncertainty:
             return
         if self._seen.add(rated.passage.text) == group_count:  # it opens a new group, so it is no copy
+            clues = by_word | _highest(_shapes_around(rated.words), rated.uncertainties)
             push = heapq.heapreplace if is_full else heapq.heappush
-            push(self._heap, _Candidate(uncertainty, next(self._arrivals), by_word, cost, cut_out(rated.passage)))
+            push(self._heap, _Candidate(uncertainty, next(self._arrivals), clues, cost, cut_out(rated.passage)))
 
     def chosen(self) -> Iterator[Document]:
         """As many as are wanted, if there are so many; the most useful first."""
-        candidates, uses = sorted(self._heap, reverse=True), Counter[str]()
-        totals = defaultdict[str, float](float)
+        candidates, uses = sorted(self._heap, reverse=True), Counter[Hashable]()
+        totals = defaultdict[Hashable, float](float)
         for candidate in candidates:
-            for word, uncertainty in candidate.word_uncertainties.items():
-                totals[word] += uncertainty
+            for clue, uncertainty in candidate.clues.items():
+                totals[clue] += uncertainty
 
         def worth_of(candidate: _Candidate) -> float:
-            words = candidate.word_uncertainties.items()
-            worths = (math.sqrt(here * totals[word]) * _WORTH_KEPT ** uses[word] for word, here in words)
+            clues = candidate.clues.items()
+            worths = (math.sqrt(here * totals[clue]) * _WORTH_KEPT ** uses[clue] for clue, here in clues)
             return sum(worths) / candidate.cost
 
         queue = sorted((-worth_of(candidate), place) for place, candidate in enumerate(candidates))
@@ -109,5 +130,5 @@ class Shortlist:
             # The worths in the queue may be out of date. The best is one that stays in front at its present worth.
             while (front := heapq.heappushpop(queue, (-worth_of(candidates[place]), place))[1]) != place:
                 place = front
-            uses.update(candidates[place].word_uncertainties.keys())
+            uses.update(candidates[place].clues.keys())
             yield candidates[place].document

@@ -22,8 +22,9 @@ VERDICTS: dict[Problem, str] = {
 _CONTEXT_CHARACTERS = 60
 _LONGEST_CUT_WORD = 20  # so much more is dropped, to end the context at a space
 _LEAST_PROBABILITY = 1e-12
-# A model also finds nothing where it simply does not know the words, so that is weaker evidence.
-_WEIGHT_OF_ABSENCE = 0.6
+# A model also finds nothing where it simply does not know the words, and bounds are what it most often gets wrong. So
+# those are weaker evidence.
+_WEIGHTS: dict[Problem, float] = {"extra": 0.6, "bounds": 0.75}
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,10 @@ def ranked(evidence: Iterable[Evidence], label_counts: Mapping[str, int]) -> lis
     def suspicion(one: Evidence) -> float:
         # A chain counts the same clue at each token of a span, so its odds on long spans are too extreme.
         surprise = -math.log(max(one.suspect.probability, _LEAST_PROBABILITY)) / math.sqrt(one.token_count)
-        if one.suspect.problem == "extra":
-            surprise *= _WEIGHT_OF_ABSENCE
+        surprise *= _WEIGHTS.get(one.suspect.problem, 1.0)
         # A disagreement that keeps coming back is more often the model's weakness than a slip.
         habit = confusions[_confusion(one)] / (1 + label_counts.get(one.rival or one.suspect.label or "", 0))
-        return math.log(one.confidence) + surprise - math.log(habit) / 2
+        return 2 * math.log(one.confidence) + surprise - math.log(habit) / 2
 
     return [one.suspect for one in sorted(evidence, key=suspicion, reverse=True)]
 

@@ -65,7 +65,7 @@ def check(
     A document and its duplicates stay in one fold. The same data always gives the same folds.
 
     Args:
-        data: A labelled file, a Document, or a list of either. With `fields`, scans or their folders.
+        data: A labelled file, a Document, a data frame, a `Dataset`, or a list. With `fields`, scans or their folders.
         folds: How many parts to cut the data into. Each is tagged by a model that learnt from the others.
         report: Where to write the result as an HTML page, with plots.
         threads: By default, one a core.

@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from numbers import Integral
+from operator import itemgetter
 
 from chainfield.annotation.passages import Passage, as_documents, passages_of
 from chainfield.annotation.selection import Shortlist, rate
@@ -41,10 +43,10 @@ def pick(
 
     Args:
         tagger: A model of the texts that are annotated so far.
-        data: A file, a Document, or a list of either. A file may be of any size. "-" is standard input.
+        data: A file of any size, a Document, a data frame, a `Dataset`, or a list. "-" is standard input.
         output: A file to write the chosen texts to. "-" is standard output.
         count: How many to choose. A text is a record, a line of raw text, or a sentence in a file of tokens.
-        exclude: Files or Documents that are already annotated. No copy of their texts is chosen.
+        exclude: Data that is already annotated. No copy of its texts is chosen.
         format: That of `data`, where its extension does not say it.
         text: The column of a table, or the field of a record, that holds the texts.
         to: The format to write. By default, that of the first input.
@@ -69,9 +71,10 @@ def pick(
     for item in listed(exclude, tagger.origin.frame_request(labelled=False)):
         for document in _read(tagger, item, _format_of_annotated(tagger, item), None, None):
             shortlist.exclude(passages_of(document))
-    for item, source in zip(items, sources, strict=True):
-        batches = in_batches(_read(tagger, item, source, encoding, text), _BATCH_TOKENS)
-        for batch in map_ahead(partial(rate, tagger), batches, thread_count(threads)):
+    # Neighbours in one format share batches, since each row of a data frame is an item of its own.
+    for source, neighbours in groupby(zip(sources, items, strict=True), itemgetter(0)):
+        documents = (document for _, item in neighbours for document in _read(tagger, item, source, encoding, text))
+        for batch in map_ahead(partial(rate, tagger), in_batches(documents, _BATCH_TOKENS), thread_count(threads)):
             for rated in batch:
                 shortlist.offer(rated, partial(_cut_out, format=source))
     chosen = list(shortlist.chosen())

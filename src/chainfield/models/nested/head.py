@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from chainfield.features.templates import Templates
 from chainfield.labels import Scheme, TokenSpans
 from chainfield.models.confidence import span_probabilities
 from chainfield.models.interface import Scored, Wanted
-from chainfield.models.nested.layers import Regions, triples
+from chainfield.models.nested.layers import Regions, Triple, layers_of, triples
 from chainfield.models.tag_head import TagHead
 from chainfield.native.jit import Array
 from chainfield.runtime.limits import MAX_SPAN_LAYERS
@@ -57,6 +58,16 @@ class InnerHead(TagHead):
             nested = self._with_inner_alternatives(scored, nested, rank)
         in_turn = iter(nested)
         return [next(in_turn) if len(document) else document for document in documents]
+
+    def probabilities(self, documents: Sequence[Document], scored: Scored) -> dict[Triple, float]:
+        """For each inner span of tagged documents laid end to end: its probability, given their own span round it."""
+        layers, _ = layers_of(documents, self.whole_sentences)
+        probabilities: dict[Triple, float] = {}
+        for depth, (outer, inner) in enumerate(pairwise(layers), 1):
+            chain, regions = self._chain_within(scored, outer, depth)
+            of_layer = span_probabilities(chain, self.labels, regions.packed(inner))
+            probabilities.update(zip(triples(inner), of_layer.tolist(), strict=True))
+        return probabilities
 
     def settings(self) -> dict[str, Any]:
         return {**super().settings(), "depth": self.depth, "whole_sentences": self.whole_sentences}
