@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from chainfield import ChainfieldError, Document, load, train
+from chainfield import ChainfieldError, Document, load, tag_files, train
 from chainfield.cli.train import command
 from chainfield.errors import LimitError
 from chainfield.features.derived import patterns
@@ -170,6 +170,13 @@ def test_among_nested_spans_every_match_is_a_span(rules, expected, listing, tmp_
         assert {(span.start, span.end, span.label) for span in one.spans} >= {
             (span.start, span.end, span.label) for span in matches
         }
+
+
+def test_redaction_removes_what_rules_give_a_column_of_spans(listing, capfdbinary):
+    data = Document.from_sentences([["we", "met", "Ann"]] * 9, [["PRON\tO", "VERB\tO", "PROPN\tB-PER"]] * 9)
+    tagger = train(data, label="pos,ne", rules=listing("we\tNOUN\nBo Ek\tPER\nEk AB\tPROPN\tORG\n"), threads=1)
+    tag_files(tagger, listing("we met Bo Ek AB\n", "raw.txt"), to="redacted")
+    assert capfdbinary.readouterr().out == b"we met [PER]\n"
 
 
 def test_a_match_outlives_the_span_round_it(listing):

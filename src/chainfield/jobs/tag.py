@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, cast
 from chainfield.data import formats
 from chainfield.data.corpus import listed_paths
 from chainfield.data.formats.columns import has_shape
-from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.jobs.output import write_tagged
@@ -88,7 +87,7 @@ def tag_files(
         answers = tagged()
         if target == "redacted" and tagger.rules is not None:
             # Of two matches that overlap only one is a span, but none of either may stay in the text.
-            answers = _with_every_match(answers, tagger.rules, tagger.tokenizer)
+            answers = _with_every_match(answers, tagger.rules, tagger)
         write_tagged(tagger, answers, target, request, output, ranks, is_awaited=STANDARD_INPUT in files)
 
 
@@ -106,12 +105,12 @@ def read_to_tag(
     return formats.read(path, format, request if text is None else replace(request, text=text, text_is_optional=False))
 
 
-def _with_every_match(tagged: Iterable[Document], rules: "Rules", tokenizer: Tokenizer) -> Iterator[Document]:
+def _with_every_match(tagged: Iterable[Document], rules: "Rules", tagger: Tagger) -> Iterator[Document]:
     from chainfield.models.rules.overlapping import with_matches_added
 
     for document in tagged:
-        [matches] = rules.every_match([document], tokenizer)
-        yield with_matches_added(document, matches)
+        [matches] = rules.every_match([document], tagger.tokenizer)
+        yield with_matches_added(document, matches, tagger.labels)
 
 
 def _request(tagger: Tagger, format: str, encoding: str | None) -> formats.ReadRequest:

@@ -10,12 +10,21 @@ from chainfield.data.alignment import token_ranges, with_tags
 from chainfield.document import Document, Span, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.models.nested.layers import Regions
-from chainfield.models.rules.labelling import NO_SPAN
+from chainfield.models.rules.labelling import NO_SPAN, values_by_column
 
 
-def with_matches_added(tagged: Document, matches: Iterable[Span]) -> Document:
-    """The document with a span for each match beside all its others, so that redaction leaves nothing of either."""
-    return tagged.replace(spans=[*tagged.spans, *(match for match in matches if match.label != NO_SPAN)])
+def with_matches_added(tagged: Document, matches: Iterable[Span], labels: LabelSet) -> Document:
+    """The document with a span for each match beside all its others, so that redaction leaves nothing of either.
+
+    Of a rule that fills several columns, only the columns of spans count.
+    """
+    added = [
+        replace(match, label=value)
+        for match in matches
+        for place, value in values_by_column(match.label, labels).items()
+        if labels.by_column[place][0].scheme is not None and value != NO_SPAN
+    ]
+    return tagged.replace(spans=[*tagged.spans, *added])
 
 
 def with_matches_nested(tagged: Document, matches: Sequence[Span], labels: LabelSet) -> Document:
