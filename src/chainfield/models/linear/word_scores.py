@@ -125,7 +125,8 @@ class WordScorer:
     def _new_table(self, least_room: int) -> _WordTable:
         templates = self._templates
         row_bytes = _BYTES_PER_KEY + 16 * templates.kept_view_count + 8 * len(templates.offsets) * self._width
-        table = _WordTable(max(_TABLE_BYTES // row_bytes, least_room), templates, self._width)
+        # Each batch asks for room for all its words, though most are known. Rows that stay unused cost no memory.
+        table = _WordTable(_TABLE_BYTES // row_bytes + least_room, templates, self._width)
         self._score_bundles(table, 0, templates.padding_views())
         return table
 
