@@ -174,7 +174,7 @@ def test_among_nested_spans_every_match_is_a_span(rules, expected, listing, tmp_
 
 def test_redaction_removes_what_rules_give_a_column_of_spans(listing, capfdbinary):
     data = Document.from_sentences([["we", "met", "Ann"]] * 9, [["PRON\tO", "VERB\tO", "PROPN\tB-PER"]] * 9)
-    tagger = train(data, label="pos,ne", rules=listing("we\tNOUN\nBo Ek\tPER\nEk AB\tPROPN\tORG\n"), threads=1)
+    tagger = train(data, label="pos,ne", rules=listing("we\tVERB\nBo Ek\tPER\nEk AB\tPROPN\tORG\n"), threads=1)
     tag_files(tagger, listing("we met Bo Ek AB\n", "raw.txt"), to="redacted")
     assert capfdbinary.readouterr().out == b"we met [PER]\n"
 
