@@ -5,6 +5,7 @@ import json
 import pytest
 
 from chainfield import ChainfieldError, convert, evaluate_predictions, tag_files, train
+from chainfield.errors import DataWarning
 
 
 @pytest.mark.parametrize(("format", "name"), [("jsonl", "gold.jsonl"), ("columns", "gold.conll"), ("csv", "gold.csv")])
@@ -76,3 +77,16 @@ def test_mistakes_in_nested_spans_are_named(write):
     found = write("found.jsonl", record((0, 16, "FIRM"), (0, 4, "LOC"), (8, 12, "PER")))
     kinds = evaluate_predictions(found, gold).mistakes.kinds
     assert set(kinds) == {"ORG taken for FIRM", "LOC taken for PER", "false LOC"}
+
+
+def test_predictions_are_scored_on_the_annotated_texts_of_an_export(write):
+    def export(name, labels):
+        records = ({"id": n, "text": f"Ann {n} left", "label": label} for n, label in enumerate(labels))
+        return write(name, "".join(json.dumps(record) + "\n" for record in records))
+
+    # The annotator took a space along, and stopped half way. The model finds nothing in a long run of texts.
+    gold = export("gold.jsonl", [[[0, 4, "PER"]]] * 20 + [[]] * 20)
+    predictions = export("predictions.jsonl", [[[0, 3, "PER"]]] * 15 + [[]] * 25)
+    with pytest.warns(DataWarning, match="gold.jsonl: 20 texts") as caught:
+        overall = evaluate_predictions(predictions, gold).overall
+    assert (overall.correct, overall.predicted, overall.gold, len(caught)) == (15, 15, 20, 1)

@@ -195,7 +195,7 @@ class Tagger:
         min_confidence: float | None = None,
         trade_off: bool = True,
     ) -> "Evaluation | FieldEvaluation":
-        """Score the tagger on labelled data. A character span must match exactly as it is given.
+        """Score the tagger on labelled data. A character span must match exactly, but for spaces at its ends.
 
         Args:
             data: A file, a Document, a data frame, a `Dataset`, or a list. With `fields`, scans or their folders.

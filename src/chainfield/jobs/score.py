@@ -1,9 +1,11 @@
 """A file of predictions against a file of gold labels, with no model."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from chainfield.annotation.suspects import line_of
 from chainfield.data import formats
 from chainfield.data.alignment import RAW_SCHEME, with_tags
 from chainfield.data.corpus import Origin, read_labelled
@@ -15,7 +17,7 @@ from chainfield.data.tag_summary import TagSummary
 from chainfield.data.tokenize import Tokenizer
 from chainfield.data.unknown_tags import unknown_marks
 from chainfield.document import WORD, Column, Document, joined_bounds, joined_columns, joined_labels
-from chainfield.errors import InputError
+from chainfield.errors import EmptyInputError, InputError
 from chainfield.labels import LabelSet, Scheme, split_cells
 from chainfield.metrics import Evaluation
 from chainfield.models.tag_scoring import score_tags
@@ -47,13 +49,16 @@ def evaluate_predictions(
         encoding: That of both files, where it is not UTF-8.
     """
     names = listed_tag_names(tag_names)
-    right = list(read_labelled(gold, format, encoding, Origin(label=label, tag_names=names)))
+    gold_origin = Origin(label=label, tag_names=names)
+    right = list(read_labelled(gold, format, encoding, gold_origin))
     columns = () if right[0].is_raw else names_of_columns(label, joined_labels(right).used_values())
     predicted_label = predicted_label or _where_tag_writes(predictions, format, encoding, label, columns)
     if columns and len(listed_names(predicted_label or "")) != len(columns):
         problem = f"--label names {len(columns)} columns. Name as many of this file's with --predicted-label."
         raise InputError.at(display_name(predictions), None, problem)
-    found = list(read_labelled(predictions, format, encoding, Origin(label=predicted_label, tag_names=names)))
+    found = _every_text(predictions, format, encoding, Origin(label=predicted_label, tag_names=names))
+    if right[0].is_one_text and len(found) > len(right) and os.path.isfile(gold):
+        found = _of_annotated_texts(found, right, _every_text(gold, format, encoding, gold_origin))
     if len({document.is_raw for document in [*right, *found]}) > 1:
         raise found[0].error("one file has tokens, and the other texts with spans. `convert` both to one format.")
     if right[0].is_raw:
@@ -65,6 +70,24 @@ def evaluate_predictions(
         scheme = _scheme(tags, bounds)
         labels = LabelSet((), scheme, scheme)
     return score_tags([(right, [list(_paired_tokens(right, found))])], labels, columns)
+
+
+def _every_text(path: PathLike, format: str | None, encoding: str | None, origin: Origin) -> list[Document]:
+    """Also those that look unannotated: among predictions, a long run with no span is an answer like any other."""
+    format = formats.format_of(path, format, encoding)
+    request = replace(origin.request(format, encoding), is_gold=False)
+    if not (documents := [one for one in formats.read(path, format, request) if not one.is_blank]):
+        raise EmptyInputError.at(display_name(path), None, "there are no tokens in it. Give a file of labelled text.")
+    return documents
+
+
+def _of_annotated_texts(predicted: list[Document], gold: list[Document], every: list[Document]) -> list[Document]:
+    """Where `every` text of the gold file has a prediction, those for the texts that its annotators did not skip."""
+    if len(predicted) != len(every):
+        return predicted
+    annotated = {(document.text, line_of(document, 0, 0)) for document in gold}
+    pairs = zip(predicted, every, strict=True)
+    return [found for found, document in pairs if (document.text, line_of(document, 0, 0)) in annotated]
 
 
 def _scheme(tags: Column, sentence_bounds: Array) -> Scheme | None:

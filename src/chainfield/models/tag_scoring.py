@@ -35,6 +35,8 @@ def score_tags(
             # Tags cannot spell the spans inside others, so those count only against gold spans.
             if gold.is_raw or (gold.spans and gold.text == predicted.text):
                 found = predicted.spans or labels.spans(predicted)
+                if predicted.unit == "word":
+                    found, gold = _trimmed(found, gold.text), gold.replace(spans=_trimmed(gold.spans, gold.text))
                 gold_spans = _add_character_spans(gold, replace(predicted, spans=found), labels, evaluation)
             else:
                 gold_spans = _add_span_tags(gold, predicted, labels, evaluation)
@@ -45,6 +47,18 @@ def score_tags(
             for document in generous:
                 evaluation.add_candidates(gold_spans, _clear_of_unknown_tags(document.spans, gold, predicted))
     return evaluation
+
+
+def _trimmed(spans: list[Span], text: str) -> list[Span]:
+    """Without spaces at their ends. A mouse often takes one along, and no tagger of words can give it."""
+    trimmed = []
+    for span in spans:
+        covered = text[span.start : span.end]
+        if (bare := covered.strip()) and bare != covered:
+            start = span.start + covered.index(bare)
+            span = replace(span, start=start, end=start + len(bare), text=bare)
+        trimmed.append(span)
+    return trimmed
 
 
 def _add_records(gold: Document, predicted: Document, mistakes: list[int], evaluation: Evaluation) -> None:

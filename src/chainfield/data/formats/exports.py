@@ -26,7 +26,8 @@ def gold_records(
     if first is None:
         return [], request
     if not _is_from_doccano(first[0], request):
-        return _accepted(chain([first], records), source), request
+        records = chain([first], records)
+        return _accepted(records, source) if request.is_gold else records, request
     export = [(_flattened(fields), line) for fields, line in chain([first], records)]
     if not all(isinstance(fields, dict) for fields, _ in export):
         return export, request  # reading will name the first that is no record
@@ -34,8 +35,9 @@ def gold_records(
         problem = "its labels are doccano's ids, such as 7. For their names, export it as JSONL (text label)."
         warnings.warn(f"{source}: {problem}", DataWarning, stacklevel=2)
     request = replace(request, crlf_is_one=_counts_crlf_as_one(export, source, request))
-    export = list(_accepted(export, source))
-    return _without_untouched(export, source, request), request
+    if request.is_gold:
+        export = _without_untouched(list(_accepted(export, source)), source, request)
+    return export, request
 
 
 def _accepted(records: Iterable[Located], source: str) -> Iterator[Located]:

@@ -26,6 +26,7 @@ class ReadRequest:
     span_types: tuple[str, ...] | None = None  # the only markers to expect in inline text
     for_doccano: bool = False  # the user named that format, so offsets are counted as doccano does
     crlf_is_one: bool | None = None  # whether offsets count CRLF as one character; None lets each record show it
+    is_gold: bool = True  # if not, the texts that were refused or never annotated count like any others
     keeps_untouched: bool = False  # texts that look unannotated are marked, and not left out
     has_spans: bool = False  # the model finds spans, so span tags are the labels to look for
     block_bytes: int | None = None  # a document of columns should hold about so much of the file, at most
