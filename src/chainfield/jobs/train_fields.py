@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from pkgutil import resolve_name
+from typing import cast
 
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
 from chainfield.data.tokenize import Tokenizer
 from chainfield.errors import ChainfieldError
+from chainfield.jobs.knowledge.earlier_tagger import EarlierTagger
 from chainfield.jobs.training_job import TrainingJob
 from chainfield.models.interface import Model
 from chainfield.models.kinds import DataKind, kind_for
@@ -17,6 +19,8 @@ from chainfield.scans.documents import (
     with_ocr_settings,
     with_values,
 )
+from chainfield.scans.fields.continuing import lessons_after
+from chainfield.scans.fields.heads.base import FieldHead
 from chainfield.scans.fields.locating import locate_values
 from chainfield.scans.fields.scoring import having_values
 from chainfield.scans.geometry.reader import ScanReader
@@ -25,6 +29,9 @@ from chainfield.tagger import Tagger
 
 def train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
     """`data` is documents with their fields; or, if the options name a table of values, the scans in that table."""
+    earlier, _ = EarlierTagger.and_rules(job.options, has_fields=True)
+    if earlier:
+        job.options = earlier.options(job.options)
     options, progress = job.options, job.progress()
     choices, scan_options = options.input, options.scans
     kind = kind_for(options.model, DataKind.FIELDS)
@@ -44,9 +51,15 @@ def train_fields(data: Data, origin: Origin, job: TrainingJob) -> Tagger:
         scans, ocr = read_for_training(table, scan_options, job.threads, progress)
     progress.say(f"{len(scans):,} documents")
 
-    reader = with_ocr_settings(ScanReader(kind.scan_tokens, is_one_sequence=True), ocr)
-    located = locate_values(scans, reader, progress, scan_options.not_found if job.ranks.leads else None)
-    heads = tuple(lesson.head for lesson in located.lessons)
+    reader = earlier.tagger.scan_reader if earlier else ScanReader(kind.scan_tokens, is_one_sequence=True)
+    not_found = scan_options.not_found if job.ranks.leads else None
+    located = locate_values(scans, with_ocr_settings(reader, ocr), progress, not_found, keeps_reader=bool(earlier))
+    earlier_heads = cast(tuple[FieldHead, ...], earlier.tagger.heads if earlier else ())
+    if earlier:
+        lessons = lessons_after(earlier_heads, located.lessons, earlier.file_name)
+        located = replace(located, lessons=lessons, start=earlier.tagger.model, earlier_fields=earlier.tagger.fields)
+    # An earlier field keeps its place, and one that the new data lacks stays as it is.
+    heads = tuple({head.name: head for head in [*earlier_heads, *(one.head for one in located.lessons)]}.values())
     labels = dict.fromkeys(label for head in heads for spec in head.fields for label in spec.columns or [spec.name])
     origin = replace(origin, tags=("O", *(f"{role}-{label}" for label in labels for role in "BI")))
 

@@ -115,7 +115,7 @@ KINDS = {
             "fields",
             chosen_as="crf",
             accepts={DataKind.FIELDS},
-            options={"format", "encoding", "fields", "not_found", "ocr", "lang"} | _OPTIMISER | _PRETRAINED,
+            options={"format", "encoding", "fields", "not_found", "ocr", "lang", "from_"} | _OPTIMISER | _PRETRAINED,
             fit="chainfield.scans.fields.training:fit",
             restore=_RESTORE_LINEAR,
             scan_tokens="units.v1",

@@ -34,16 +34,19 @@ class EarlierTagger:
     file_name: str
 
     @classmethod
-    def and_rules(cls, options: Options) -> tuple[Self | None, Rules | None]:
-        """The tagger to go on from, if any; and the rules that it was under."""
+    def and_rules(cls, options: Options, has_fields: bool = False) -> tuple[Self | None, Rules | None]:
+        """The tagger to go on from, if any; and the rules that it was under. `has_fields` is about the new data."""
         if options.pretrained.from_ is None:
             return None, None
         tagger, name = _load(options), display_name(options.pretrained.from_)
         kind = KINDS[tagger.kind]
+        if has_fields != bool(tagger.fields):
+            finds, data = ("tags tokens", "fields") if has_fields else ("finds fields", "tags or spans")
+            raise InputError.at(name, None, f"this model {finds}, but the new data has {data}. Leave out --from.")
         if DataKind.NONE in kind.accepts:
             return None, tagger.rules
         if "from_" not in kind.options:
-            raise InputError.at(name, None, f"--from needs a CRF or a MEMM that tags tokens. {_REMEDY}")
+            raise InputError.at(name, None, f"--from needs a CRF or a MEMM. {_REMEDY}")
         if options.model not in (Options.model, kind.chosen_as):
             raise ChainfieldError(f"with --from, the model is of the kind that {name} is. Leave out --model.")
         if kept := sorted(options.given().keys() & {"unit", "sentences"}):

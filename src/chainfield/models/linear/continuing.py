@@ -9,6 +9,7 @@ first, and in their order.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Self, cast
 
 import numpy as np
@@ -25,7 +26,7 @@ from chainfield.features.sources.dense import DenseSource
 from chainfield.features.sources.patterns import PatternSource
 from chainfield.features.sources.templates import TemplateSource
 from chainfield.features.templates import Template, Templates
-from chainfield.linear.examples import Examples
+from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.weights import PairWeights, Weights
 from chainfield.models.interface import Model
 from chainfield.models.linear.model import LinearModel
@@ -105,14 +106,16 @@ class EarlierModel:
         derived = replace(derived, usual_tags=derived.usual_tags | usual_tags, phrases=derived.phrases | phrases)
         return replace(source, derived=derived), columns | {name: _filled(known[name], columns[name]) for name in known}
 
-    def fit(self, untrained: LinearModel, problems: Sequence[ChainProblem], recipe: Recipe, run: Run) -> LinearModel:
+    def fit(
+        self, untrained: LinearModel, problems: Sequence[ChainProblem | None], recipe: Recipe, run: Run
+    ) -> LinearModel:
         """As `fit_linear_model`, with each earlier chain as the prior of the problem in its place.
 
-        An earlier chain beyond the problems is one that the new data says nothing of, and it stays as it is.
+        An earlier chain with no problem is one that the new data says nothing of, and it stays as it is.
         """
-        priors = iter(self.priors(untrained))
-        posed = [with_prior(problem, next(priors, None), untrained) for problem in problems]
-        return fit_linear_model(untrained, posed, recipe, run, finished_chains=list(priors))
+        pairs = zip_longest(problems, self.priors(untrained))
+        chains = [prior if problem is None else with_prior(problem, prior, untrained) for problem, prior in pairs]
+        return fit_linear_model(untrained, chains, recipe, run)
 
     def priors(self, untrained: LinearModel) -> list[Weights]:
         """Each of its chains, with the features numbered as `untrained` has them. That one's indexes gain them."""
@@ -150,7 +153,12 @@ def with_prior(problem: ChainProblem, prior: Weights | None, untrained: LinearMo
         edge_count = len(untrained.edges.index) if untrained.edges else 0
         return replace(problem.examples(), attribute_count=len(untrained.index), edge_attribute_count=edge_count)
 
-    return replace(problem, examples=examples, prior=prior)
+    def adjust_pairs(pairs: Pairs, examples: Examples) -> Pairs:
+        """A pair that is too rare in the new data to get a weight keeps the one that it has."""
+        pairs = problem.adjust_pairs(pairs, examples)
+        return pairs if prior is None else pairs.joined(prior.pairs, examples.label_count)
+
+    return replace(problem, examples=examples, adjust_pairs=adjust_pairs, prior=prior)
 
 
 def _templates_of(sources: Iterable[FeatureSource]) -> list[Template]:

@@ -59,16 +59,14 @@ class ChainProblem:
 
 
 def fit_linear_model(
-    untrained: LinearModel,
-    problems: Sequence[ChainProblem],
-    recipe: Recipe,
-    run: Run,
-    finished_chains: Sequence[Weights] = (),
+    untrained: LinearModel, chains: Sequence[ChainProblem | Weights], recipe: Recipe, run: Run
 ) -> LinearModel:
-    """Learn the weights of each chain in turn, and drop the features that get none. `finished_chains` come last."""
-    if len(problems) == 1 and not finished_chains:
+    """Learn the weights of each chain that does not come with them, and drop the features that get none."""
+    problems = [chain for chain in chains if isinstance(chain, ChainProblem)]
+    if len(chains) == len(problems) == 1:
         return _fit_only_chain(untrained, problems, recipe, run)
-    model = untrained.with_weights([*_fit_chains(untrained, problems, recipe, run), *finished_chains]).compacted()
+    learnt = iter(_fit_chains(untrained, problems, recipe, run))
+    model = untrained.with_weights([one if isinstance(one, Weights) else next(learnt) for one in chains]).compacted()
     run.progress.report_dev_score(model)
     return model
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from chainfield.data.tokenize import Tokenizer
 from chainfield.document import Document
 from chainfield.errors import DataWarning, InputError
+from chainfield.models.interface import Model
 from chainfield.pages import has_rows
 from chainfield.runtime.files import PathLike
 from chainfield.runtime.progress import Progress
@@ -29,6 +30,8 @@ class LocatedValues:
     reader: ScanReader
     documents: list[Document]  # tokenised, without the blank ones
     lessons: list[Lesson]
+    start: Model | None = None  # an earlier model, from which training goes on
+    earlier_fields: Sequence[str] = ()  # the names of its chains
 
     @classmethod
     def search(cls, scans: Sequence[Document], names: Sequence[str], reader: ScanReader) -> "LocatedValues":
@@ -45,11 +48,16 @@ class LocatedValues:
 
 
 def locate_values(
-    scans: Sequence[Document], reader: ScanReader, progress: Progress, not_found: PathLike | None = None
+    scans: Sequence[Document],
+    reader: ScanReader,
+    progress: Progress,
+    not_found: PathLike | None = None,
+    keeps_reader: bool = False,
 ) -> LocatedValues:
     """Search the scans, and say how that went. A field of which no value was found is left out.
 
-    The values that were not found are listed in the file `not_found`, if there is one.
+    The values that were not found are listed in the file `not_found`, if there is one. Unless it `keeps_reader`, it
+    chooses the way of reading that finds the most.
     """
     names = list(dict.fromkeys(name for scan in scans for name in scan.fields or ()))
     if not names:
@@ -57,7 +65,7 @@ def locate_values(
     if blank := [scan for scan in scans if not scan.text.strip()]:
         problem = f"this has no text, and is left out ({len(blank):,} such in all). Check the scan, and --lang."
         warnings.warn(str(blank[0].error(problem)), DataWarning, stacklevel=3)
-    located = _read_best(scans, names, reader)
+    located = (LocatedValues.search if keeps_reader else _read_best)(scans, names, reader)
     if not_found is not None:
         write_not_found(located.sightings(), not_found)
     _report(located, progress)

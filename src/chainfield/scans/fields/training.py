@@ -20,9 +20,10 @@ from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import fit_weights
 from chainfield.linear.weights import Weights
+from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.linear.dense import DenseFeatures
 from chainfield.models.linear.model import LinearModel
-from chainfield.models.linear.training import ChainProblem, Recipe, fit_linear_model, with_common_features
+from chainfield.models.linear.training import ChainProblem, Recipe, with_common_features
 from chainfield.models.options import Options
 from chainfield.models.run import Run
 from chainfield.native.jit import Array
@@ -56,12 +57,15 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
     names = [lesson.head.name for lesson in located.lessons]
     copies = LocatedValues.search(list(_run_together(located.scans)), names, located.reader)
     documents = located.documents + copies.documents
-    dense = DenseFeatures.learn(documents, options.pretrained, run)
-    source, index = CurrencyLastSource(), dense.new_index()
+    earlier = EarlierModel.of(located.start)
+    dense = DenseFeatures.learn(documents, options.pretrained, run, earlier.dense_sources)
+    source, index = earlier.linear.sources[0] if earlier.linear else CurrencyLastSource(), dense.new_index()
     features = [source.features(batch, index.add) for batch in in_batches(documents, _BATCH_TOKENS)]
     by_document = [part.sequences(n, n + 1) for part in features for n in range(len(part.offsets) - 1)]
     by_document = list(map(dense.added_to, by_document, accumulate(map(len, documents), initial=0)))
-    recipe, problems = _RECIPE.with_options(options.linear), []
+    untrained, recipe = LinearModel((source,), index, dense=dense.untrained()), _RECIPE.with_options(options.linear)
+    priors = dict(zip(located.earlier_fields, earlier.priors(untrained), strict=True))
+    problems: dict[str, ChainProblem | None] = dict.fromkeys(priors)
     for lesson, of_copies in zip(located.lessons, copies.lessons, strict=True):
         # Copies that show only some of the values may call for another kind of chain, and then teach nothing.
         is_alike = (of_copies.head.labels, of_copies.head.fields) == (lesson.head.labels, lesson.head.fields)
@@ -70,11 +74,11 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
         examples = partial(
             teacher.examples, replace(recipe.settings, max_iterations=_ROUGH_ITERATIONS), thread_count(run.threads)
         )
-        head, constraints = lesson.head, teacher.constraints
-        problems.append(
-            ChainProblem(head.name, head.labels, examples, constraints, teacher.free_transitions, teacher.pairs)
-        )
-    return fit_linear_model(LinearModel((source,), index, dense=dense.untrained()), problems, recipe, run)
+        head, free = lesson.head, teacher.free_transitions
+        if head.name in priors:
+            free = free | (priors[head.name].transitions != 0)
+        problems[head.name] = ChainProblem(head.name, head.labels, examples, teacher.constraints, free, teacher.pairs)
+    return earlier.fit(untrained, list(problems.values()), recipe, run)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -58,6 +59,10 @@ class FieldHead(Head):
     @abstractmethod
     def answers(self, documents: Sequence[Document], chain: ChainBatch) -> Iterator[Answer]:
         """One for each of the chain's documents."""
+
+    def after(self, earlier: Self) -> Self:
+        """This head, with what an earlier one of the same shape learnt of how its values are written."""
+        return self
 
     def penalties(self, document: Document) -> Array:
         """(n, K): what is added to the scores of a document's labels. Here, that no span goes on to another page."""

@@ -48,6 +48,13 @@ class Captions:
                 return cls()
         return cls(tuple(sorted(texts)), count) if count >= _LEAST_DOCUMENTS and all(texts) else cls()
 
+    def after(self, earlier: Self) -> Self:
+        """Those of both, if each has only a few."""
+        texts = {*earlier.texts, *self.texts}
+        if not (earlier.texts and self.texts) or len(texts) > _MOST_CAPTIONS:
+            return type(self)()
+        return type(self)(tuple(sorted(texts)), earlier.documents + self.documents)
+
     def log_odds(self, document: Document) -> Array | float:
         """(n,): of a value that starts at each token."""
         if not self.texts:

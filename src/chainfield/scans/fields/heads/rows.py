@@ -86,6 +86,10 @@ class RowsHead(FieldHead):
     def spelling_of(self, label: str) -> Spelling:
         return self.columns[label]
 
+    def after(self, earlier: Self) -> Self:
+        columns = {name: spelling.after(earlier.columns[name]) for name, spelling in self.columns.items()}
+        return replace(self, columns=columns, required=tuple(one for one in self.required if one in earlier.required))
+
     def answers(self, documents: Sequence[Document], chain: ChainBatch) -> Iterator[Answer]:
         parts = zip(documents, chain.split(chain.viterbi()[0]), chain.offsets.tolist(), absences(chain), strict=False)
         for document, path, offset, absence in parts:

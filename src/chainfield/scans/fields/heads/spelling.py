@@ -70,6 +70,15 @@ class Spelling:
         require(all(is_counts), "a field's conventions are invalid")
         return spelling
 
+    def after(self, earlier: Self) -> Self:
+        """What both know: the sums of their counts, and all their values."""
+        counts = zip(earlier.ruled_out, self.ruled_out, strict=True)
+        return replace(
+            earlier,
+            ruled_out=tuple(dict(Counter(before) + Counter(now)) for before, now in counts),
+            known=tuple(dict.fromkeys([*self.known, *earlier.known]))[:_MOST_KNOWN_VALUES],
+        )
+
     def settings(self) -> dict[str, Any]:
         """Its part of the model file."""
         return asdict(self)

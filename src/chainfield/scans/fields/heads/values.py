@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +55,14 @@ class TypedHead(FieldHead):
 
     def spelling_of(self, label: str) -> Spelling:
         return self.spelling
+
+    def after(self, earlier: Self) -> Self:
+        return replace(
+            earlier,
+            spelling=self.spelling.after(earlier.spelling),
+            affixes=tuple(sorted({*earlier.affixes, *self.affixes})),
+            captions=self.captions.after(earlier.captions),
+        )
 
     def penalties(self, document: Document) -> Array:
         penalties = super().penalties(document)
