@@ -14,6 +14,9 @@ import sys
 import tempfile
 import traceback
 import warnings
+import zipfile
+import zlib
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -67,8 +70,41 @@ def mutate_array(array, rng):
     return rng.choice([array.reshape(-1)[1:], array.reshape(-1)[:0], array.reshape(1, -1), np.zeros(array.shape, "u1")])
 
 
+def mutate_workbook(data, rng):
+    """A zip file's checksums stop changed bytes, so this changes one of the parts within."""
+    changed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as given, zipfile.ZipFile(changed, "w") as archive:
+        chosen = rng.choice([name for name in given.namelist() if "sheet1" in name or "sharedStrings" in name])
+        for name in given.namelist():
+            archive.writestr(name, mutate_bytes(given.read(name), rng) if name == chosen else given.read(name))
+    return changed.getvalue()
+
+
+def mutated(name, sample, rng):
+    """A sample with a change, which is mostly made where its format's outer layer would not notice."""
+    if rng.random() < 0.3:
+        return mutate_bytes(sample, rng)
+    if name.endswith(("jsonl", "doccano", "labelstudio")):
+        value = json.loads(sample if name == "labelstudio" else sample.splitlines()[0])
+        return json.dumps(mutate_tree(value, rng)).encode()
+    if name.endswith(".xlsx"):
+        return mutate_workbook(sample, rng)
+    if name.endswith(".spacy"):
+        return zlib.compress(mutate_bytes(zlib.decompress(sample), rng))
+    return mutate_bytes(sample, rng)
+
+
 def word_lengths(words):
     return [{"size": len(word) / 4} for word in words]
+
+
+def spacy_sample():
+    from spacy.tokens import Doc, DocBin
+    from spacy.vocab import Vocab
+
+    doc = Doc(Vocab(), ["Ann", "Lee", "left"], ents=["B-PER", "I-PER", "O"], pos=["PROPN", "PROPN", "VERB"])
+    doc.spans["sc"] = list(doc.ents)
+    return DocBin(docs=[doc]).to_bytes()
 
 
 def text_targets(folder):
@@ -126,6 +162,9 @@ def text_targets(folder):
         convert(source, folder / "sample", to=name)
         yield name, (folder / "sample").read_bytes(), read_as(name)
 
+    if find_spec("spacy"):
+        yield "docs.spacy", spacy_sample(), read_as("spacy")
+
     def train_with(option):
         (folder / "tiny.conll").write_text("a x A\nb y B\nc x A\n")
         return lambda path: train(folder / "tiny.conll", max_iterations=2, threads=1, **{option: path})
@@ -145,7 +184,7 @@ def text_targets(folder):
         lambda path: train(path, format="crfsuite", max_iterations=2).evaluate(path, format="crfsuite"),
     )
     yield (
-        "text",
+        "text.txt",
         "Dr. Curie left (Oslo).\n\n三天 (^_^) a@b.cz".encode(),
         lambda path: tag_files(tagger, [path], folder / "out"),
     )
@@ -175,7 +214,10 @@ def text_targets(folder):
             review_page(list(model.extract(path))).encode()
             train(path, max_iterations=2, threads=1)
 
-        yield f"{record.stem}.jsonl", record.read_bytes(), use
+        sample = json.loads(record.read_bytes())
+        if "lines" in sample:
+            sample.setdefault("fields", {label: value for label, value, _ in sample["expected"]})
+        yield f"{record.stem}.jsonl", json.dumps(sample).encode(), use
 
     tokens = [[{"w": "a"}, {"w": "b"}]]
     CRF().fit(tokens, [["A", "B"]]).to_crfsuite(folder / "sample")
@@ -185,11 +227,10 @@ def text_targets(folder):
 def cases(folder, rounds, rng):
     """Write each changed file, and yield its name, what it holds, and what to do with it."""
     for name, sample, use in text_targets(folder):
+        (folder / name).write_bytes(sample)
+        use(folder / name)  # if the sample itself were refused, no change to it would get further
         for _ in range(rounds):
-            changed = mutate_bytes(sample, rng)
-            if name.endswith(("jsonl", "doccano", "labelstudio")) and rng.random() < 0.7:
-                value = json.loads(sample if name == "labelstudio" else sample.splitlines()[0])
-                changed = json.dumps(mutate_tree(value, rng)).encode()
+            changed = mutated(name, sample, rng)
             (folder / name).write_bytes(changed)
             yield name, changed[:600], use
 
