@@ -52,7 +52,7 @@ def test_a_workbooks_text_does_not_become_a_formula_in_csv(people, workbook, tmp
 
 
 def test_sheets_that_start_alike_are_one_table_and_others_are_named(people, workbook, tmp_path):
-    path = workbook(May=[HEADER, ROWS[0]], Notes=[["Checked"]], June=[HEADER, ROWS[1]])
+    path = workbook(Notes=[["Checked"]], May=[HEADER, ROWS[0]], June=[HEADER, ROWS[1]])
     with pytest.warns(DataWarning, match="unlike 'May': 'Notes'"):
         tag_files(people, path, tmp_path / "out", to="jsonl")
     assert [json.loads(line)["id"] for line in (tmp_path / "out").read_text().splitlines()] == ["7", "8.5"]
@@ -68,6 +68,12 @@ def test_tokens_go_through_a_workbook_unchanged(write, tmp_path):
 def test_a_blank_row_ends_a_sentence(workbook, tmp_path):
     convert(workbook(Sheet=[["Word", "Tag"], ["a", "N"], [], [], [12, "V"]]), tmp_path / "out", to="columns")
     assert (tmp_path / "out").read_text() == "a\tN\n\n12\tV\n\n"
+
+
+def test_a_stray_cell_far_to_the_right_is_refused_before_it_fills_memory(people, workbook, tmp_path):
+    path = workbook(Sheet=[["text", *[None] * 16_000, "x"], *[["Hi"]] * 3200])
+    with pytest.raises(ChainfieldError, match="16,002 columns wide"):
+        tag_files(people, path, tmp_path / "out")
 
 
 def test_a_text_that_no_cell_could_hold_is_refused(people, write, tmp_path):

@@ -102,7 +102,8 @@ class Origin:
                 missing = [name]
         if missing:
             headings = {str(position): f" ({name})" for position, name in enumerate(self.column_names)}
-            listing = " and ".join(name + headings.get(name, "") for name in missing)
+            named = [name + headings.get(name, "") for name in missing]
+            listing = " and ".join(named) if len(named) <= 2 else first_few(named, 3)
             noun = "columns" if len(missing) > 1 else "column"
             raise document.error(
                 f"the model needs {noun} {listing}, which this input lacks (the {WORD} is "

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from chainfield.data.lines import read_blocks
 from chainfield.data.workbooks import WorkbookCell, is_workbook, read_workbook
-from chainfield.errors import DataWarning, InputError, first_few
+from chainfield.errors import DataWarning, InputError, LimitError, first_few
 from chainfield.runtime.files import PathLike, display_name
 
 Item = TypeVar("Item")
@@ -29,6 +29,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")+"')
 _ENDS_IN_OPEN_QUOTE = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+\Z')
 _CLOSES_QUOTE = re.compile(r'(?:[^"]|"")*+"(?=[\t\r\n])')
 _LONGEST_CELL = 2**31 - 1
+_MOST_CELLS = 50_000_000  # of a workbook's table, with the empty ones
 
 
 class _TabbedCell(str):
@@ -87,7 +88,9 @@ class Table:
         cut alone and leniently, since a title may have a stray quotation mark.
         """
         self.source = display_name(path)
-        self._workbook_rows = _rows_of_workbook(path) if is_workbook(path) else None
+        self._workbook_rows = (
+            _rows_of_workbook(path, lambda rows: merit(rows[:sample_lines])) if is_workbook(path) else None
+        )
         if self._workbook_rows is not None:
             self.separator, self.sample = "", self._workbook_rows[:sample_lines]
             return
@@ -149,19 +152,25 @@ def find_header(rows: Iterable[Item], merit: Callable[[Item], Any]) -> Item | No
     return max(scored, key=lambda pair: pair[0])[1] if scored else None
 
 
-def _rows_of_workbook(path: PathLike) -> list[Row]:
-    """Those of the first sheet, all of one width. Later sheets that start with the same row go on from it."""
-    sheets = read_workbook(path)
-    top_rows = {title: next(iter(rows.values())) for title, rows in sheets.items()}
-    titles = [title for title, cells in top_rows.items() if cells == next(iter(top_rows.values()))]
+def _rows_of_workbook(path: PathLike, merit: Callable[[list[Row]], Any]) -> list[Row]:
+    """Those of the first sheet with the most `merit`, and of the sheets that start with the same row, at one width."""
+    source = display_name(path)
+    sheets = {sheet.title: sheet.rows for sheet in read_sheets(path, None, merit)}
+    if not sheets:
+        return []
+    best = max(sheets, key=lambda title: merit(sheets[title]))
+    titles = [title for title, rows in sheets.items() if rows[0].cells == sheets[best][0].cells]
     if others := [repr(title) for title in sheets if title not in titles]:
-        problem = f"left out the sheets that start unlike {titles[0]!r}: {first_few(others, 5)}."
-        warnings.warn(f"{display_name(path)}: {problem} To read one, move it to the front.", DataWarning, stacklevel=3)
-    width = max((len(cells) for title in titles for cells in sheets[title].values()), default=0)
+        problem = f"left out the sheets that start unlike {best!r}: {first_few(others, 5)}."
+        warnings.warn(f"{source}: {problem} To read one, save it as a file of its own.", DataWarning, stacklevel=3)
+    width = max(len(row.cells) for title in titles for row in sheets[title])
+    if width * sum(len(sheets[title]) for title in titles) > _MOST_CELLS:
+        problem = f"its table is {width:,} columns wide, and has over {_MOST_CELLS:,} cells, the limit."
+        raise LimitError(f"{source}: {problem} Delete any stray cells to its right, or save it as CSV.")
     rows: list[Row] = []
     for title in titles:
         lines_before = rows[-1].line if rows else 0
-        for number, cells in sheets[title].items():
+        for number, cells, _ in sheets[title]:
             line = lines_before + number
             if rows and line > rows[-1].line + 1:
                 rows.append(Row(line - 1, [], ""))  # a blank row may end a sentence

@@ -58,7 +58,7 @@ class Objective:
         features, labels = examples.features, examples.label_count
         self.constraints, self.loss, self._grid = constraints, loss, _GRID if reproducible else 0.0
         self.layout = ParameterLayout(pairs, free_transitions, edge_pairs, features.dense_count)
-        self.size, self._token_count = self.layout.size, sum(ranks.gather(features.token_count))
+        self.size = self.layout.size
         # The loss's rounding error: the lattice is float32.
         self.noise = 4e-7 * sum(ranks.gather(float(np.diff(features.offsets) @ examples.counted_weights)))
         # Counts of all ranks, so that each lays an attribute out alike, and adds up a token's score in one order.
