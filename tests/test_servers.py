@@ -68,13 +68,15 @@ def test_after_compile_tagging_compiles_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     with pytest.raises(ChainfieldError, match="missing"):
         compile_kernels(tmp_path / "missing.model")
-    text = "We met Ada Byron there. Ada left."
-    train([Document.from_text(text, [(7, 16, "PER"), (24, 27, "PER")])] * 3).save(tmp_path / "a.model")
+    # This model is sure that the words which `compile` tries hold no span.
+    text = "We met Q Q there. Ada Lovelace paid Zoë 12.50 on 2024-01-31.\nYes\nno capitals"
+    train([Document.from_text(text, [(7, 10, "PER")])] * 30).save(tmp_path / "a.model")
     compile_kernels(tmp_path / "a.model")
     program = f"""
 import chainfield
 tagger = chainfield.load({str(tmp_path / "a.model")!r})
 assert tagger.tag({text!r}, confidence=True, nbest=3).spans
+assert tagger.tag({text.lower()!r}, min_confidence=0.1).spans
 list(tagger.tag_all(["Ada", "", ["a", "b"], {text * 500!r}], confidence=True))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stderr == ""

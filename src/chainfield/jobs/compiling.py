@@ -4,17 +4,35 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import numpy as np
+
+from chainfield.document import Document
 from chainfield.errors import ChainfieldError, InputError
+from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.jobs.tag import tag_files
+from chainfield.models.interface import Model, Scores
+from chainfield.native.jit import Array
 from chainfield.native.processors import families_of_this_processor
 from chainfield.runtime.files import PathLike, display_name
+from chainfield.runtime.store import Contents
 from chainfield.tagger import Tagger, load
 
 _WORDS = ["Ada", "Lovelace", "paid", "Zoë", "12.50", "on", "2024-01-31", "."]
+_WAYS_TO_TAG: list[dict[str, Any]] = [
+    {},
+    {"to": "conllu"},
+    {"to": "jsonl", "confidence": True},
+    {"to": "jsonl", "confidence": True, "nbest": 2},
+    {"to": "jsonl", "confidence": True, "min_confidence": 0.1},
+]
+_NOISE = 30.0  # more than the scores of labels differ by
 
 
 def compile_kernels(model: PathLike) -> str:
@@ -40,16 +58,38 @@ def compile_kernels(model: PathLike) -> str:
     return family
 
 
+@dataclass(frozen=True, eq=False)
+class _NoisyModel(Model):
+    """Some kernels run only on spans, and a model may find none in the samples. With random scores added, it will."""
+
+    model: Model
+
+    @property
+    def columns(self) -> list[str]:
+        return self.model.columns
+
+    def scores(self, documents: Sequence[Document]) -> list[Scores]:
+        random, chains = np.random.default_rng(0), self.model.scores(documents)
+        return [one.with_emissions(random.normal(one.emissions, _NOISE)) for one in chains]
+
+    def weigh(self, chain: int, features: Callable[[Numbering], FeatureMatrix]) -> Array:
+        return self.model.weigh(chain, features)
+
+    def contents(self) -> Contents:
+        return self.model.contents()
+
+
 def _tag_samples(model: str) -> None:
     tagger, tagged_count = _loaded(model), 0
+    tagger = replace(tagger, model=_NoisyModel(tagger.model))
     with TemporaryDirectory() as folder:
         sample, output = Path(folder, "sample"), Path(folder, "output")
         for format, text in _samples(tagger):
             sample.write_text(text, "utf-8")
-            for target, confidence, nbest in ((None, False, 0), ("jsonl", True, 0), ("jsonl", True, 2)):
-                # A model takes only some of the formats.
+            for choices in _WAYS_TO_TAG:
+                # A model takes only some of the formats and choices.
                 with suppress(ChainfieldError):
-                    tag_files(tagger, [sample], output, format=format, to=target, confidence=confidence, nbest=nbest)
+                    tag_files(tagger, [sample], output, format=format, **choices)
                     tagged_count += 1
     if not tagged_count:
         raise InputError.at(display_name(model), None, "the model tags none of the samples. Check it with `tag`.")
@@ -67,7 +107,7 @@ def _samples(tagger: Tagger) -> list[tuple[str, str]]:
     column_count = max(tagger.origin.column_count, 1)
     boxes = [[60 * place, 0, 60 * place + 50, 20] for place in range(len(_WORDS))]
     return [
-        ("text", " ".join(_WORDS) + "\nYes\n"),
+        ("text", " ".join(_WORDS) + "\nYes\nno capitals\n"),
         ("columns", "".join("\t".join([word] * column_count) + "\n" for word in _WORDS)),
         ("conllu", "".join(f"{place}\t{word}" + "\t_" * 8 + "\n" for place, word in enumerate(_WORDS, 1)) + "\n"),
         ("jsonl", json.dumps({"tokens": _WORDS, "bboxes": boxes}) + "\n"),
