@@ -1,6 +1,6 @@
 """Every feature through every interface, on small and large inputs, beside release 0.2.0 and python-crfsuite.
 
-With no arguments it times the main rows, in about four minutes. Name rows to time only those, or pass `all`.
+With no arguments it times the main rows, in about four minutes. Name rows to time only those, or pass `new` or `all`.
 Run it in a git checkout, from which it takes the old release. Each release trains its own models.
 """
 
@@ -57,6 +57,9 @@ OTHER_ROWS = {
     "nbest-3": Row("tag --nbest 3", "ner-ru", "one-text.jsonl", 50_000),
     "nbest-10": Row("tag --nbest 10", "ner-ru", "one-text.jsonl", 50_000),
     "hmm": Row("tag", "hmm", "columns.conll", 3_000_000),
+    "jsonl-texts-ru": Row("tag", "ner-ru", "texts.jsonl", 200_000, "texts"),
+    "tag-loop-ru": Row("tag_loop", "ner-ru", "lines.txt", 60_000, "texts"),
+    "tag-loop-again": Row("tag_again_loop", "ner-en", "lines.txt", 60_000, "texts"),
     "tag-loop-pos": Row("tag_loop", "pos-en", "lines.txt", 60_000, "texts"),
     "tag-loop-tokens": Row("tag_tokens_loop", "pos-en", "lines.txt", 60_000, "tokens"),
     "tag-loop-confidence": Row("tag_confidence_loop", "ner-en", "lines.txt", 30_000, "marginals"),
@@ -66,7 +69,29 @@ OTHER_ROWS = {
     "extract": Row("extract", "receipts", "scans.jsonl", 60_000),
     "extract-in-python": Row("extract_all", "receipts", "scans.jsonl", 60_000),
 }
-ROWS = MAIN_ROWS | OTHER_ROWS
+# 0.2.0 has none of these.
+NEW_ROWS = {
+    "min-confidence": Row("tag --min-confidence 0.3", "ner-ru", "texts.jsonl", 200_000, "texts"),
+    "to-records": Row("tag --to records", "ner-ru", "texts.jsonl", 200_000, "texts"),
+    "to-redacted": Row("tag --to redacted", "ner-ru", "lines.txt", 200_000, "texts"),
+    "to-xml": Row("tag --to xml", "ner-ru", "texts.jsonl", 200_000, "texts"),
+    "to-parquet": Row("tag --to parquet", "ner-ru", "texts.jsonl", 200_000, "texts"),
+    "table-of-texts": Row("tag --text text", "ner-ru", "texts.csv", 200_000, "texts"),
+    "rules": Row("tag", "rules", "texts.jsonl", 200_000),
+    "rules-loop": Row("tag_loop", "rules", "lines.txt", 60_000),
+    "vectors": Row("tag", "vectors", "texts.jsonl", 200_000),
+    "vectors-loop": Row("tag_loop", "vectors", "lines.txt", 60_000),
+    "nested": Row("tag", "nested", "texts.jsonl", 200_000),
+    "nested-loop": Row("tag_loop", "nested", "lines.txt", 60_000),
+    "two-columns": Row("tag", "two-columns", "columns.conll", 500_000),
+    "two-columns-loop": Row("tag_tokens_loop", "two-columns", "lines.txt", 60_000),
+    "wapiti": Row("tag", "wapiti", "wapiti.data", 200_000),
+    "pick": Row("pick -n 100", "ner-ru", "texts.jsonl", 200_000),
+    "frame": Row("tag_frame", "ner-ru", "lines.txt", 200_000, "texts"),
+    "spacy": Row("spacy_pipe", "ner-ru", "lines.txt", 100_000, "texts"),
+    "line-items": Row("extract", "line-items", "scans.jsonl", 30_000),
+}
+ROWS = MAIN_ROWS | OTHER_ROWS | NEW_ROWS
 
 
 class Release:
@@ -81,9 +106,12 @@ class Release:
 
     def train(self, name: str, is_small: bool = False) -> Run:
         model = self.folder / ("small" if is_small else name)
-        return self.run(*CHAINFIELD, "train", self.inputs.training(name, is_small), *MODELS[name].options, "-o", model)
+        options = self.inputs.options(name)
+        return self.run(*CHAINFIELD, "train", self.inputs.training(name, is_small), *options, "-o", model)
 
     def model(self, name: str) -> Path:
+        if MODELS[name].is_ready:
+            return MODELS[name].file("grobid-date")
         if not (self.folder / name).exists():
             self.train(name)
         return self.folder / name
@@ -107,7 +135,7 @@ class Release:
 
 
 def is_command(case: Row) -> bool:
-    return case.action.split()[0] in ("train", "tag", "extract")
+    return case.action.split()[0] in ("train", "tag", "extract", "pick")
 
 
 def old_source() -> Path:
@@ -124,7 +152,7 @@ def old_source() -> Path:
 
 def remark(case: Row, releases: list[Release], runs: list[Run], spent: float) -> str:
     """What a row's times do not show."""
-    old, new = releases
+    old, new = releases[0], releases[-1]
     if case.action == "train":
         memory, test = f"{runs[0].megabytes:.0f} and {runs[1].megabytes:.0f} MB", MODELS[case.model].file("test")
         if not MODELS[case.model].has_plain_tags:
@@ -144,34 +172,37 @@ def remark(case: Row, releases: list[Release], runs: list[Run], spent: float) ->
 
 
 def compare(name: str, releases: list[Release], peer: Peer | None, by_processor: bool) -> None:
-    case = ROWS[name]
+    case, releases = ROWS[name], releases[-1:] if name in NEW_ROWS else releases
 
     def spent(run: Run) -> float:
         return run.processor_seconds if by_processor else run.seconds
 
-    small = "", ""
+    def cells(runs: list[Run]) -> list[str]:
+        return ["", "", *(f"{spent(run):.2f}" for run in runs)][-2:]
+
+    small_runs = []
     if is_command(case):
         # The first run compiles kernels.
         [_, small_runs] = ([release.time(case, is_small=True) for release in releases] for _ in range(2))
-        small = tuple(f"{spent(run):.2f}" for run in small_runs)
     runs = [release.time(case, is_small=False) for release in releases]
-    old, new = map(spent, runs)
+    new = spent(runs[-1])
+    ratio = f"{spent(runs[0]) / new:.1f}x" if len(runs) > 1 else ""
     beside_peer = "", ""
     if peer is not None and case.peer is not None:
         peer_seconds = getattr(peer, case.peer)(case.model, case.input, case.tokens)
         beside_peer = f"{peer_seconds:.1f}", f"{peer_seconds / new:.1f}x"
-    row(name, *small, f"{old:.2f}", f"{new:.2f}", f"{old / new:.1f}x", *beside_peer, remark(case, releases, runs, new))
+    row(name, *cells(small_runs), *cells(runs), ratio, *beside_peer, remark(case, releases, runs, new))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all, or some of: {', '.join(ROWS)}")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all, new, or some of: {', '.join(ROWS)}")
     parser.add_argument("--scale", type=float, default=1.0, help="use only this share of each large input")
     parser.add_argument("--processor-time", action="store_true", help="in place of wall time, for a busy machine")
     parser.add_argument("--no-peer", action="store_true", help="leave CRFsuite out")
     options = parser.parse_args()
-    if unknown := set(options.rows) - {"all", *ROWS}:
-        parser.error(f"there is no row {min(unknown)}. Choose from all, {', '.join(ROWS)}.")
+    if unknown := set(options.rows) - {"all", "new", *ROWS}:
+        parser.error(f"there is no row {min(unknown)}. Choose from all, new, {', '.join(ROWS)}.")
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -179,7 +210,8 @@ def main() -> None:
         releases = [Release(old_source(), folder / "old", inputs), Release(REPOSITORY / "src", folder / "new", inputs)]
         peer = None if options.no_peer else Peer(inputs)
         heading("Seconds", "Small: 0.2.0", "now", "Large: 0.2.0", "now", "Ratio", "CRFsuite", "Ratio", "Remarks")
-        for row_name in ROWS if "all" in options.rows else options.rows or MAIN_ROWS:
+        groups = {"all": ROWS, "new": NEW_ROWS}
+        for row_name in [one for given in options.rows for one in groups.get(given, [given])] or MAIN_ROWS:
             compare(row_name, releases, peer, options.processor_time)
 
 

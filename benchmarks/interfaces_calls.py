@@ -1,4 +1,4 @@
-"""The rows of interfaces.py that are calls from Python. It uses only names that every release has.
+"""The rows of interfaces.py that are calls from Python.
 
 As a program: `FUNCTION MODEL FILE REPORT` writes the wall and processor seconds of one pass to REPORT. Each function
 prepares its work and returns it, with the items to do it on.
@@ -24,6 +24,13 @@ def tag_loop(model: str, file: str):
     return lambda texts: [tagger.tag(text).spans for text in texts], lines_of(file)
 
 
+def tag_again_loop(model: str, file: str):
+    """As in a server that has run for a while, and has met nearly every word."""
+    work, texts = tag_loop(model, file)
+    work(texts)
+    return work, texts
+
+
 def tag_tokens_loop(model: str, file: str):
     tagger = chainfield.load(model)
     return lambda sentences: [tagger.tag(tokens).tags for tokens in sentences], list(map(str.split, lines_of(file)))
@@ -37,6 +44,21 @@ def tag_confidence_loop(model: str, file: str):
 def tag_all(model: str, file: str):
     tagger = chainfield.load(model)
     return lambda texts: [document.spans for document in tagger.tag_all(texts)], lines_of(file)
+
+
+def tag_frame(model: str, file: str):
+    import pandas as pd
+
+    tagger = chainfield.load(model)
+    return lambda texts: [one.spans for one in tagger.tag_all(pd.DataFrame({"text": texts}))], lines_of(file)
+
+
+def spacy_pipe(model: str, file: str):
+    import spacy
+
+    pipeline = spacy.blank("xx")
+    pipeline.add_pipe("chainfield", config={"path": model})
+    return lambda texts: [doc.ents for doc in pipeline.pipe(texts)], lines_of(file)
 
 
 def extract_all(model: str, file: str):
