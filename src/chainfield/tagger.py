@@ -172,13 +172,14 @@ class Tagger:
         from chainfield.scans.documents import ocr_of
         from chainfield.scans.extraction import Extractor
 
-        def find_spans(document: Document) -> Document:
-            tagged = self.tag(document, confidence=True)
-            return tagged if self.has_spans or self.span_columns else replace(tagged, spans=token_spans(tagged))
+        def find_spans(documents: list[Document]) -> list[Document]:
+            [tagged] = self._tag_batch(documents, [Wanted(spans=True, confidence=True)])
+            if self.has_spans or self.span_columns:
+                return tagged
+            return [document.replace(spans=token_spans(document)) for document in tagged]
 
-        return Extractor(find_spans, ocr_of(self.scan_reader, ocr, lang, threads), encoding, min_confidence).extract(
-            scans
-        )
+        choice = ocr_of(self.scan_reader, ocr, lang, threads)
+        return Extractor(find_spans, choice, encoding, min_confidence).extract(scans)
 
     def evaluate(
         self,

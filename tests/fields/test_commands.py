@@ -141,6 +141,15 @@ def test_a_bad_record_does_not_end_its_file(folder, made, write):
     assert all(f"new.jsonl, line {line}: " in results[line - 1].error for line in (2, 3, 4))
 
 
+@pytest.mark.parametrize("name", ["invoices", "forms"])
+def test_a_scan_gives_the_same_answer_in_a_batch_as_alone(folder, write, name):
+    tagger, path = load(folder / f"{name}.model"), folder / f"new-{name}.jsonl"
+    alone = [next(tagger.extract(write("one.jsonl", line))) for line in path.read_text("utf-8").splitlines()]
+    together = list(tagger.extract(path))
+    assert [(one.fields, one.entities) for one in together] == [(one.fields, one.entities) for one in alone]
+    assert len(together) == 12 and all(one.fields or one.entities for one in together)
+
+
 def test_a_field_with_no_column_is_not_scored_but_an_empty_column_is(folder, made, write):
     record = made.invoice(102)
     scan, table = (

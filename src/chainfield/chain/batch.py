@@ -196,13 +196,13 @@ class ChainBatch:
         owners = np.searchsorted(self.offsets, starts, "right") - 1
         if np.any((lengths < 1) | (starts < 0) | (ends > self.offsets[np.minimum(owners + 1, len(self))])):
             raise ChainfieldError("each window must cover one or more tokens of a single sequence.")
-        log_z = self.log_partition()
+        log_z, sequences = self._kept_log_partition, np.unique(owners)
         # A window is itself a chain, whose start and end scores stand for all that lies outside it.
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         rows = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         inside = np.where(allowed, self._scores[rows, : self.label_count], -np.inf)
-        inside[offsets[:-1]] += self._log_tables(backward=False)[starts]
-        inside[offsets[1:] - 1] += self._log_tables(backward=True)[ends - 1]
+        inside[offsets[:-1]] += self._log_tables(backward=False, sequences=sequences)[starts]
+        inside[offsets[1:] - 1] += self._log_tables(backward=True, sequences=sequences)[ends - 1]
         transitions = self._lattice.transitions
         lattice = Lattice(transitions[rows]) if len(transitions) > 1 and len(rows) else self._lattice
         scores = lattice.pad(inside)
@@ -225,6 +225,10 @@ class ChainBatch:
             check_scores("emissions", emissions, emissions.shape)
 
     @cached_property
+    def _kept_log_partition(self) -> Array:
+        return self.log_partition()
+
+    @cached_property
     def _firsts(self) -> Array:
         return self.offsets[:-1][np.diff(self.offsets) > 0]
 
@@ -235,9 +239,10 @@ class ChainBatch:
     def _sequences(self) -> Iterator[slice]:
         return (slice(first, stop) for first, stop in pairwise(self.offsets.tolist()))
 
-    def _log_tables(self, backward: bool) -> Array:
+    def _log_tables(self, backward: bool, sequences: Array | slice = slice(None)) -> Array:
+        """(N, K), in which only the rows of those sequences are filled."""
         tables = np.empty((self.token_count, self.label_count))
-        for rows in self._sequences():
+        for rows in map(slice, self.offsets[:-1][sequences].tolist(), self.offsets[1:][sequences].tolist()):
             table, shifts = self._lattice.log_table(self._scores, rows, backward)
             tables[rows] = table + shifts[:, None]
         return tables

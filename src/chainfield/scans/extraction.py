@@ -2,8 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TypeVar
 
 from chainfield.data.corpus import Data, listed
 from chainfield.data.formats.record_reader import Record, read_each
@@ -19,13 +21,16 @@ from chainfield.scans.results import Extraction
 
 # Where a file seems to hold two documents, a value is at best as likely to be of the one as of the other.
 _ONE_OF_TWO = 0.5
+# Most of the work on one small scan is a fixed cost, which the scans of a batch share.
+_BATCH_TOKENS = 8192
+Scan = TypeVar("Scan", bound=Document | InputError)
 
 
 @dataclass(frozen=True)
 class Extractor:
     """Reads scans, and reports what a tagger finds in each."""
 
-    find_spans: Callable[[Document], Document]  # tags a scan, with confidences
+    find_spans: Callable[[list[Document]], list[Document]]  # tags scans, with confidences
     ocr: OcrChoice | None
     encoding: str | None
     min_confidence: float = 0.0
@@ -36,11 +41,12 @@ class Extractor:
 
     def extract(self, scans: Data) -> Iterator[Extraction]:
         """One result for each document, as it is read. A bad file or record gives a result with an `error`."""
-        for item in listed(scans):
-            if isinstance(item, Document):
-                yield self._from_document(item)
-            else:
-                yield from self._from_path(item)
+        for _, run in groupby(listed(scans), lambda item: isinstance(item, Document)):
+            items = list(run)
+            for batch in _batches([item for item in items if isinstance(item, Document)], _BATCH_TOKENS):
+                yield from self._from_documents(batch)
+            for path in (item for item in items if not isinstance(item, Document)):
+                yield from self._from_path(path)
 
     def _from_path(self, path: PathLike) -> Iterator[Extraction]:
         try:
@@ -48,28 +54,41 @@ class Extractor:
                 for scan in scans_in(path):
                     yield from self._from_path(scan)
             elif path == STANDARD_INPUT or holds_records(path):
-                for record in read_each(path, ReadRequest(labelled=False, encoding=self.encoding)):
-                    yield self._from_record(record, display_name(path))
+                records = read_each(path, ReadRequest(labelled=False, encoding=self.encoding))
+                # Whoever writes a record to a pipe may wait for its answer.
+                for batch in _batches(records, 0 if path == STANDARD_INPUT else _BATCH_TOKENS):
+                    yield from self._from_records(batch, display_name(path))
             else:
-                yield self._from_document(read_document(os.fspath(path), self.ocr, self.encoding))
+                yield from self._from_documents([read_document(os.fspath(path), self.ocr, self.encoding)])
         except MissingExtraError:
             raise  # every other image would fail in the same way
         except ChainfieldError as error:
             yield Extraction(display_name(path), error=str(error))
 
-    def _from_record(self, record: Document | InputError, file: str) -> Extraction:
-        if isinstance(record, InputError):
-            return Extraction(file, error=str(record))
+    def _from_records(self, records: list[Document | InputError], file: str) -> Iterator[Extraction]:
+        """If some record is bad, each half is tried alone, until that record is found."""
         try:
-            return self._from_document(record)
-        except InputError as error:
-            return Extraction(file, error=str(error))
+            results = self._from_documents(list(map(_unless_error, records)))
+        except ChainfieldError as error:
+            if len(records) > 1:
+                yield from self._from_records(records[: len(records) // 2], file)
+                yield from self._from_records(records[len(records) // 2 :], file)
+            elif isinstance(error, InputError):
+                yield Extraction(file, error=str(error))
+            else:
+                raise
+        else:
+            yield from results
 
-    def _from_document(self, document: Document) -> Extraction:
+    def _from_documents(self, documents: list[Document]) -> Iterator[Extraction]:
+        for document in documents:
+            document.require_layout()
+        return map(self._result, documents, self.find_spans(documents))
+
+    def _result(self, document: Document, tagged: Document) -> Extraction:
         result = Extraction(document.source, pages=document.require_layout().pages)
         if isinstance(document.original, Record) and document.lines is not None:
             result = replace(result, line=int(document.lines[0]), id=document.original.fields.get("id"))
-        tagged = self.find_spans(document)
         details, doubt = tagged.field_details, 1.0
         if (page := _page_of_second_document(details)) is not None:
             problem = f"page {page} has other values, so this seems to be two documents. Split it, or check its values."
@@ -92,6 +111,30 @@ class Extractor:
             rows = (row for row in found if isinstance(row, dict))
             return [row for row in rows if all(cell.confidence >= self.min_confidence for cell in row.values())]
         return [one for one in found if isinstance(one, Finding) and one.confidence >= self.min_confidence]
+
+
+def _batches(scans: Iterable[Scan], tokens: int) -> Iterator[list[Scan]]:
+    """As `in_batches`. If reading fails, the scans before the failure still come first."""
+    batch: list[Scan] = []
+    size = 0
+    try:
+        for scan in scans:
+            batch.append(scan)
+            size += 1 + (scan.size if isinstance(scan, Document) else 0)
+            if size >= tokens:
+                yield batch
+                batch, size = [], 0
+    except ChainfieldError:
+        yield from [batch] if batch else []
+        raise
+    if batch:
+        yield batch
+
+
+def _unless_error(record: Document | InputError) -> Document:
+    if isinstance(record, InputError):
+        raise record
+    return record
 
 
 def _page_of_second_document(details: dict[str, FieldDetail]) -> int | None:

@@ -5,7 +5,6 @@ words around it, wherever the lines happen to break. One in a form or a table is
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -46,8 +45,8 @@ class UnitSource(FeatureSource):
 
 def _in_one_spelling(document: Document) -> Document:
     words = document.columns[WORD]
-    return replace(
-        document, columns={WORD: Column(list(map(_spelled_plainly, words.values)), words.codes), _AS_WRITTEN: words}
+    return document.replace(
+        columns={WORD: Column(list(map(_spelled_plainly, words.values)), words.codes), _AS_WRITTEN: words}
     )
 
 

@@ -78,7 +78,7 @@ class FieldHead(Head):
 
     def chain(self, scores: Scores, documents: Sequence[Document]) -> ChainBatch:
         emissions = scores.emissions + np.concatenate(list(map(self.penalties, documents)))
-        return replace(scores, emissions=emissions).chain(joined_bounds(documents), self.constraints)
+        return scores.with_emissions(emissions).chain(joined_bounds(documents), self.constraints)
 
     def annotate(self, documents: Sequence[Document], chain: ChainBatch, wanted: Wanted) -> list[Document]:
         if wanted.nbest:
@@ -97,7 +97,7 @@ class FieldHead(Head):
         if found:
             fields[self.name] = map_cells(lambda one: one.value, found)
         details = {**document.field_details, self.name: FieldDetail(found, answer.absence, answer.rival_page)}
-        return replace(_with_spans(document, cells_of(answer.picks)), fields=fields, field_details=details)
+        return _with_spans(document, cells_of(answer.picks)).replace(fields=fields, field_details=details)
 
 
 def run_probabilities(chain: ChainBatch, runs: Sequence[Run], label_shifts: Sequence[int]) -> Array:
@@ -127,4 +127,4 @@ def _with_spans(document: Document, picks: list[Pick]) -> Document:
             codes[first] = names.index(f"B-{pick.label}")
             start, end = int(document.offsets[first, 0]), int(document.offsets[stop - 1, 1])
             spans.append(Span(start, end, pick.label, pick.confidence, document.text[start:end]))
-    return replace(document, labels=Column(names, codes), spans=sorted(spans, key=lambda span: span.start))
+    return document.replace(labels=Column(names, codes), spans=sorted(spans, key=lambda span: span.start))
