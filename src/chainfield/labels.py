@@ -214,13 +214,7 @@ class LabelSet:
 
     def masks_by_role(self, span_types: Column) -> tuple[NDArray[np.bool_], ...]:
         """For each of M types, masks (M, K) of the labels of that type that are BEGIN, INSIDE, END and SINGLE."""
-        assert self.inner_scheme is not None
-        numbers = {name: number for number, name in enumerate(self.names)}
-        masks = np.zeros((4, len(span_types.values), len(self) + 1), bool)
-        for code, name in enumerate(span_types.values):
-            for role in (BEGIN, INSIDE, END, SINGLE):
-                masks[role - 1, code, numbers.get(self.inner_scheme.tag(role, name), -1)] = True
-        return tuple(masks[:, span_types.codes, :-1])
+        return tuple(_masks_of_types(self, tuple(span_types.values)).take(span_types.codes, axis=1))
 
     @cached_property
     def constraints(self) -> Constraints | None:
@@ -316,3 +310,12 @@ def _span_table(tags: tuple[str, ...]) -> tuple[NDArray[np.int32], list[str]]:
     left_open = np.where((roles == BEGIN) | (roles == INSIDE), types.codes, -1)
     goes_on_with = np.where((roles == INSIDE) | (roles == END), types.codes, -2)
     return np.array([roles != OUTSIDE, left_open, goes_on_with, types.codes], np.int32), types.values
+
+
+@lru_cache(32)
+def _masks_of_types(labels: LabelSet, span_types: tuple[str, ...]) -> NDArray[np.bool_]:
+    """(4, types, K), for `LabelSet.masks_by_role`."""
+    assert labels.inner_scheme is not None
+    roles = BEGIN, INSIDE, END, SINGLE
+    tags = np.array([labels.inner_scheme.tag(role, name) for role in roles for name in span_types], object)
+    return tags.reshape(len(roles), len(span_types), 1) == np.array(labels.names, object)

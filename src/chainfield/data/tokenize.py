@@ -6,6 +6,7 @@ the latest, and old ones keep theirs.
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -18,8 +19,7 @@ from numpy.typing import NDArray
 from chainfield.data.normalize import EditedText, is_plain, normalize, normalize_with_offsets, normalize_words
 from chainfield.data.wrapping import UNSPACED, unwrapping_edits
 from chainfield.document import WORD, Batch, Column, Document, joined_column, one_sentence
-from chainfield.native import cpython
-from chainfield.native.jit import Array, kernel_with_gil
+from chainfield.native.substrings import offsets_of, substrings
 
 _LETTER = rf"[\w--{UNSPACED}]"
 _BREAK = r"[\n\r\x85\u2028\u2029]"
@@ -92,11 +92,11 @@ class PreparedText(NamedTuple):
     steps: tuple[EditedText, ...] = ()  # the edits that led to `text`
 
     def tokenized(
-        self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int], parts_words: bool = False
+        self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int], parted: Sequence[int] = ()
     ) -> Document:
         """The document with these tokens of `text`, each spelled as the document has it, and with its offsets there.
 
-        With `parts_words`, a token may be a word that the text does not spell, as `de` in `du`. It stays as it is.
+        The `parted` tokens are words of a longer one. Any that the text does not spell, as `de` in `du`, is kept.
         """
         original = self.document.text
         if tokens and not sentence_starts:
@@ -104,16 +104,14 @@ class PreparedText(NamedTuple):
         else:
             bounds = np.array(sorted({0, *sentence_starts, len(tokens)}), np.int64)
         if self.text != original:
-            unspelled = {}
-            if parts_words:
-                in_text = enumerate(zip(tokens, _slices_of(self.text, offsets), strict=True))
-                unspelled = {number: token for number, (token, spelling) in in_text if token != spelling}
+            in_text = zip(parted, substrings(self.text, offsets[list(parted)]), strict=True)
+            unspelled = {number: tokens[number] for number, spelling in in_text if tokens[number] != spelling}
             had_text = offsets[:, 0] < offsets[:, 1]
             for step in reversed(self.steps):
                 offsets = step.original_offsets(offsets)
             # One character, such as a ligature, may have given several tokens. The first of them stands for it.
             is_kept = (offsets[:, 0] < offsets[:, 1]) | ~had_text
-            tokens = _slices_of(original, offsets)
+            tokens = substrings(original, offsets)
             for number, token in unspelled.items():
                 tokens[number] = token
             if not is_kept.all():
@@ -306,26 +304,6 @@ class Tokenizer:
             if not (is_short or is_false or tokens[token][0].isalnum()):
                 ends.append(end)
         return offsets[:, 0].searchsorted(ends).tolist()
-
-
-def offsets_of(parts: list[str]) -> NDArray[np.int64]:
-    """(n, 2): where the tokens stand in a text that was split into a gap, a token, a gap, and so on."""
-    offsets = np.empty((len(parts) // 2, 2), np.int64)
-    _add_up_lengths(id(parts), offsets)
-    return offsets
-
-
-@kernel_with_gil
-def _add_up_lengths(parts: int, offsets: Array) -> None:
-    position = 0
-    for token in range(len(offsets)):
-        for side in range(2):
-            position += cpython.length_of(cpython.list_item(parts, 2 * token + side))
-            offsets[token, side] = position
-
-
-def _slices_of(text: str, offsets: NDArray[np.int64]) -> list[str]:
-    return list(map(text.__getitem__, map(slice, *offsets.T.tolist())))
 
 
 def stop_before(text: str, position: int) -> str:

@@ -1,7 +1,7 @@
 """How sure a tagger is: of each tag, of each span, and of other ways to tag a sentence."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -22,18 +22,14 @@ def tag_probabilities(chain: ChainBatch, labels: LabelSet, tags: Column) -> Arra
     if scheme is None or scheme == labels.inner_scheme:
         numbers = tags.numbered_by(labels.names)
         return np.where(numbers < 0, 0.0, marginals[np.arange(len(tags)), numbers])  # a model may have no O
-    parsed = [parse_tag(name) for name in labels.names]
     if scheme.name != "IOB1":
-        spelled = [scheme.tag(role, span_type) for role, span_type in parsed]
-        return (
-            marginals * np.array([[spelling == tag for spelling in spelled] for tag in tags.values])[tags.codes]
-        ).sum(axis=1)
+        return (marginals * _labels_spelled(labels, tuple(tags.values)).take(tags.codes, axis=0)).sum(axis=1)
 
     # In IOB1 a tag depends on the label before it: B only where a span of the same type has just ended.
     roles, types = zip(*map(parse_tag, tags.values), strict=True)
     begin, inside, end, single = labels.masks_by_role(Column(list(types), tags.codes))
     role_of_token = np.array(roles)[tags.codes]
-    outside = np.array([role == OUTSIDE for role, _ in parsed])
+    outside = np.array([parse_tag(name)[0] == OUTSIDE for name in labels.names])
     of_type = np.where((role_of_token == OUTSIDE)[:, None], outside, begin | inside | end | single)
     later = np.setdiff1d(np.flatnonzero(role_of_token != OUTSIDE), chain.offsets)
     pairs = np.stack([(end | single)[later], (begin | single)[later]], axis=1).reshape(-1, len(labels))
@@ -42,14 +38,25 @@ def tag_probabilities(chain: ChainBatch, labels: LabelSet, tags: Column) -> Arra
     return np.where(role_of_token == BEGIN, touching, np.maximum((marginals * of_type).sum(axis=1) - touching, 0))
 
 
+@lru_cache(32)
+def _labels_spelled(labels: LabelSet, tags: tuple[str, ...]) -> Array:
+    """(tags, K) bool: the labels that the user's scheme spells as each tag."""
+    assert labels.scheme is not None
+    spelled = [labels.scheme.tag(*parse_tag(name)) for name in labels.names]
+    return np.array([[spelling == tag for spelling in spelled] for tag in tags])
+
+
 def span_probabilities(chain: ChainBatch, labels: LabelSet, spans: TokenSpans) -> Array:
     """(M,): the probability that each span is there, with just those bounds and that type."""
+    if not len(spans.starts):
+        return np.empty(0)
     begin, inside, end, single = labels.masks_by_role(spans.types)
-    lengths = spans.ends - spans.starts
-    alone, has_next = (lengths == 1)[:, None], ~np.isin(spans.ends, chain.offsets)
+    lengths, is_within_sentence = spans.ends - spans.starts, np.ones(chain.token_count + 1, bool)
+    is_within_sentence[chain.offsets] = False
+    alone, has_next = (lengths == 1)[:, None], is_within_sentence[spans.ends]
 
     def probability(first: Array, before: Array | None) -> Array:
-        has_before = np.zeros(len(lengths), bool) if before is None else ~np.isin(spans.starts, chain.offsets)
+        has_before = np.zeros(len(lengths), bool) if before is None else is_within_sentence[spans.starts]
         sizes = has_before + lengths + has_next
         opening = np.cumsum(sizes) - sizes + has_before
         allowed = np.repeat(inside, sizes, axis=0)

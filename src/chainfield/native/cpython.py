@@ -1,7 +1,7 @@
 """Read Python lists, dicts and strings from compiled code, at a tenth of the interpreter's cost.
 
-An object is passed as its `id`. These are functions of CPython's stable ABI that return borrowed
-references, so a kernel that uses them must hold the GIL, and its caller must hold the object.
+An object is passed as its `id`. These are functions of CPython's stable ABI, and most return borrowed
+references. So a kernel that uses them must hold the GIL, and its caller must hold the object.
 """
 
 import ctypes
@@ -41,6 +41,9 @@ dict_next = _external("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp,
 # (str, &size): the address of its UTF-8 bytes, or 0 with an error set.
 utf8_of = _external("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
 length_of = _external("PyUnicode_GetLength", types.intp(_OBJECT))
+# (str, start, end): a new reference, or 0 with an error set. `set_list_item` takes that reference over.
+substring = _external("PyUnicode_Substring", _OBJECT(_OBJECT, types.intp, types.intp))
+set_list_item = _external("PyList_SetItem", types.intc(_OBJECT, types.intp, _OBJECT))
 float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
 integer_of = _external("PyLong_AsSsize_t", types.intp(_OBJECT))
 error_occurred = _external("PyErr_Occurred", _OBJECT())

@@ -8,18 +8,19 @@ Straková, 2017).
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, compress, count, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from chainfield.data.multiwords import Multiwords, word_places
-from chainfield.data.tokenize import PreparedText, Tokenizer, offsets_of
+from chainfield.data.tokenize import PreparedText, Tokenizer
 from chainfield.document import WORD, Column, Document, join_offsets
 from chainfield.labels import BEGIN, END, INSIDE, SINGLE, LabelSet, Scheme, parse_tag
 from chainfield.models.linear import model as linear
 from chainfield.models.tag_head import TagHead
 from chainfield.native.jit import Array
+from chainfield.native.substrings import offsets_of, substrings
 from chainfield.runtime.store import Contents, record, require
 
 GAP = "1"  # the column that says whether a space comes before an atom
@@ -127,16 +128,22 @@ class Segmenter:
 
     def _in_words(self, prepared: PreparedText, offsets: Array, sentence_starts: Array) -> Document:
         """The document whose tokens have these offsets (n, 2), with those that are several words parted."""
-        text = prepared.text
-        tokens = [text[start:end] for start, end in offsets.tolist()]
-        words = list(map(self._words_of, tokens))
-        parts_words = sum(map(len, words)) > len(tokens)
-        if parts_words:
-            sizes = list(map(len, words))
-            first_words = np.fromiter(accumulate(sizes, initial=0), np.int64)
-            offsets, sentence_starts = offsets.repeat(sizes, axis=0), first_words[sentence_starts]
-            for token, parts, first in zip(tokens, words, first_words.tolist(), strict=False):
-                if len(parts) > 1:
-                    offsets[first : first + len(parts)] = offsets[first, 0] + word_places(token, parts)
-            tokens = list(chain.from_iterable(words))
-        return prepared.tokenized(tokens, offsets, sentence_starts.tolist(), parts_words)
+        tokens = substrings(prepared.text, offsets)
+        several = {token: parts for token in set(tokens) if len(parts := self._words_of(token)) > 1}
+        if not several:
+            return prepared.tokenized(tokens, offsets, sentence_starts.tolist())
+        numbers, sizes = list(compress(count(), map(several.__contains__, tokens))), np.ones(len(tokens), np.int64)
+        words: list[str] = []
+        parted: list[int] = []
+        places, done = [], 0
+        for number in numbers:
+            token, parts = tokens[number], several[tokens[number]]
+            words += tokens[done:number]
+            parted += range(len(words), len(words) + len(parts))
+            words += parts
+            places.append(offsets[number, 0] + word_places(token, parts))
+            sizes[number], done = len(parts), number + 1
+        offsets = offsets.repeat(sizes, axis=0)
+        offsets[parted] = np.concatenate(places)
+        first_words = np.append(0, np.cumsum(sizes))
+        return prepared.tokenized(words + tokens[done:], offsets, first_words[sentence_starts].tolist(), parted)
