@@ -141,3 +141,16 @@ def test_a_missing_value_in_a_column_names_its_row(gap):
     tagger = train(pandas.DataFrame(COLUMNS), tag_names=NAMES, threads=1)
     with pytest.raises(ChainfieldError, match=r"^row 2 is"):
         list(tagger.tag_all(pandas.Series(["Ann left.", "Bo ran.", gap], dtype=object)))
+
+
+def test_spans_may_be_a_list_for_each_of_their_fields(tmp_path):
+    whole, label = datasets.Value("int32"), datasets.ClassLabel(names=["LOC", "PER"])
+    spans = datasets.Sequence({"start": whole, "end": whole, "label": label})
+    rows = [{"start": [0, 7], "end": [3, 11], "label": [1, 0]}, {"start": [], "end": [], "label": []}]
+    features = datasets.Features({"text": datasets.Value("string"), "entities": spans})
+    dataset = datasets.Dataset.from_dict({"text": ["Ann of Oslo", "None"], "entities": rows}, features)
+    dataset.to_parquet(tmp_path / "part-0.parquet")
+    convert(tmp_path / "part-0.parquet", tmp_path / "out", to="inline")
+    assert (tmp_path / "out").read_text() == "<PER>Ann</PER> of <LOC>Oslo</LOC>\nNone\n"
+    with pytest.raises(ChainfieldError, match="a folder of Parquet files"):
+        train(tmp_path)

@@ -46,6 +46,9 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
         return name
     extension = Path(path).suffix.lower()
     if os.path.isdir(path):
+        if any(Path(path).glob("*.parquet")) and not any(Path(path).glob("*.ann")):
+            files = os.path.join(path, "*.parquet")
+            raise InputError.at(display_name(path), None, f"this is a folder of Parquet files. Name them: {files}.")
         return "brat"
     if extension in (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".hocr"):
         raise InputError.at(display_name(path), None, "this is a scan. Use `chainfield extract`, or pass --fields.")

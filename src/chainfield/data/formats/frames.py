@@ -86,6 +86,8 @@ def _records(rows: Iterable[Row], names: ClassNames, source: RowSource, request:
             record = with_class_names(row, names)
             needed = needed or _needed_columns(record, request)
             _refuse_missing(record, needed)
+            if request.labelled and needed and isinstance(record.get(needed[-1]), dict):
+                record[needed[-1]] = _as_list_of_spans(record[needed[-1]])
             if number == 0 and request.labelled:
                 _refuse_flat(record)
         except InputError as error:
@@ -104,6 +106,14 @@ def _needed_columns(row: Row, request: ReadRequest) -> list[str]:
         wanted.append([*(TAG_FIELDS if has_tokens else ()), *SPAN_FIELDS])
     present = ([name for name in choices if name in row] for choices in wanted)
     return [choices[0] for choices in present if choices]
+
+
+def _as_list_of_spans(value: Row) -> Row | list[Row]:
+    """`datasets` stores a `Sequence` of objects as one object, with a list for each of their fields."""
+    lengths = {len(items) if isinstance(items, list) else None for items in value.values()}
+    if len(value) < 2 or len(lengths) > 1 or None in lengths:
+        return value
+    return [dict(zip(value, cells, strict=True)) for cells in zip(*value.values(), strict=True)]
 
 
 def _refuse_missing(row: Row, needed: list[str]) -> None:
