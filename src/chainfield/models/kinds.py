@@ -7,6 +7,7 @@ in a model file can lead only to code that these tables list.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -54,8 +55,12 @@ class ModelKind:
 
     def check_input(self, document: Document) -> None:
         """Refuse a document that a model of this kind cannot tag."""
-        if (document.attributes is not None) != (DataKind.ATTRIBUTES in self.accepts):
+        if (document.attributes is not None) != self._reads_attributes:
             raise document.error("the model and its input must both be in CRFsuite's format. Check --format.")
+
+    @cached_property
+    def _reads_attributes(self) -> bool:
+        return DataKind.ATTRIBUTES in self.accepts
 
 
 _TAGGED = {DataKind.TOKENS, DataKind.BOXES}
