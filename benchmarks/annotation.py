@@ -1,9 +1,10 @@
 """How well `check` and `pick` help with annotating.
 
-    python benchmarks/annotation.py suspects estimate speed pick [--seeds N]
+    python benchmarks/annotation.py suspects estimate thirds speed pick [--seeds N]
 
 suspects  spoils 100 annotations of a training file, and counts how many are among the first 100 suspects.
 estimate  sets the cross-validated score beside the score on the test file.
+thirds    scores the models of the folds on each third of the training file, and on the test file.
 speed     times the whole process of `check` and of `train`, in processor time on one thread.
 pick      annotates in rounds, until the model scores on the test file what a random half of the data gives.
 """
@@ -25,11 +26,13 @@ from harness import CHAINFIELD, heading, row
 
 import chainfield
 from chainfield import Document, Span
+from chainfield.annotation.folds import Deck
+from chainfield.annotation.result import FoldedScore
 from chainfield.data.corpus import Data, Origin, read_labelled
 from chainfield.document import Column
 
 BRANDS, REFERENCES = (Corpus(name, "jsonl", has_spans=True) for name in ("brands", "references"))
-SPOILT = 100
+SPOILT, FOLDS = 100, 5
 FIRST_SHARE, ROUND_SHARE = 0.04, 0.08  # of the texts: a random start, and then each round's pick
 train, check = partial(chainfield.train, threads=1), partial(chainfield.check, threads=1)
 
@@ -94,6 +97,25 @@ def estimate(_: int) -> None:
         row(corpus.name, f"{100 * result.score:.1f} ± {100 * result.overall.spread:.1f}", f"{100 * tested:.1f}")
 
 
+def thirds(_: int) -> None:
+    documents, test = labelled(REFERENCES, "train"), labelled(REFERENCES, "test")
+    deck = Deck.of(documents, [()] * len(documents))
+    third_of = np.arange(len(documents)) * 3 // len(documents)
+    by_fold = []
+    for fold in range(FOLDS):
+        held_out = deck.hand(fold, FOLDS)
+        tagger = train(deck.documents(~held_out))
+        parts = [
+            *(deck.documents(held_out & (third_of == third)) for third in range(3)),
+            deck.documents(held_out),
+            test,
+        ]
+        by_fold.append([tagger.evaluate(part, threads=1, trade_off=False).overall for part in parts])
+    scores = map(FoldedScore.of, zip(*by_fold, strict=True))
+    heading("Corpus", "First third", "Second", "Last", "All", "Test file")
+    row(REFERENCES.name, *(f"{100 * one.total.f1:.1f} ± {100 * one.spread:.1f}" for one in scores))
+
+
 def speed(_: int) -> None:
     def seconds(*arguments: object) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -142,7 +164,7 @@ def pick(seeds: int) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (suspects, estimate, speed, pick)}
+    measures = {measure.__name__: measure for measure in (suspects, estimate, thirds, speed, pick)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measures", nargs="+", choices=measures)
     parser.add_argument("--seeds", type=int, default=5)
