@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from chainfield.chain import ChainBatch
 from chainfield.document import Column, Document, Span, joined_labels
 from chainfield.labels import LabelSet, TokenSpans, split_cells
@@ -16,7 +14,7 @@ from chainfield.native.jit import Array
 class _ColumnLabels(LabelSet):
     """One column's labels, whose masks are over the K labels of the whole chain."""
 
-    codes: Array = field(default_factory=lambda: np.empty(0, np.int32))  # (K,): each whole label's cell
+    codes: Array = field(kw_only=True, compare=False)  # (K,): each whole label's cell
 
     def masks_by_role(self, span_types: Column) -> tuple[Array, ...]:
         return tuple(mask[:, self.codes] for mask in super().masks_by_role(span_types))
