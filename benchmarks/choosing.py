@@ -167,9 +167,12 @@ def main() -> None:
             corpus, _, model = point.partition("/")
             if corpus not in TASKS or model not in NAMES:
                 parser.error(f"there is no point {point}")
-            result = measure(corpus, model, arguments.keep or Path(scratch), arguments.lines)
+            folder, earlier = arguments.keep or Path(scratch), json.loads(RESULTS.read_text())
             lines = f" --lines {arguments.lines}" if arguments.lines and model == "student" else ""
-            measured = {point: result | {"command": f"python benchmarks/choosing.py {point}{lines}"}}
+            command = f"python benchmarks/choosing.py {point}{lines}"
+            if point in earlier and (folder / f"{corpus}-{model}.model").exists():
+                command = earlier[point]["command"]  # the one that trained it
+            measured = {point: measure(corpus, model, folder, arguments.lines) | {"command": command}}
             print(measured, file=sys.stderr)
             RESULTS.write_text(json.dumps(json.loads(RESULTS.read_text()) | measured, indent=1) + "\n")
     results = json.loads(RESULTS.read_text())

@@ -17,6 +17,8 @@ class DenseSource(ABC):
 
     stored_as: ClassVar[str]  # its name and version, as in `models.kinds.DENSE_SOURCES`
     is_slow: ClassVar[bool] = False  # too slow to score dev data again and again in training
+    # If not empty, a token's vector depends only on the words at these offsets from it, and `word_scores` works.
+    word_offsets: ClassVar[tuple[int, ...]] = ()
 
     @property
     @abstractmethod
@@ -27,11 +29,6 @@ class DenseSource(ABC):
     @abstractmethod
     def parts(self) -> list[tuple[str, int, slice]]:
         """For `explain`, the parts of its vector: each one's name, the offset of its word, and its numbers."""
-
-    @property
-    def word_offsets(self) -> tuple[int, ...]:
-        """If there are any, a token's vector depends only on the words at these offsets, and `word_scores` works."""
-        return ()
 
     @abstractmethod
     def vectors(self, documents: Sequence[Document]) -> Array:

@@ -1,4 +1,4 @@
-"""A pretrained table as features: a word's vector, and shorter ones of its other letter cases and its neighbours.
+"""A pretrained table as features: a word's vector, and shorter ones of its other letter cases and its two neighbours.
 
 A word's vector is a weighted sum of its pieces' rows, so its scores are linear in the table. After training, the table
 is therefore cut down to the few directions that the weights use. Every piece keeps its row, seen in training or not.
@@ -6,7 +6,7 @@ is therefore cut down to the few directions that the weights use. Every piece ke
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -51,14 +51,10 @@ _AS_WRITTEN = "vector"
 _RESPELLINGS = {"vector.lower": (str.islower, str.lower), "vector.title": (str.istitle, str.title)}
 _SPELLINGS = (_AS_WRITTEN, *_RESPELLINGS)
 _WORD_PART = VectorPart(_AS_WRITTEN, 0, 512)
-# More of the context pays only where there is enough data to learn its weights.
+# More numbers for the neighbours pay only where there is enough data to learn their weights.
 _NARROW_CONTEXT = tuple(VectorPart(_AS_WRITTEN, offset, 64, 0.6) for offset in (-1, 1))
-_WIDE_CONTEXT = (
-    *(VectorPart(_AS_WRITTEN, offset, 128) for offset in (-1, 1)),
-    *(VectorPart(_AS_WRITTEN, offset, 64, 0.6) for offset in (-2, 2)),
-)
+_WIDE_CONTEXT = tuple(VectorPart(_AS_WRITTEN, offset, 128) for offset in (-1, 1))
 _TOKENS_FOR_WIDE_CONTEXT = 50_000
-_FURTHEST_OFFSET, _MOST_PARTS = 2, 16
 # "Bath" in small letters is a common word, and "tbilisi" with a capital is a city.
 _CASE_PARTS = (VectorPart("vector.lower", 0, 128, 0.7), VectorPart("vector.title", 0, 128, 0.7))
 
@@ -68,6 +64,7 @@ class VectorSource(DenseSource):
     """A table of V pieces by R numbers, in 8 bits."""
 
     stored_as = "vectors.v2"
+    word_offsets = (0, -1, 1)  # tagging keeps a word's scores only for these, so any other would halve its speed
     vocabulary: Vocabulary
     rows: Array  # (V, R) int8
     scales: Array  # (V,) float32: what 1 stands for in each row
@@ -96,10 +93,6 @@ class VectorSource(DenseSource):
     @property
     def width(self) -> int:
         return sum(part.width for part in self.layout)
-
-    @property
-    def word_offsets(self) -> tuple[int, ...]:
-        return tuple(dict.fromkeys(part.offset for part in self.layout))
 
     @property
     def parts(self) -> list[tuple[str, int, slice]]:
@@ -153,12 +146,10 @@ class VectorSource(DenseSource):
         layout = tuple(record(VectorPart, stored) for stored in settings["layout"])
         first, last = map(float, settings["end_weights"])
         factors = [first, last, *(part.weight for part in layout)]
-        require(0 < len(layout) <= _MOST_PARTS, "its vectors have too many parts, or none")
+        require(0 < len(layout) <= len(_SPELLINGS) * len(cls.word_offsets), "its vectors have too many parts, or none")
         require(all(0 <= factor <= 1 for factor in factors), "its vectors have an invalid weight")
         for part in layout:
-            require(
-                part.spelling in _SPELLINGS and abs(part.offset) <= _FURTHEST_OFFSET, "a vector is of no known word"
-            )
+            require(part.spelling in _SPELLINGS and part.offset in cls.word_offsets, "a vector is of no known word")
             require(0 < part.width <= rows.shape[1], "its vectors have an invalid length")
         return cls(Vocabulary(index, bool(settings["is_cased"])), rows, scales, layout, (first, last))
 
@@ -170,12 +161,12 @@ class VectorSource(DenseSource):
     def _by_spelling(self, words: list[str]) -> dict[str, Array]:
         """The words' vectors (W, R) in each spelling that a part has. Only a word of letters alone is respelled."""
         texts, places = list(words), {}
+        is_letters = np.fromiter(map(str.isalpha, words), bool, len(words))
         for name in {part.spelling for part in self.layout} & _RESPELLINGS.keys():
-            is_kept, respell = _RESPELLINGS[name]
-            changed = [number for number, word in enumerate(words) if word.isalpha() and not is_kept(word)]
-            places[name] = np.arange(len(words))
-            places[name][changed] = np.arange(len(texts), len(texts) + len(changed))
-            texts += map(respell, map(words.__getitem__, changed))
+            has_spelling, respell = _RESPELLINGS[name]
+            changes = is_letters & ~np.fromiter(map(has_spelling, words), bool, len(words))
+            places[name] = np.where(changes, len(texts) + changes.cumsum() - 1, np.arange(len(words)))
+            texts += map(respell, compress(words, changes.tolist()))
         vectors = self._word_vectors(texts)
         return {_AS_WRITTEN: vectors[: len(words)]} | {name: vectors.take(rows, 0) for name, rows in places.items()}
 
