@@ -26,6 +26,11 @@ from chainfield.runtime.files import PathLike, is_stream
 from chainfield.runtime.ledger import input_barriers, keeping_ledger
 from chainfield.tagger import Tagger
 
+# With less text than this, a student has the usual L1 penalty, which is where the larger one starts.
+_TOKENS_OF_LITTLE_TEXT, _L1_PER_ROOT_OF_TOKENS = 10_000, 0.0005
+# These load the student's kernels before it is timed.
+_WARM_UP_PASSAGES = 10
+
 
 @keeping_ledger()
 def distill(
@@ -55,7 +60,7 @@ def distill(
         format: That of the `raw` files, where their extension does not say it.
         text: The column of a table, or the field of a record, that holds the raw texts.
         encoding: That of the files, where it is not UTF-8.
-        c1: The student's L1 penalty. More gives a smaller model.
+        c1: The student's L1 penalty. More gives a smaller model. By default it grows with the text.
         c2: Its L2 penalty.
         max_iterations: Stop after so many iterations, even if training has not converged.
         threads: By default, one a core.
@@ -113,6 +118,8 @@ class Distillation:
                 "the teacher finds nothing in this text. Give more text, of the kind that it was made for."
             )
 
+        if job.options.linear.c1 is None and not teacher.tagger.fields:
+            job.options = replace(job.options, linear=replace(job.options.linear, c1=_l1_penalty(labelled, job)))
         remembering, gold_tokens = replace(teacher.tagger, model=cache), sum(map(len, teacher.gold))
         job.teacher = partial(soft_labels, remembering, batches_of(texts), labelled, gold_tokens)
         student = train_documents([*teacher.gold, *labelled], teacher.tagger.origin, job)
@@ -124,7 +131,7 @@ class Distillation:
         segmenter = teacher.tagger.segmenter or student.segmenter
         reader = replace(student.scan_reader, ocr=teacher.tagger.scan_reader.ocr, lang=teacher.tagger.scan_reader.lang)
         student = replace(student, tokenizer=tokenizer, segmenter=segmenter, origin=origin, scan_reader=reader)
-        self.report = _comparison(student, teacher.tagger, aside, labelled[0], job.threads)
+        self.report = _comparison(student, teacher.tagger, aside, labelled[:_WARM_UP_PASSAGES], job.threads)
         return student
 
     def _table(self, teacher: Teacher, job: TrainingJob) -> VectorTable | None:
@@ -135,11 +142,19 @@ class Distillation:
         return table
 
 
-def _comparison(student: Tagger, teacher: Tagger, aside: list[Document], warm_up: Document, threads: int | None) -> str:
+def _l1_penalty(labelled: list[Document], job: TrainingJob) -> float | None:
+    """More text brings ever more rare features. A penalty that grows with its square root keeps the file small."""
+    token_count = sum(job.ranks.gather(sum(len(document) for document in labelled if document.layout is None)))
+    return round(_L1_PER_ROOT_OF_TOKENS * token_count**0.5, 2) if token_count > _TOKENS_OF_LITTLE_TEXT else None
+
+
+def _comparison(
+    student: Tagger, teacher: Tagger, aside: list[Document], warm_up: list[Document], threads: int | None
+) -> str:
     """The teacher labels the text that was kept aside only now, so that both are timed on the same tokens."""
     if not aside:
         return "there was too little text to keep some aside, so the student was not compared with its teacher"
-    student.tag(warm_up)
+    _timed(student, warm_up, threads)
     (labelled, teacher_seconds), (_, student_seconds) = (_timed(one, aside, threads) for one in (teacher, student))
     measure, value = student.evaluate(labelled, threads=threads, trade_off=False).headline
     count = sum(map(len, aside))
