@@ -11,7 +11,7 @@ from chainfield.errors import LimitError, ModelFileError, OutputError
 from chainfield.runtime import store
 from chainfield.runtime.files import write_atomically
 
-EXTRA_FOR = {"window": "torch", "bilstm": "torch", "transformer": "transformers"}
+EXTRA_FOR = {"window": "torch", "bilstm": "torch", "transformer": "transformers", "frozen": "transformers"}
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_models_of_every_release_open_and_tag_as_they_did(repository, kind):
     assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["rules", "nested", "columns", "vectors", "wapiti"])
+@pytest.mark.parametrize("kind", ["rules", "nested", "columns", "vectors", "vectors2", "wapiti"])
 def test_models_of_format_2_keep_their_answers(repository, kind):
     path = repository / f"tests/fixtures/format2-{kind}.json"
     expected = json.loads(path.read_text("utf-8"))
