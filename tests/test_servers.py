@@ -77,6 +77,6 @@ import chainfield
 tagger = chainfield.load({str(tmp_path / "a.model")!r})
 assert tagger.tag({text!r}, confidence=True, nbest=3).spans
 assert tagger.tag({text.lower()!r}, min_confidence=0.1).spans
-list(tagger.tag_all(["Ada", "", ["a", "b"], {text * 500!r}], confidence=True))
+list(tagger.tag_all(["Ada’s", "", ["a", "b"], {text * 500!r}], confidence=True))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stderr == ""

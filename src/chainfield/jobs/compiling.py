@@ -107,7 +107,8 @@ def _samples(tagger: Tagger) -> list[tuple[str, str]]:
     column_count = max(tagger.origin.column_count, 1)
     boxes = [[60 * place, 0, 60 * place + 50, 20] for place in range(len(_WORDS))]
     return [
-        ("text", " ".join(_WORDS) + "\nYes\nno capitals\n"),
+        # Caseless text, and text that is not in its plain spelling, have kernels of their own.
+        ("text", " ".join(_WORDS) + "\nYes\nno capitals\n“Curly” quotes\n"),
         ("columns", "".join("\t".join([word] * column_count) + "\n" for word in _WORDS)),
         ("conllu", "".join(f"{place}\t{word}" + "\t_" * 8 + "\n" for place, word in enumerate(_WORDS, 1)) + "\n"),
         ("jsonl", json.dumps({"tokens": _WORDS, "bboxes": boxes}) + "\n"),
