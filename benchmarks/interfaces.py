@@ -171,11 +171,16 @@ def remark(case: Row, releases: list[Release], runs: list[Run], spent: float) ->
     return f"{speed}; {'the same' if is_same else 'OTHER'} paths from the old model"
 
 
-def compare(name: str, releases: list[Release], peer: Peer | None, by_processor: bool) -> None:
+def compare(name: str, releases: list[Release], peer: Peer | None, by_processor: bool, repeats: int) -> None:
     case, releases = ROWS[name], releases[-1:] if name in NEW_ROWS else releases
 
     def spent(run: Run) -> float:
         return run.processor_seconds if by_processor else run.seconds
+
+    def fastest(is_small: bool, count: int) -> list[Run]:
+        """The releases take turns, so that a slow spell of the machine falls on both."""
+        rounds = [[release.time(case, is_small) for release in releases] for _ in range(count)]
+        return [min(runs, key=spent) for runs in zip(*rounds, strict=True)]
 
     def cells(runs: list[Run]) -> list[str]:
         return ["", "", *(f"{spent(run):.2f}" for run in runs)][-2:]
@@ -183,8 +188,8 @@ def compare(name: str, releases: list[Release], peer: Peer | None, by_processor:
     small_runs = []
     if is_command(case):
         # The first run compiles kernels.
-        [_, small_runs] = ([release.time(case, is_small=True) for release in releases] for _ in range(2))
-    runs = [release.time(case, is_small=False) for release in releases]
+        small_runs = fastest(is_small=True, count=1 + repeats)
+    runs = fastest(is_small=False, count=repeats)
     new = spent(runs[-1])
     ratio = f"{spent(runs[0]) / new:.1f}x" if len(runs) > 1 else ""
     beside_peer = "", ""
@@ -199,6 +204,7 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all, new, or some of: {', '.join(ROWS)}")
     parser.add_argument("--scale", type=float, default=1.0, help="use only this share of each large input")
     parser.add_argument("--processor-time", action="store_true", help="in place of wall time, for a busy machine")
+    parser.add_argument("--repeats", type=int, default=1, help="keep the fastest of so many runs")
     parser.add_argument("--no-peer", action="store_true", help="leave CRFsuite out")
     options = parser.parse_args()
     if unknown := set(options.rows) - {"all", "new", *ROWS}:
@@ -212,7 +218,7 @@ def main() -> None:
         heading("Seconds", "Small: 0.2.0", "now", "Large: 0.2.0", "now", "Ratio", "CRFsuite", "Ratio", "Remarks")
         groups = {"all": ROWS, "new": NEW_ROWS}
         for row_name in [one for given in options.rows for one in groups.get(given, [given])] or MAIN_ROWS:
-            compare(row_name, releases, peer, options.processor_time)
+            compare(row_name, releases, peer, options.processor_time, options.repeats)
 
 
 if __name__ == "__main__":

@@ -94,6 +94,8 @@ class Origin:
 
     def check_columns(self, document: Document, needed: Sequence[str]) -> None:
         """Refuse a document that lacks one of the `needed` columns."""
+        if len(needed) == len(document.columns) == 1 and needed[0] in document.columns:
+            return  # the usual case, met once for each record
         missing = [name for name in needed if name not in document.columns]
         if not missing and len(document.columns) == self.column_count > 1 and not self.last_column_has_tags:
             # Without this, a file of words and gold tags would pass for one of words and an extra column.

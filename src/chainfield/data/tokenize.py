@@ -293,9 +293,9 @@ class Tokenizer:
 
     def _starts_after_stops(self, text: str, tokens: list[str], offsets: NDArray[np.int64]) -> list[int]:
         rules, ends = _RULES[self.version], []
-        stops = [match.span() for match in rules.sentence_stop.finditer(text, concurrent=False)]
-        if not stops:
+        if not rules.sentence_stop.search(text, concurrent=False):
             return []
+        stops = [match.span() for match in rules.sentence_stop.finditer(text, concurrent=False)]
         owners = offsets[:, 0].searchsorted([start for start, _ in stops], "right") - 1
         for token, (_, end) in zip(owners.tolist(), stops, strict=True):
             before = tokens[token - 1] if token and tokens[token] == "." else ""

@@ -14,6 +14,7 @@ _WORDS_OF_A_SURE_TEXT = 6
 # In a script with no spaces, so many letters are more than a word. Thai spells a word with more than Chinese does.
 _IDEOGRAPHS_OF_A_TEXT, _UNSPACED_LETTERS_OF_A_TEXT = 6, 20
 _IDEOGRAPH = regex.compile("[\u3040-\u309f\u3400-\u9fff]")
+_TEXT_TYPES = (str, Document, Iterable)
 _CLOSING_MARK = re.compile(r"\w\w[.!?。！？؟।]\s*$")
 
 
@@ -39,7 +40,7 @@ def are_whole_texts(strings: Sequence[str]) -> bool:
 def as_documents(texts: Iterable[str | Sequence[str] | Document] | Document) -> Iterator[Document]:
     """A document for each text or list of tokens. An error names its row, counted from 0."""
     for row, text in enumerate([texts] if isinstance(texts, str | Document) else texts):
-        if not isinstance(text, str | Document | Iterable):
+        if not isinstance(text, _TEXT_TYPES):
             raise InputError(f"row {row} is {text!r:.40}, so its text is missing. Fill it in, or drop the row.")
         try:
             yield as_document(text)

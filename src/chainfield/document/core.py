@@ -76,7 +76,7 @@ class Document:
     def replace(self, **changes: Any) -> "Document":
         """A copy with other values in some fields. It takes a fifth of the time of `dataclasses.replace`."""
         values = self.__dict__ | changes
-        if len(values) > len(self.__dataclass_fields__):
+        if len(values) > _FIELD_COUNT:
             if unknown := changes.keys() - self.__dataclass_fields__.keys():
                 raise TypeError(f"a Document has no field {min(unknown)!r}")
             for name in "tokens", "tags", "_joined_text", "_joined_offsets":  # the cached properties
@@ -215,6 +215,7 @@ class Document:
         return InputError.at(self.source, int(self.lines[min(token, len(self.lines) - 1)]), problem)
 
 
+_FIELD_COUNT = len(Document.__dataclass_fields__)
 _EMPTY = Document({}, np.zeros(1, np.int64))
 
 

@@ -68,7 +68,7 @@ class VectorSource(DenseSource):
     vocabulary: Vocabulary
     rows: Array  # (V, R) int8
     scales: Array  # (V,) float32: what 1 stands for in each row
-    layout: tuple[VectorPart, ...]
+    vector_parts: tuple[VectorPart, ...]
     end_weights: tuple[float, float]  # of a word's first and last piece
 
     @classmethod
@@ -86,13 +86,13 @@ class VectorSource(DenseSource):
         # Another machine's library may turn a component round, so all ranks take the leader's.
         basis = run.ranks.broadcast(_principal_axes(_unit_rows(used - mean), _WORD_PART.width))
         rows = _LENGTH * _unit_rows(table.rows @ basis - mean @ basis)
-        wanted = _layout_for(words, sum(map(len, documents)), table.vocabulary, run)
-        layout = tuple(replace(part, width=min(part.width, rows.shape[1])) for part in wanted)
-        return cls(table.vocabulary, *_in_8_bits(rows), layout, _END_WEIGHTS)
+        wanted = _parts_for(words, sum(map(len, documents)), table.vocabulary, run)
+        parts = tuple(replace(part, width=min(part.width, rows.shape[1])) for part in wanted)
+        return cls(table.vocabulary, *_in_8_bits(rows), parts, _END_WEIGHTS)
 
     @property
     def width(self) -> int:
-        return sum(part.width for part in self.layout)
+        return sum(part.width for part in self.vector_parts)
 
     @property
     def parts(self) -> list[tuple[str, int, slice]]:
@@ -112,7 +112,7 @@ class VectorSource(DenseSource):
         by_spelling = self._by_spelling(words)
         registers, width = row_layout(weights.shape[1], np.float32)
         scores = np.zeros((len(self.word_offsets), len(words), width), np.float32)
-        for part, matrix in zip(self.layout, self._by_part(weights, width), strict=True):
+        for part, matrix in zip(self.vector_parts, self._by_part(weights, width), strict=True):
             add_product(registers, by_spelling[part.spelling], matrix, scores[self.word_offsets.index(part.offset)])
         return scores[:, :, : weights.shape[1]].swapaxes(0, 1)
 
@@ -123,9 +123,9 @@ class VectorSource(DenseSource):
             return self, weights
         basis = _principal_axes(rows[:: 1 + len(rows) // _SAMPLE_ROWS] @ side_by_side, rank)
         integers, scales = _in_8_bits(rows @ (side_by_side @ basis))
-        layout = tuple(VectorPart(part.spelling, part.offset, rank) for part in self.layout)
-        source = replace(self, rows=integers, scales=scales, layout=layout)
-        return source, np.concatenate(np.split(basis.T, len(layout), axis=1))
+        parts = tuple(VectorPart(part.spelling, part.offset, rank) for part in self.vector_parts)
+        source = replace(self, rows=integers, scales=scales, vector_parts=parts)
+        return source, np.concatenate(np.split(basis.T, len(parts), axis=1))
 
     def table(self) -> VectorTable:
         return VectorTable("the teacher's vectors", self.vocabulary, self.rows * self.scales[:, None])
@@ -133,8 +133,8 @@ class VectorSource(DenseSource):
     def stored(self, arrays: dict[str, Array]) -> dict[str, Any]:
         arrays["vectors.pieces"] = self.vocabulary.index.fingerprints
         arrays["vectors.rows"], arrays["vectors.scales"] = self.rows, self.scales
-        layout = list(map(asdict, self.layout))
-        return {"is_cased": self.vocabulary.is_cased, "layout": layout, "end_weights": list(self.end_weights)}
+        parts = list(map(asdict, self.vector_parts))
+        return {"is_cased": self.vocabulary.is_cased, "layout": parts, "end_weights": list(self.end_weights)}
 
     @classmethod
     def restore(cls, settings: dict[str, Any], contents: Contents) -> Self:
@@ -143,26 +143,26 @@ class VectorSource(DenseSource):
         scales = contents.array("vectors.scales", np.float32, len(index))
         if settings["type"] == "vectors.v1":
             settings = _as_version_2(settings, rows.shape[1])
-        layout = tuple(record(VectorPart, stored) for stored in settings["layout"])
+        parts = tuple(record(VectorPart, stored) for stored in settings["layout"])
         first, last = map(float, settings["end_weights"])
-        factors = [first, last, *(part.weight for part in layout)]
-        require(0 < len(layout) <= len(_SPELLINGS) * len(cls.word_offsets), "its vectors have too many parts, or none")
+        factors = [first, last, *(part.weight for part in parts)]
+        require(0 < len(parts) <= len(_SPELLINGS) * len(cls.word_offsets), "its vectors have too many parts, or none")
         require(all(0 <= factor <= 1 for factor in factors), "its vectors have an invalid weight")
-        for part in layout:
+        for part in parts:
             require(part.spelling in _SPELLINGS and part.offset in cls.word_offsets, "a vector is of no known word")
             require(0 < part.width <= rows.shape[1], "its vectors have an invalid length")
-        return cls(Vocabulary(index, bool(settings["is_cased"])), rows, scales, layout, (first, last))
+        return cls(Vocabulary(index, bool(settings["is_cased"])), rows, scales, parts, (first, last))
 
     def _placed_parts(self) -> list[tuple[VectorPart, slice]]:
         """Each part, and where its numbers stand in a token's vector."""
-        bounds = pairwise(accumulate((part.width for part in self.layout), initial=0))
-        return [(part, slice(*ends)) for part, ends in zip(self.layout, bounds, strict=True)]
+        bounds = pairwise(accumulate((part.width for part in self.vector_parts), initial=0))
+        return [(part, slice(*ends)) for part, ends in zip(self.vector_parts, bounds, strict=True)]
 
     def _by_spelling(self, words: list[str]) -> dict[str, Array]:
         """The words' vectors (W, R) in each spelling that a part has. Only a word of letters alone is respelled."""
         texts, places = list(words), {}
         is_letters = np.fromiter(map(str.isalpha, words), bool, len(words))
-        for name in {part.spelling for part in self.layout} & _RESPELLINGS.keys():
+        for name in {part.spelling for part in self.vector_parts} & _RESPELLINGS.keys():
             has_spelling, respell = _RESPELLINGS[name]
             changes = is_letters & ~np.fromiter(map(has_spelling, words), bool, len(words))
             places[name] = np.where(changes, len(texts) + changes.cumsum() - 1, np.arange(len(words)))
@@ -178,28 +178,28 @@ class VectorSource(DenseSource):
 
     def _by_part(self, weights: Array, width: int) -> Array:
         """Weights (D, L) as float32 (parts, R, width), which a word's whole vector is multiplied by."""
-        by_part = aligned_zeros((len(self.layout), self.rows.shape[1], width), np.float32)
+        by_part = aligned_zeros((len(self.vector_parts), self.rows.shape[1], width), np.float32)
         for matrix, (part, numbers) in zip(by_part, self._placed_parts(), strict=True):
             matrix[: part.width, : weights.shape[1]] = part.weight * weights[numbers]
         return by_part
 
 
-def _layout_for(words: list[str], token_count: int, vocabulary: Vocabulary, run: Run) -> list[VectorPart]:
+def _parts_for(words: list[str], token_count: int, vocabulary: Vocabulary, run: Run) -> list[VectorPart]:
     """The parts that suit the training data, of which this rank has these distinct words and so many tokens."""
     cased_count = sum(word.lower() != word.upper() for word in words)
     all_tokens, all_words, all_cased = run.ranks.sum(np.array([token_count, len(words), cased_count]))
-    layout = [_WORD_PART, *(_WIDE_CONTEXT if all_tokens >= _TOKENS_FOR_WIDE_CONTEXT else _NARROW_CONTEXT)]
+    parts = [_WORD_PART, *(_WIDE_CONTEXT if all_tokens >= _TOKENS_FOR_WIDE_CONTEXT else _NARROW_CONTEXT)]
     # In a script with no letter case, the other spellings would only repeat the word.
     if vocabulary.is_cased and all_cased > _LEAST_CASED_SHARE * all_words:
-        layout += _CASE_PARTS
-    return layout
+        parts += _CASE_PARTS
+    return parts
 
 
 def _as_version_2(settings: dict[str, Any], row_width: int) -> dict[str, Any]:
     """Version 1 read each word only as it is written, and gave more weight to its first piece alone."""
     widths = {0: row_width, -1: settings["neighbour_width"], 1: settings["neighbour_width"]}
-    layout = [asdict(VectorPart(_AS_WRITTEN, offset, width)) for offset, width in widths.items()]
-    return settings | {"layout": layout, "end_weights": [0.5, 0.0]}
+    parts = [asdict(VectorPart(_AS_WRITTEN, offset, width)) for offset, width in widths.items()]
+    return settings | {"layout": parts, "end_weights": [0.5, 0.0]}
 
 
 def _principal_axes(rows: Array, count: int) -> Array:
