@@ -19,7 +19,7 @@ WHILE_SAVING = "import os, chainfield.cli; os.fsync = lambda _: os.kill(os.getpi
 # Numba finds no folder that it may write to, as in a read-only install with no home. Root may write anywhere.
 WITHOUT_A_CACHE = """
 import tempfile, chainfield.cli, chainfield.native.kernel_cache as kernel_cache
-kernel_cache._KernelCache.load_overload = lambda *_: None  # an earlier run may have left kernels beside the source
+kernel_cache._KernelCache._places = lambda *_: ()  # an earlier run may have left kernels beside the source
 def refuse(*_, **__): raise PermissionError(13, "Read-only file system")
 tempfile.TemporaryFile = refuse
 chainfield.cli.main()
