@@ -74,16 +74,23 @@ def run_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[
         wait(futures)
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def map_ahead(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    is_worth_a_thread: Callable[[Item], bool] = lambda _: True,
+) -> Iterator[Result]:
     """`map` that keeps `threads` items in work. It holds no more than those, so it streams."""
-    if threads == 1:
-        yield from map(function, items)
-        return
     pending: deque[Future[Result]] = deque()
     for item in items:
-        pending.append(_pool().submit(function, item))
-        if len(pending) > threads:
-            yield pending.popleft().result()
+        if threads > 1 and is_worth_a_thread(item):
+            pending.append(_pool().submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        else:
+            while pending:
+                yield pending.popleft().result()
+            yield function(item)
     while pending:
         yield pending.popleft().result()
 

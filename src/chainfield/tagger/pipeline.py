@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from chainfield.models.segmenter.model import Segmenter
 
 _BATCH_TOKENS = 8192
+# A batch of so many tiny texts is nearly all work for the interpreter, and threads would only wait for each other.
+_MANY_TEXTS = _BATCH_TOKENS // 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +82,8 @@ class Pipeline:
         count = thread_count(threads)
         tagger = self if threads is None else replace(self, model=self.model.with_threads(count))
         tag = partial(tagger._tag_batch, ways=list(map(self._checked, ways)))
-        return map_ahead(lambda batch: (batch, tag(batch)), in_batches(documents, _BATCH_TOKENS), count)
+        batches = in_batches(documents, _BATCH_TOKENS)
+        return map_ahead(lambda batch: (batch, tag(batch)), batches, count, lambda batch: len(batch) < _MANY_TEXTS)
 
     def _tag_batch(self, given: list[Document], ways: Sequence[Wanted]) -> list[list[Document]]:
         """For each of the ways, the tagged copies of the documents. The model scores them only once."""
