@@ -8,7 +8,9 @@ demo: $(VENV)/.installed
 	$(BIN)/chainfield train examples/pos-ru.conll -o demo.model
 	echo "Три дня лил дождь" | $(BIN)/chainfield tag demo.model
 
+# Hundreds of tests start a process, and each would compile the source again where Python may not cache bytecode.
 test: lint
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
