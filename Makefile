@@ -2,15 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# Most modules of the large packages are never imported, so bytecode is made on first use, and must then be kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/chainfield train examples/pos-ru.conll -o demo.model
 	echo "Три дня лил дождь" | $(BIN)/chainfield tag demo.model
 
-# Hundreds of tests start a process, and each would compile the source again where Python may not cache bytecode.
 test: lint
-	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed-dev
@@ -22,9 +23,9 @@ lint: $(VENV)/.installed-dev
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --group dev --editable ".[scans]"
+	$(BIN)/pip install --quiet --no-compile --group dev --editable ".[scans]"
 	touch $@
