@@ -27,7 +27,7 @@ from chainfield.data.workbooks import write_workbook
 from chainfield.jobs.convert import convert
 from chainfield.jobs.tag import tag_files
 from chainfield.models.migration import migrated
-from chainfield.report.review import review_page
+from chainfield.report.review import review_parts
 from chainfield.runtime import store
 from chainfield.scans.fields.table import read_values
 
@@ -201,7 +201,7 @@ def text_targets(folder):
 
     def review(path):
         (result,) = tagger.extract(path)
-        review_page([result]).encode()
+        "".join(review_parts([result])).encode()
         if result.error is not None:
             raise ChainfieldError(result.error)
 
@@ -211,7 +211,7 @@ def text_targets(folder):
     for record in sorted(SCAN_FIXTURES.glob("*.json")):
 
         def use(path, model=load(record.with_suffix(".model"))):  # noqa: B008
-            review_page(list(model.extract(path))).encode()
+            "".join(review_parts(list(model.extract(path)))).encode()
             train(path, max_iterations=2, threads=1)
 
         sample = json.loads(record.read_bytes())

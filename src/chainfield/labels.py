@@ -61,9 +61,7 @@ class TokenSpans(NamedTuple):
 
     def select(self, numbers: NDArray[np.int64]) -> "TokenSpans":
         """The spans with these numbers."""
-        return TokenSpans(
-            self.starts[numbers], self.ends[numbers], Column(self.types.values, self.types.codes[numbers])
-        )
+        return TokenSpans(self.starts[numbers], self.ends[numbers], self.types[numbers])
 
     def in_text(self, document: Document) -> list[Span]:
         """The spans as characters of the document's text."""
@@ -145,12 +143,11 @@ class Scheme:
         return Scheme("IOB2") if self.name == GROBID else self
 
     def tags_of_span(self, span_type: str, length: int, touches_previous: bool) -> list[str]:
-        """The tags of one span. IOB1 marks its start only if it touches an earlier span of its type."""
-        if self.name == "IOB1":
-            roles = [BEGIN if touches_previous else INSIDE, *[INSIDE] * (length - 1)]
-        else:
-            roles = [SINGLE] if length == 1 else [BEGIN, *[INSIDE] * (length - 2), END]
-        return [self.tag(role, span_type) for role in roles]
+        """The tags of one span, which may begin just where another of its type ends."""
+        starts = np.array([0, 1] if touches_previous else [0])
+        stop = int(starts[-1]) + length
+        spans = TokenSpans(starts, np.append(starts[1:], stop), Column.of([span_type] * len(starts)))
+        return list(self.tags_for(spans, np.array([0, stop]))[-length:])
 
     def tags_for(self, spans: TokenSpans, sentence_bounds: NDArray[np.int64]) -> Column:
         """The well-formed tags that spell the spans."""
@@ -247,7 +244,7 @@ def split_cells(tags: Column, count: int) -> list[Column]:
     """Tags that stand for so many columns, as those columns. A cell that a tag lacks is empty."""
     rows = [[*tag.split(BETWEEN_COLUMNS), *[""] * count] for tag in tags.values]
     columns = (Column.of(row[number] for row in rows) for number in range(count))
-    return [Column(column.values, column.codes[tags.codes]) for column in columns]
+    return [column[tags.codes] for column in columns]
 
 
 def is_span_tag(tag: str) -> bool:

@@ -83,12 +83,12 @@ def test_the_core_package_is_enough(write):
     code = """if True:
         import sys
         sys.modules.update(dict.fromkeys(["PIL", "pypdfium2", "rapidocr", "onnxruntime"]))
-        from chainfield.report.review import review_page
+        from chainfield.report.review import review_parts
         from chainfield.scans.ocr.reading import read_scan
         from chainfield.scans.results import Extraction
         for path in sys.argv[1:]:
             try:
-                print("9.90" in review_page([Extraction(path, pages=read_scan(path, None))]))
+                print("9.90" in "".join(review_parts([Extraction(path, pages=read_scan(path, None))])))
             except ImportError as error:
                 print(str(error).rpartition("run: ")[2])
     """

@@ -7,7 +7,7 @@ import pytest
 from chainfield import train
 from chainfield.jobs.extract import extract_files
 from chainfield.pages import FieldSpec, Finding, Page
-from chainfield.report.review import review_page
+from chainfield.report.review import review_parts
 from chainfield.scans.fields.table import read_values
 from chainfield.scans.results import Extraction
 
@@ -32,7 +32,7 @@ def scan(name, confidence):
 
 @pytest.fixture
 def page(show):
-    return show(review_page([scan("a.png", 0.8), scan("b.png", 0.3)], SPECS))
+    return show("".join(review_parts([scan("a.png", 0.8), scan("b.png", 0.3)], SPECS)))
 
 
 def click_word(page, text, **how):
@@ -105,7 +105,7 @@ def test_corrections_teach_a_new_model(show, write, tmp_path):
 
 
 def test_a_long_document_draws_only_the_words_in_view(show):
-    page = show(review_page([Extraction("long.pdf", absent={"total": 0.9}, pages=[PAGE] * 200)]))
+    page = show("".join(review_parts([Extraction("long.pdf", absent={"total": 0.9}, pages=[PAGE] * 200)])))
     page.wait_for_selector(".word")
     assert page.locator(".page").count() == 50
     assert page.locator(".page:has(.word)").count() < 5

@@ -34,7 +34,7 @@ def join_cells(columns: Sequence[Column]) -> Column:
     rows, codes = np.unique(np.stack([column.codes for column in columns], axis=1), axis=0, return_inverse=True)
     cells = [[value.replace(BETWEEN_COLUMNS, " ") for value in column.values] for column in columns]
     tags = Column.of(BETWEEN_COLUMNS.join(map(list.__getitem__, cells, row)) for row in rows.tolist())
-    return Column(tags.values, tags.codes[codes.ravel()])
+    return tags[codes.ravel()]
 
 
 def as_one_cell(tag: str) -> str:

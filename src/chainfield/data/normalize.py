@@ -134,8 +134,7 @@ def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
         spellings = [normalize(word, keep_half_width) for word in strings]
     if "" in spellings:
         spellings = [spelling or (word and " ") for word, spelling in zip(strings, spellings, strict=True)]
-    distinct = Column.of(spellings)
-    return distinct if codes is None else Column(distinct.values, distinct.codes[codes])
+    return Column.of_held(spellings, codes)
 
 
 def fold_case(text: str) -> str:

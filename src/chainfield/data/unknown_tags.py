@@ -32,7 +32,7 @@ def has_question_mark_on_word(documents: Sequence[Document]) -> bool:
     """Whether some token with a letter or a digit has the tag ?."""
     for document in documents:
         words = document.columns[WORD]
-        marked = Column(words.values, words.codes[joined_labels([document]).numbered_by([UNKNOWN]) >= 0])
+        marked = words[joined_labels([document]).numbered_by([UNKNOWN]) >= 0]
         if any(map(_is_word, marked.used_values())):
             return True
     return False
@@ -94,7 +94,7 @@ def scorable(gold: Column, predicted: Column, bounds: NDArray[np.int64]) -> tupl
     # A gap ends a sentence, so that the spans on its two sides stay apart.
     cuts = np.unique(kept_before[np.append(bounds, np.flatnonzero(left_out))])
     gold = _replaced(gold, UNKNOWN_TAGS, "O")
-    return Column(gold.values, gold.codes[~left_out]), Column(predicted.values, predicted.codes[~left_out]), cuts
+    return gold[~left_out], predicted[~left_out], cuts
 
 
 def _is_word(text: str) -> bool:
@@ -102,5 +102,4 @@ def _is_word(text: str) -> bool:
 
 
 def _replaced(tags: Column, marks: Collection[str], stand_in: str) -> Column:
-    distinct = Column.of(stand_in if tag in marks else tag for tag in tags.values)
-    return Column(distinct.values, distinct.codes[tags.codes])
+    return tags.mapped(lambda tag: stand_in if tag in marks else tag)

@@ -2,13 +2,13 @@
 
 from chainfield.document.batch import (
     Batch,
+    first_tokens,
     in_batches,
     join_offsets,
     joined_bounds,
     joined_column,
     joined_columns,
     joined_labels,
-    token_rows,
 )
 from chainfield.document.column import WORD, Column, column_name
 from chainfield.document.core import Document, as_document, one_sentence, sentence_document, text_document
@@ -26,6 +26,7 @@ __all__ = [
     "Span",
     "as_document",
     "column_name",
+    "first_tokens",
     "in_batches",
     "join_offsets",
     "joined_bounds",
@@ -35,5 +36,4 @@ __all__ = [
     "one_sentence",
     "sentence_document",
     "text_document",
-    "token_rows",
 ]

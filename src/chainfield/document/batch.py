@@ -1,13 +1,18 @@
 """Documents laid end to end, so that many are scored in one call."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chainfield.document.column import Column
 from chainfield.document.core import Document
+from chainfield.errors import ChainfieldError
+
+Item = TypeVar("Item")
 
 
 class Batch(tuple[Document, ...]):
@@ -25,7 +30,7 @@ class Batch(tuple[Document, ...]):
     def with_column(self, name: str, column: Column) -> "Batch":
         """The documents with a changed copy of one of their joined columns. Only those that differ are copied."""
         before, documents = joined_column(self, name), list(self)
-        firsts, changed = list(accumulate(map(len, self), initial=0)), {0}
+        firsts, changed = first_tokens(self), {0}
         if len(self) > 1:
             changed_tokens = np.flatnonzero(before.numbered_by(column.values) != column.codes)
             changed = set((np.searchsorted(firsts, changed_tokens, "right") - 1).tolist())
@@ -46,14 +51,9 @@ def join_offsets(parts: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
     return np.append(0, np.delete(np.diff(joined), part_starts - 1).cumsum())
 
 
-def token_rows(documents: Iterable[Document]) -> list[slice]:
-    """Where each document's tokens stand, when all are laid end to end."""
-    rows, first = [], 0
-    for document in documents:
-        stop = first + len(document)
-        rows.append(slice(first, stop))
-        first = stop
-    return rows
+def first_tokens(documents: Iterable[Document]) -> list[int]:
+    """Where each document starts when they are laid end to end, and where the last one ends."""
+    return [0, *accumulate(map(len, documents))]
 
 
 def joined_bounds(documents: Sequence[Document]) -> NDArray[np.int64]:
@@ -84,15 +84,25 @@ def joined_labels(documents: Sequence[Document]) -> Column:
     return Column.concatenate([document.labels for document in documents if document.labels is not None])
 
 
-def in_batches(documents: Iterable[Document], tokens: int) -> Iterator[list[Document]]:
-    """Group documents so that each group but the last has at least so many tokens."""
-    batch: list[Document] = []
+def in_batches(
+    documents: Iterable[Item], tokens: int, size_of: Callable[[Item], int] = attrgetter("size")
+) -> Iterator[list[Item]]:
+    """Group documents so that each group but the last has at least so many tokens.
+
+    If reading fails, the documents before the failure still come first.
+    """
+    batch: list[Item] = []
     size = 0
-    for document in documents:
-        batch.append(document)
-        size += document.size + 1
-        if size >= tokens:
+    try:
+        for document in documents:
+            batch.append(document)
+            size += size_of(document) + 1
+            if size >= tokens:
+                yield batch
+                batch, size = [], 0
+    except ChainfieldError:
+        if batch:
             yield batch
-            batch, size = [], 0
+        raise
     if batch:
         yield batch

@@ -36,6 +36,11 @@ class Column(Sequence[str]):
         """As `of`, but numbered on first use. So the short columns of a batch are numbered once, all together."""
         return _ListedColumn(strings)
 
+    @staticmethod
+    def of_held(strings: list[str], codes: NDArray[np.int32] | None) -> "Column":
+        """The reverse of `as_held`. The strings need not be distinct."""
+        return _ListedColumn(strings) if codes is None else Column.of(strings)[codes]
+
     @classmethod
     def concatenate(cls, parts: Sequence["Column"]) -> "Column":
         """Columns laid end to end."""
@@ -62,8 +67,7 @@ class Column(Sequence[str]):
     def mapped(self, change: Callable[[str], str]) -> "Column":
         """The column with each string changed."""
         strings, codes = self.as_held()
-        changed = Column.of_list(list(map(change, strings)))
-        return changed if codes is None else Column(changed.values, changed.codes[codes])
+        return Column.of_held(list(map(change, strings)), codes)
 
     def numbered_by(self, names: Sequence[str]) -> NDArray[np.int32]:
         """(n,): each string's position in `names`, or -1."""
@@ -89,9 +93,9 @@ class Column(Sequence[str]):
     @overload
     def __getitem__(self, index: int) -> str: ...
     @overload
-    def __getitem__(self, index: slice) -> "Column": ...
-    def __getitem__(self, index: int | slice) -> "str | Column":
-        if isinstance(index, slice):
+    def __getitem__(self, index: slice | NDArray[Any]) -> "Column": ...
+    def __getitem__(self, index: int | slice | NDArray[Any]) -> "str | Column":
+        if isinstance(index, slice | np.ndarray):
             return Column(self.values, self.codes[index])
         return self.values[self.codes[index]]
 

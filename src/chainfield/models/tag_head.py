@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice
+from itertools import islice, pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Column, Document, joined_bounds, token_rows
+from chainfield.document import Column, Document, first_tokens, joined_bounds
 from chainfield.labels import LabelSet, Scheme, TokenSpans
 from chainfield.models.confidence import (
     alternatives_of,
@@ -48,7 +48,7 @@ class TagHead(Head):
             spans = token_spans.in_texts(documents, span_confidences)
         else:
             spans = [document.spans for document in documents]
-        rows, tagged = token_rows(documents), []
+        rows, tagged = list(starmap(slice, pairwise(first_tokens(documents)))), []
         for document, part, found in zip(documents, rows, spans, strict=True):
             tagged.append(document.replace(labels=Column(tags.values, tags.codes[part]), spans=found))
         if wanted.confidence:

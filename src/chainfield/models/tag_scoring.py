@@ -8,7 +8,7 @@ import numpy as np
 
 from chainfield.data.alignment import with_tags
 from chainfield.data.unknown_tags import UNKNOWN, scorable, unscorable_tokens
-from chainfield.document import Column, Document, Span, joined_labels
+from chainfield.document import Document, Span, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
 from chainfield.metrics.columns import ColumnsEvaluation
@@ -77,7 +77,7 @@ def _add_plain_tags(gold: Document, predicted: Document, labels: LabelSet, evalu
         raise gold.error("this has spans, but the model gives plain tags. Score it on tokens and their tags.")
     right, found = joined_labels([gold]), joined_labels([predicted])
     is_known = right.numbered_by([] if UNKNOWN in labels.names else [UNKNOWN]) < 0
-    known_right, known_found = (Column(tags.values, tags.codes[is_known]) for tags in (right, found))
+    known_right, known_found = (tags[is_known] for tags in (right, found))
     evaluation.add(known_right, known_found, np.append(0, np.cumsum(is_known))[gold.sentence_bounds])
     wrong = np.flatnonzero(is_known & (right.numbered_by(found.values) != found.codes))
     _add_records(gold, predicted, predicted.offsets[wrong, 0].tolist(), evaluation)

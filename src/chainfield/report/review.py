@@ -61,13 +61,11 @@ class _Card:
         return "chainfield-" + hashlib.sha256(ascii([self.result.name, answers, texts]).encode()).hexdigest()[:24]
 
 
-def review_page(results: Sequence[Extraction], fields: Sequence[FieldSpec] = ()) -> str:
-    """One HTML file that holds the scans themselves and loads nothing. `fields` are the model's `field_specs`."""
-    return "".join(review_parts(results, fields))
-
-
 def review_parts(results: Sequence[Extraction], fields: Sequence[FieldSpec] = ()) -> Iterator[str]:
-    """The page in pieces, so that only one document's pictures are in memory at a time."""
+    """One HTML file that holds the scans themselves and loads nothing. `fields` are the model's `field_specs`.
+
+    It comes in pieces, so that only one document's pictures are in memory at a time.
+    """
     read = [result for result in results if result.error is None]
     specs = list(fields) or _specs_shown_by(read)
     # A scan in which nothing was read or found comes before all others.

@@ -2,15 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import TypeVar
 
 from chainfield.data.corpus import Data, listed
 from chainfield.data.formats.record_reader import Record, read_each
 from chainfield.data.formats.request import ReadRequest
-from chainfield.document import Document, FieldDetail
+from chainfield.document import Document, FieldDetail, in_batches
 from chainfield.errors import ChainfieldError, DataWarning, InputError, MissingExtraError
 from chainfield.pages import Finding, Shaped, has_rows, map_cells
 from chainfield.runtime.files import STANDARD_INPUT, PathLike, display_name
@@ -23,7 +22,6 @@ from chainfield.scans.results import Extraction
 _ONE_OF_TWO = 0.5
 # Most of the work on one small scan is a fixed cost, which the scans of a batch share.
 _BATCH_TOKENS = 8192
-Scan = TypeVar("Scan", bound=Document | InputError)
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Extractor:
         """One result for each document, as it is read. A bad file or record gives a result with an `error`."""
         for _, run in groupby(listed(scans), lambda item: isinstance(item, Document)):
             items = list(run)
-            for batch in _batches([item for item in items if isinstance(item, Document)], _BATCH_TOKENS):
+            for batch in in_batches([item for item in items if isinstance(item, Document)], _BATCH_TOKENS):
                 yield from self._from_documents(batch)
             for path in (item for item in items if not isinstance(item, Document)):
                 yield from self._from_path(path)
@@ -56,7 +54,7 @@ class Extractor:
             elif path == STANDARD_INPUT or holds_records(path):
                 records = read_each(path, ReadRequest(labelled=False, encoding=self.encoding))
                 # Whoever writes a record to a pipe may wait for its answer.
-                for batch in _batches(records, 0 if path == STANDARD_INPUT else _BATCH_TOKENS):
+                for batch in in_batches(records, 0 if path == STANDARD_INPUT else _BATCH_TOKENS, _size_of):
                     yield from self._from_records(batch, display_name(path))
             else:
                 yield from self._from_documents([read_document(os.fspath(path), self.ocr, self.encoding)])
@@ -113,22 +111,8 @@ class Extractor:
         return [one for one in found if isinstance(one, Finding) and one.confidence >= self.min_confidence]
 
 
-def _batches(scans: Iterable[Scan], tokens: int) -> Iterator[list[Scan]]:
-    """As `in_batches`. If reading fails, the scans before the failure still come first."""
-    batch: list[Scan] = []
-    size = 0
-    try:
-        for scan in scans:
-            batch.append(scan)
-            size += 1 + (scan.size if isinstance(scan, Document) else 0)
-            if size >= tokens:
-                yield batch
-                batch, size = [], 0
-    except ChainfieldError:
-        yield from [batch] if batch else []
-        raise
-    if batch:
-        yield batch
+def _size_of(record: Document | InputError) -> int:
+    return record.size if isinstance(record, Document) else 0
 
 
 def _unless_error(record: Document | InputError) -> Document:

@@ -281,8 +281,8 @@ def _with_attribute(misc: Column, name: str, values: Column) -> Column:
 
     width = len(values.values)
     pairs, codes = np.unique(misc.codes.astype(np.int64) * width + values.codes, return_inverse=True)
-    cells = Column.of(spelled(misc.values[pair // width], values.values[pair % width]) for pair in pairs.tolist())
-    return Column(cells.values, cells.codes[codes])
+    cells = [spelled(misc.values[pair // width], values.values[pair % width]) for pair in pairs.tolist()]
+    return Column.of(cells)[codes]
 
 
 def _attributes(block: _Block) -> set[str]:
@@ -317,8 +317,7 @@ def _labels(block: _Block, label: str) -> Column:
             line = block.token_lines[np.argmax(cells.codes == code)]
             raise block.rows.error(line, problem if in_misc else "the label's field is empty. Fill it in.")
         tags.append(tag)
-    distinct = Column.of(tags)
-    return Column(distinct.values, distinct.codes[cells.codes])
+    return Column.of(tags)[cells.codes]
 
 
 def _span_tag_in(misc: str, attribute: str) -> str:

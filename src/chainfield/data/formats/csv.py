@@ -268,8 +268,7 @@ def _column(block: _Block, position: int) -> Column:
     spellings = [str(cell if cell.isalnum() else from_text(cell.strip(" \t") or cell)) for cell in cells.values]
     if spellings == cells.values:
         return Column(spellings, cells.codes)
-    cleaned = Column.of(spellings)
-    return Column(cleaned.values, cleaned.codes[cells.codes])
+    return Column.of(spellings)[cells.codes]
 
 
 def _document(block: _Block, source: str) -> Document:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from chainfield.document import Column, Document
+from chainfield.document import Document
 from chainfield.errors import InputError
 from chainfield.runtime.files import PathLike, read_text
 
@@ -58,8 +58,7 @@ def with_named_tags(document: Document, names: Sequence[str]) -> Document:
                 f"the tag is {tag[:40]}, and --tag-names covers 0 to {len(names) - 1}. Mend the one that is wrong."
             )
             raise document.error(problem, int((tags.codes == code).argmax()))
-    named = Column.of(map(by_number.__getitem__, tags.values))
-    return document.replace(labels=Column(named.values, named.codes[tags.codes]))
+    return document.replace(labels=tags.mapped(by_number.__getitem__))
 
 
 def class_names(feature: Any) -> ClassNames:

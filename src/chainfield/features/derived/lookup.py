@@ -21,14 +21,14 @@ class Lookup:
     def find(self, fingerprints: Array, codes: Array) -> dict[str, Column]:
         """Each field for the tokens whose keys are fingerprints[codes]."""
         rows = self.keys.find(fingerprints)[codes]
-        return {name: Column(field.values, field.codes[rows]) for name, field in self.fields.items()}
+        return {name: field[rows] for name, field in self.fields.items()}
 
     def followed_by(self, other: "Lookup") -> "Lookup":
         """This table, and the rows of another with the same fields for the keys that this one lacks."""
         added = np.flatnonzero(self.keys.find(other.keys.fingerprints) < 0)
         keys = FingerprintIndex(np.concatenate([self.keys.fingerprints, other.keys.fingerprints[added]]))
         rows = np.append(added, -1)
-        later = {name: Column(field.values, field.codes[rows]) for name, field in other.fields.items()}
+        later = {name: field[rows] for name, field in other.fields.items()}
         return Lookup(
             keys, {name: Column.concatenate([field[:-1], later[name]]) for name, field in self.fields.items()}
         )

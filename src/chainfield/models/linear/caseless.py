@@ -37,7 +37,7 @@ class ModelWithCaseless(LinearModel):
             return self.caseless.scores([in_one_case(Document(columns, bounds))])
         lengths = np.diff(bounds)
         rows = np.repeat(is_caseless, lengths)
-        chosen = {name: Column.of(Column(column.values, column.codes[rows])) for name, column in columns.items()}
+        chosen = {name: Column.of(column[rows]) for name, column in columns.items()}
         replacements = self.caseless.scores(
             [in_one_case(Document(chosen, np.append(0, np.cumsum(lengths[is_caseless]))))]
         )

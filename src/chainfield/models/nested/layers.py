@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from chainfield.data.alignment import token_ranges, without_overlaps
-from chainfield.document import Column, Document, joined_bounds, joined_labels
+from chainfield.document import Column, Document, first_tokens, joined_bounds, joined_labels
 from chainfield.errors import LimitError
 from chainfield.labels import TokenSpans
 from chainfield.native.jit import Array
@@ -86,11 +86,6 @@ def layers_of(documents: Sequence[Document], whole_sentences: bool) -> tuple[lis
 def triples(spans: TokenSpans) -> list[Triple]:
     """Each span as a value that a set can hold."""
     return list(zip(spans.starts.tolist(), spans.ends.tolist(), spans.types, strict=True))
-
-
-def first_tokens(documents: Sequence[Document]) -> list[int]:
-    """Where each document starts when they are laid end to end, and where the last one ends."""
-    return np.cumsum([0, *map(len, documents)]).tolist()
 
 
 def _on_tokens(documents: Sequence[Document]) -> Iterator[Triple]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from chainfield.document import Column, Document, joined_labels
+from chainfield.document import Document, joined_labels
 from chainfield.labels import LabelSet
 from chainfield.metrics import Evaluation
 from chainfield.models.interface import Model
@@ -67,6 +67,6 @@ def run_bounds(bounds: Array, sizes: Array, gold: Array, labels: LabelSet) -> Ar
 
 def _select(corpus: Document, chosen: Array) -> Document:
     rows, bounds = rows_of(corpus.sentence_bounds, np.flatnonzero(chosen))
-    columns = {name: Column(column.values, column.codes[rows]) for name, column in corpus.columns.items()}
+    columns = {name: column[rows] for name, column in corpus.columns.items()}
     tags = joined_labels([corpus])
-    return replace(corpus, columns=columns, sentence_bounds=bounds, labels=Column(tags.values, tags.codes[rows]))
+    return replace(corpus, columns=columns, sentence_bounds=bounds, labels=tags[rows])

@@ -11,13 +11,13 @@ import numpy as np
 
 from chainfield.data.alignment import without_overlaps
 from chainfield.data.tokenize import Tokenizer
-from chainfield.document import WORD, Column, Document, Span, joined_bounds, joined_columns
+from chainfield.document import WORD, Column, Document, Span, first_tokens, joined_bounds, joined_columns
 from chainfield.errors import InputError
 from chainfield.features.derived.letters import Letters
 from chainfield.features.derived.patterns import is_pattern
 from chainfield.features.derived.phrases import Entry, Phrases, read_entries, spellings_of
 from chainfield.labels import BETWEEN_COLUMNS, TokenSpans
-from chainfield.models.nested.layers import Regions, first_tokens
+from chainfield.models.nested.layers import Regions
 from chainfield.models.rules.labelling import NO_SPAN
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name

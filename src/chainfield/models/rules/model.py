@@ -110,7 +110,7 @@ class RuledModel(Model):
         for (column, codes), (learnt_column, _), values in by_column:
             of_column = np.zeros((bounds[-1], len(column)))
             of_column[:, len(learnt_column) :] = -np.inf
-            given = TokenSpans(matches.starts, matches.ends, Column(values.values, values.codes[matches.types.codes]))
+            given = TokenSpans(matches.starts, matches.ends, values[matches.types.codes])
             fix_labels(given.select(np.flatnonzero(given.types.numbered_by([""]) < 0)), column, bounds, of_column)
             bans += of_column[:, codes]
         return bans

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import regex
 
-from chainfield.document import WORD, Column, Document
+from chainfield.document import WORD, Document
 from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.native.jit import Array
 from chainfield.scans.fields.unit_clues import UnitSource
@@ -50,7 +50,7 @@ def _with_currencies_last(document: Document) -> tuple[Document, Array]:
             part += mirror - part.min() - part.max()
     if not pairs:
         return document, order
-    columns = {WORD: Column(words.values, words.codes[order])}
+    columns = {WORD: words[order]}
     return replace(document, columns=columns, layout=replace(layout, boxes=boxes[order])), order
 
 

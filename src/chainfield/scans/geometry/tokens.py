@@ -157,7 +157,7 @@ def _reordered(document: Document, order: Array, scheme: Scheme | None) -> Docum
     layout = document.require_layout()
     return replace(
         document,
-        columns={name: Column(column.values, column.codes[order]) for name, column in document.columns.items()},
+        columns={name: column[order] for name, column in document.columns.items()},
         labels=document.labels and _retagged(document.labels, order, scheme),
         raw_text=None,
         raw_offsets=None,
@@ -167,12 +167,12 @@ def _reordered(document: Document, order: Array, scheme: Scheme | None) -> Docum
 
 def _retagged(tags: Column, order: Array, scheme: Scheme | None) -> Column:
     if scheme is None or not len(tags):
-        return Column(tags.values, tags.codes[order])
+        return tags[order]
     bounds = np.array([0, len(tags)])
     spans, tokens = TokenSpans.from_tags(tags, bounds), np.arange(len(tags))
     owners = np.searchsorted(spans.starts, tokens, "right") - 1
     owners = np.where(owners == np.searchsorted(spans.ends, tokens, "right"), owners, -1)[order]
     cuts = np.flatnonzero(np.diff(owners, prepend=-2, append=-2))
     starts, ends = cuts[:-1][owners[cuts[:-1]] >= 0], cuts[1:][owners[cuts[:-1]] >= 0]
-    types = Column(spans.types.values, spans.types.codes[owners[starts]])
+    types = spans.types[owners[starts]]
     return scheme.tags_for(TokenSpans(starts, ends, types), bounds)
