@@ -14,7 +14,7 @@ from chainfield.features.matrix import FeatureMatrix
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import fit_weights
 from chainfield.linear.objective import Objective
-from chainfield.linear.online import DEFAULTS, OnlineSettings, fit_online
+from chainfield.linear.online.training import DEFAULTS, OnlineSettings, fit_online
 from chainfield.optimize import Settings
 
 

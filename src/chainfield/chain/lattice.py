@@ -63,7 +63,6 @@ class Lattice:
         """
         log_z = np.empty(len(offsets) - 1)
         weights = _ones(len(log_z)) if weights is None else weights
-        longest = _longest(offsets)
         underflow_count = scaled.posteriors(
             self.registers,
             self.label_count,
@@ -74,8 +73,6 @@ class Lattice:
             self.floor,
             self.tolerance,
             self.grid,
-            aligned_zeros((2, longest, self.width), self.dtype),
-            np.empty(longest, self.dtype),
             log_z,
             marginals,
             edges,
@@ -92,18 +89,15 @@ class Lattice:
 
     def decode(self, scores: Array, offsets: Array, paths: Array) -> Array:
         """Each sequence's top score (B,), -inf if it has no feasible path. Writes `paths` (N,) int64."""
-        table, top_scores = np.empty((_longest(offsets), self.width), self.dtype), np.empty(len(offsets) - 1)
-        chain = offsets, scores, self.padded_transitions, self.reaches
-        viterbi.decode(self.registers, self.label_count, *chain, table, paths, top_scores)
+        top_scores, transitions = np.empty(len(offsets) - 1), self.padded_transitions
+        viterbi.decode(self.registers, self.label_count, offsets, scores, transitions, self.reaches, paths, top_scores)
         return top_scores
 
     def rank_paths(self, scores: Array, offsets: Array, count: int) -> tuple[Array, Array]:
         """The `count` best paths (count, N) and their scores (count, B): see `nbest.rank_paths`."""
-        table = np.empty((_longest(offsets), self.width), self.dtype)
-        room = np.empty((count, 2)), np.empty((count, 2), np.int64), np.empty(2 * count, np.int64)
         paths, path_scores = np.empty((count, len(scores)), np.int64), np.empty((count, len(offsets) - 1))
         chain = offsets, scores, self.padded_transitions, self.reaches
-        nbest.rank_paths(self.registers, self.label_count, *chain, table, *room, paths, path_scores)
+        nbest.rank_paths(self.registers, self.label_count, *chain, paths, path_scores)
         return paths, path_scores
 
     def log_table(self, scores: Array, rows: slice, backward: bool = False) -> tuple[Array, Array]:
@@ -184,9 +178,3 @@ def _ones(count: int) -> Array:
 
 def _rows_of(matrices: Array, rows: slice) -> Array:
     return matrices[rows] if len(matrices) > 1 and rows.stop > rows.start else matrices[:1]
-
-
-def _longest(offsets: Array) -> int:
-    if len(offsets) <= 2:
-        return offsets.item(-1) - offsets.item(0)
-    return int((offsets[1:] - offsets[:-1]).max())

@@ -8,7 +8,9 @@ offer is the next path.
 import numpy as np
 
 from chainfield.chain import viterbi
+from chainfield.chain.scaled import longest_of
 from chainfield.native.jit import Array, inline, kernel
+from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import Registers
 
 # For each path found: its loss to the best path and what its offer adds to that; where it turned off, and its offer.
@@ -21,28 +23,25 @@ def rank_paths(
     registers: Registers,
     label_count: int,
     offsets: Array,  # (B + 1,)
-    scores: Array,  # these four as in `viterbi.decode`
+    scores: Array,  # these three as in `viterbi.decode`
     transitions: Array,
     reaches: Array,
-    best: Array,
-    losses: Array,  # room (R, 2) float64
-    turns: Array,  # room (R, 2) int64
-    tree: Array,  # room (2 * R,) int64
     paths: Array,  # out (R, N); a sequence with fewer than R feasible paths repeats its best
     path_scores: Array,  # out (R, B); -inf for those repeats
 ) -> None:
     """The R best paths of each sequence."""
+    best, tree = scratch((longest_of(offsets), scores.shape[1]), scores.dtype), scratch(2 * len(paths), np.int64)
+    losses, turns = scratch((len(paths), 2), np.float64), scratch((len(paths), 2), np.int64)
     for sequence in range(len(offsets) - 1):
         first, stop = offsets[sequence], offsets[sequence + 1]
-        top_score = path_scores[0][sequence : sequence + 1]
-        viterbi.decode(
-            registers, label_count, offsets[sequence:], scores, transitions, reaches, best, paths[0], top_score
-        )
+        table = best[: stop - first]
+        top_score = viterbi.best_path(registers, label_count, scores, transitions, reaches, first, table, paths[0])
+        path_scores[0, sequence] = top_score
         # `tree` is a tournament: node i holds the path with the cheaper offer of nodes 2i and 2i + 1, or -1.
         for node in range(len(tree)):
             tree[node] = -1
         losses[0, _LOSS], turns[0, _TURN] = 0.0, stop - first
-        parent = 0 if top_score[0] > -np.inf else -1
+        parent = 0 if top_score > -np.inf else -1
         for rank in range(1, len(paths)):
             if parent >= 0:
                 newest = rank - 1
@@ -65,6 +64,7 @@ def rank_paths(
                 path = paths[parent][first:stop]
                 _offer_next(label_count, transitions, first, best, path, losses[parent], turns[parent])
                 _replay(parent, losses, tree)
+    release(best, tree, losses, turns)
 
 
 @inline

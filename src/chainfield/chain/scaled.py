@@ -13,6 +13,7 @@ import numpy as np
 
 from chainfield.native import simd
 from chainfield.native.jit import Array, inline, kernel
+from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import Registers
 
 # Edge marginals are summed in registers over this many tokens, and then in float64.
@@ -31,8 +32,6 @@ def posteriors(
     floor: float,
     tolerance: float,
     grid: float,  # what is added to `edges` is first rounded to this
-    work: Array,  # (2, longest, W)
-    inverse_sums: Array,  # (longest,)
     log_z: Array,  # out (B,)
     marginals: Array,  # out (N, W), times the sequence's weight
     edges: Array,  # added to: (0, 1 or N, K rounded up to even, W) float64
@@ -42,7 +41,9 @@ def posteriors(
 
     Returns how many sequences must be redone.
     """
-    alpha, emissions, underflow_count = work[0], work[1], 0
+    longest, underflow_count = longest_of(offsets), 0
+    work, inverse_sums = scratch((2, longest, scores.shape[1]), scores.dtype), scratch(longest, scores.dtype)
+    alpha, emissions = work[0], work[1]
     for sequence in range(len(log_z)):
         first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
         log_z[sequence] = 0.0
@@ -60,7 +61,17 @@ def posteriors(
         else:
             log_z[sequence] = np.nan
             underflow_count += 1
+    release(work, inverse_sums)
     return underflow_count
+
+
+@inline
+def longest_of(offsets: Array) -> int:
+    """The length of the longest sequence."""
+    longest = 0
+    for sequence in range(len(offsets) - 1):
+        longest = max(longest, offsets[sequence + 1] - offsets[sequence])
+    return longest
 
 
 @inline

@@ -13,8 +13,10 @@ threads may fill and read one table of them without a lock.
 
 import numpy as np
 
+from chainfield.chain.scaled import longest_of
 from chainfield.native import simd
 from chainfield.native.jit import Array, inline, kernel
+from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import Registers
 
 # Bounds are widened by this share, which is well above the rounding error of float32.
@@ -29,26 +31,44 @@ def decode(
     scores: Array,  # (N, W), -inf in the padding
     transitions: Array,  # (1 or N, K rounded up to even, W), -inf in the padding
     reaches: Array,  # (K, W), [leader, label], +inf at first and filled in here; an empty array skips no label
-    best: Array,  # (longest, W); left holding the last sequence's table
     paths: Array,  # out (N,)
     path_scores: Array,  # out (B,) float64; -inf where no path is feasible
 ) -> None:
-    """The Viterbi algorithm (Viterbi, 1967): each sequence's best path, and its score."""
+    """Each sequence's best path, and its score."""
+    best = scratch((longest_of(offsets), scores.shape[1]), scores.dtype)
     for sequence in range(len(path_scores)):
-        first, length = offsets[sequence], offsets[sequence + 1] - offsets[sequence]
-        path_scores[sequence] = 0.0
-        if length and reaches.size:
-            table = best[:length]
-            path_scores[sequence] = _pruned_maxima(registers, scores, transitions, reaches, first, table, paths)
-            _pruned_trace_back(registers, transitions[0], reaches, table, paths[first : first + length])
-        elif length:
-            path_scores[sequence] = _maxima(registers, scores, transitions, first, length, best)
-            last = 0
-            for label in range(label_count):
-                if best[length - 1, label] > best[length - 1, last]:
-                    last = label
-            paths[first + length - 1] = last
-            trace_back(label_count, transitions, best, first, length - 1, paths)
+        first, stop = offsets[sequence], offsets[sequence + 1]
+        table = best[: stop - first]
+        path_scores[sequence] = best_path(registers, label_count, scores, transitions, reaches, first, table, paths)
+    release(best)
+
+
+@kernel
+def best_path(
+    registers: Registers,
+    label_count: int,
+    scores: Array,  # these three and `paths` as in `decode`
+    transitions: Array,
+    reaches: Array,
+    first: int,  # the sequence's first row
+    best: Array,  # out (its length, W): the table of `_maxima`
+    paths: Array,
+) -> float:
+    """The Viterbi algorithm (Viterbi, 1967) on one sequence. Returns the path's score."""
+    length = len(best)
+    if length == 0:
+        return 0.0
+    if reaches.size:
+        top_score = _pruned_maxima(registers, scores, transitions, reaches, first, best, paths)
+        _pruned_trace_back(registers, transitions[0], reaches, best, paths[first : first + length])
+        return top_score
+    top_score, last = _maxima(registers, scores, transitions, first, length, best), 0
+    for label in range(label_count):
+        if best[length - 1, label] > best[length - 1, last]:
+            last = label
+    paths[first + length - 1] = last
+    trace_back(label_count, transitions, best, first, length - 1, paths)
+    return top_score
 
 
 @inline

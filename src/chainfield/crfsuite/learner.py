@@ -20,7 +20,7 @@ from chainfield.errors import ChainfieldError
 from chainfield.linear import fitting
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.objective import Loss
-from chainfield.linear.online import OnlineSettings, fit_online
+from chainfield.linear.online.training import OnlineSettings, fit_online
 from chainfield.linear.weights import Weights
 from chainfield.optimize import Iteration, Settings
 

@@ -97,7 +97,5 @@ def _decode(
     for token in range(count):
         for label in range(label_count, scores.shape[1]):
             scores[token, label] = -np.inf
-    # Two spent arrays serve as the offsets and the path's score.
-    kept_starts[1] = count
-    viterbi.decode(registers, label_count, kept_starts, scores, transitions, reaches, rows[1], path, kept_values[:1])
+    viterbi.best_path(registers, label_count, scores, transitions, reaches, 0, rows[1][:count], path)
     return True

@@ -17,17 +17,17 @@ _NUMPY_STR = len(cpython.KNOWN_OBJECTS)
 
 
 @inline
-def _append(string: int, size: Array, data: Array, end: int) -> int:
+def _append(string: int, data: Array, end: int) -> int:
     """Write a str and a colon at data[end]. Returns the end of the str, or minus the status."""
-    address = cpython.utf8_of(string, cpython.address_of(size, 0))
+    address, size = cpython.utf8_span(string)
     if address == 0:
         cpython.clear_error()
         return -UNUSUAL
-    if end + size[0] >= len(data):
+    if end + size >= len(data):
         return -NO_ROOM
-    cpython.copy_bytes(cpython.address_of(data, end), address, size[0])
-    data[end + size[0]] = _COLON
-    return end + size[0]
+    cpython.copy_bytes(cpython.address_of(data, end), address, size)
+    data[end + size] = _COLON
+    return end + size
 
 
 @inline
@@ -84,11 +84,11 @@ def walk(
                 cpython.copy_bytes(
                     cpython.address_of(data, start), cpython.address_of(data, scratch[depth, 2]), prefix_size
                 )
-            end, number = _append(key, found, data, start + prefix_size), 1.0
+            end, number = _append(key, data, start + prefix_size), 1.0
             if end >= 0 and value != 0:
                 kind = cpython.type_of(value, known)
                 if kind == known[cpython.STR] or kind == known[_NUMPY_STR]:
-                    end = _append(value, found, data, end + 1)
+                    end = _append(value, data, end + 1)
                 elif _is_number(kind, known):
                     number = cpython.float_of(value)
                     if not abs(number) <= LARGEST_VALUE or (number == -1.0 and cpython.error_occurred()):

@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 
 from chainfield.native import cpython
 from chainfield.native.fingerprints import BASE, fingerprint_list, fingerprint_strings
 from chainfield.native.jit import Array, inline, kernel_with_gil
+from chainfield.native.scratch import release, scratch
 
 # A word's inner letters count up to this many characters into it.
 GRAM_PLACES = 12
@@ -93,8 +95,7 @@ class ViewSet:
         """(views, words, 2)."""
         table = np.empty((len(self._kinds), len(words.values), 2), np.uint64)
         listed, lower = [view(words) for view in self._listed], words.lower if self._has_slices else []
-        room = np.empty(len("".join(lower)) + 2, np.intp)
-        if not _fingerprint_views(id(listed), id(lower), cpython.KNOWN_OBJECTS, self._kinds, room, table):
+        if not _fingerprint_views(id(listed), id(lower), cpython.KNOWN_OBJECTS, self._kinds, table):
             fingerprint_strings(words.values)  # raises an error that names the word
         return table
 
@@ -112,7 +113,7 @@ def _views_named(names: tuple[str, ...]) -> ViewSet:
 
 
 @kernel_with_gil
-def _fingerprint_views(listed: int, lower: int, known: Array, slices: Array, room: Array, table: Array) -> bool:
+def _fingerprint_views(listed: int, lower: int, known: Array, slices: Array, table: Array) -> bool:
     """`listed` is a list with a list for each view that is no slice. False if a string is not valid Unicode."""
     done = 0
     for view in range(len(slices)):
@@ -123,20 +124,21 @@ def _fingerprint_views(listed: int, lower: int, known: Array, slices: Array, roo
         if slices[view, 1] == _NUMBERS:
             for word in range(table.shape[1]):
                 table[view, word, 0] = table[view, word, 1] = cpython.integer_of(cpython.list_item(values, word))
-        elif fingerprint_list(values, known, room, table[view]) < table.shape[1]:
+        elif fingerprint_list(values, known, table[view]) < table.shape[1]:
             return False
     for word in range(cpython.list_size(lower)):
-        address = cpython.utf8_of(cpython.list_item(lower, word), cpython.address_of(room, 0))
+        address, byte_count = cpython.utf8_span(cpython.list_item(lower, word))
         if address == 0:
             cpython.clear_error()
             return False
-        _fingerprint_slices(address, room[0], slices, room[1:], table[:, word])
+        _fingerprint_slices(address, byte_count, slices, table[:, word])
     return True
 
 
 @inline
-def _fingerprint_slices(address: int, byte_count: int, slices: Array, characters: Array, pairs: Array) -> None:
-    """Of one word in UTF-8. `characters` is room for the address of each character."""
+def _fingerprint_slices(address: int, byte_count: int, slices: Array, pairs: Array) -> None:
+    """Of one word in UTF-8."""
+    characters = scratch(byte_count + 1, np.intp)  # the address of each
     length = 0
     for position in range(address, address + byte_count):
         if cpython.byte_at(position) & 0xC0 != 0x80:
@@ -155,6 +157,7 @@ def _fingerprint_slices(address: int, byte_count: int, slices: Array, characters
                 fingerprint = fingerprint * BASE + np.uint64(cpython.byte_at(position)) + np.uint64(1)
                 power *= BASE
         pairs[view, 0], pairs[view, 1] = fingerprint, power
+    release(characters)
 
 
 class _Classes(dict[int, str]):
@@ -168,6 +171,7 @@ class _Classes(dict[int, str]):
 
 
 _CLASSES = _Classes()
+_FIRST_CLASSES = itemgetter(slice(8))
 
 
 @lru_cache(1024)
@@ -189,7 +193,7 @@ VIEWS: dict[str, View] = {
     "text": lambda words: words.values,
     "lower": lambda words: words.lower,
     "shape": lambda words: words.shapes(with_repeats=False),
-    "pattern": lambda words: [pattern[:8] for pattern in words.shapes(with_repeats=True)],
+    "pattern": lambda words: list(map(_FIRST_CLASSES, words.shapes(with_repeats=True))),
     "stem": Slice(0, _LONGEST_SLICE, is_stem=True),
     "script": lambda words: list(map(_script, words.values)),
     "category": lambda words: [unicodedata.category(word[0]) if word else "" for word in words.values],

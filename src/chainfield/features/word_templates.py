@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chainfield.document import WORD, Column
+from chainfield.document import WORD, Column, one_sentence
 from chainfield.features.derived.columns import DerivedColumns
 from chainfield.features.derived.context import Context
-from chainfield.features.matrix import Bundles, Numbering
+from chainfield.features.matrix import Bundles, FeatureMatrix, Numbering
 from chainfield.features.templates import Cell, Template, Templates, cells_of, padding_within
 from chainfield.features.views import VIEWS, Measure, View, ViewSet, Words
 from chainfield.native.fingerprints import BASE, FingerprintIndex, fingerprint_strings, first_uses, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.scratch import release, scratch
 
 # Fewer templates than this are as quick to sum at each token.
 _SMALLEST_BUNDLE = 3
@@ -56,6 +57,7 @@ class WordTemplates:
         names = self.of_tokens.view_names
         places = {column: names.index((column, views[0])) for column, views in self.of_tokens.views.items()}
         self.input_columns = {column: places[column] for column in places.keys() - derived.names - {WORD}}
+        self.places_of_word_views = np.flatnonzero([column in self._word_columns for column, _ in names])
         self.contexts: list[PlacedContext] = []
         self.kept_view_count = len(names)
         for name, context in derived.contexts.items():
@@ -72,13 +74,11 @@ class WordTemplates:
             keys = keys * BASE + columns[name].codes.astype(np.uint64)
         variants = FingerprintIndex().add(keys)
         examples, padding = first_uses(variants), self.padding_views()
-        by_column = [
-            Words(columns[name].values).fingerprints(views).take(columns[name].codes[examples], axis=1)
-            for name, views in self.of_words.views.items()
-        ]
-        words = np.concatenate([np.empty((0, len(examples), 2), np.uint64), *by_column])
-        views = np.concatenate([padding, words], axis=1)
-        members = self.of_words.features_from_views(views, np.array([0, views.shape[1]]), number)
+        of_padding = self.of_words.features_from_views(padding, one_sentence(padding.shape[1]), number)
+        # These templates read no neighbours, so each word can be a sentence.
+        words = {name: columns[name][examples] for name in self.of_words.columns}
+        of_words = self.of_words.features(words, np.arange(len(examples) + 1), number)
+        members = FeatureMatrix.concatenate([of_padding, of_words])
         return Bundles(self.bundles_of(variants + np.int32(padding.shape[1]), sentence_bounds), members)
 
     def bundles_of(self, rows: Array, sentence_bounds: Array) -> Array:
@@ -146,10 +146,8 @@ class _ViewReader:
 
     def read(self, words: Words, kept: Array) -> Array:
         """Write the last views to `kept` (words, views, 2), and return those before them as (views, words, 2)."""
-        count = len(words.values)
-        views = np.empty((len(self._places) - kept.shape[1], count, 2), np.uint64)
-        room = np.empty(count * len(self._key_places), np.uint64), np.empty(count * len(self._key_places), np.int32)
-        _read_views(self._direct.fingerprints(words), self._places, self._key_places, *self._tables, *room, views, kept)
+        views = np.empty((len(self._places) - kept.shape[1], len(words.values), 2), np.uint64)
+        _read_views(self._direct.fingerprints(words), self._places, self._key_places, *self._tables, views, kept)
         return views
 
 
@@ -164,12 +162,11 @@ def _read_views(
     salts: Array,  # (tables,)
     values: Array,  # (keys + 1, 2)
     defaults: Array,  # (tables, 2)
-    keys: Array,  # room for each word in each table,
-    rows: Array,  # and the same in int32
     views: Array,  # out
     kept: Array,  # out
 ) -> None:
     count = direct.shape[1]
+    keys, rows = scratch(len(salts) * count, np.uint64), scratch(len(salts) * count, np.int32)
     for table in range(len(salts)):
         for word in range(count):
             keys[table * count + word] = direct[key_places[table], word, 0] + salts[table]
@@ -182,6 +179,7 @@ def _read_views(
                     shown[part] = direct[place, word, part]
                 else:
                     shown[part] = values[rows[~place * count + word], part] + defaults[~place, part]
+    release(keys, rows)
 
 
 def _centred(template: Template) -> Template:

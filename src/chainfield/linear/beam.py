@@ -17,7 +17,8 @@ from chainfield.linear.likelihood import Targets, subtract_gold
 from chainfield.native import simd
 from chainfield.native.grid import on_grid
 from chainfield.native.jit import Array, inline, kernel
-from chainfield.native.simd import Registers, aligned_zeros
+from chainfield.native.scratch import release, scratch
+from chainfield.native.simd import Registers
 
 # A token's beam has its gold label, and those with this share of its forward probability.
 LEAST_SHARE = 0.004
@@ -36,11 +37,10 @@ def suits(examples: Examples, constraints: Constraints | None) -> bool:
 def beam_loss(lattice: Lattice, targets: Targets, scores: Array, residuals: Array, edges: Array) -> float:
     """As `crf_loss`, where every label is known, and one matrix of transitions forbids nothing."""
     offsets, weights, labels = targets.offsets, targets.sequence_weights, targets.labels
-    longest, losses = int(np.diff(offsets).max()), np.empty(len(weights))
+    losses = np.empty(len(weights))
     factors, shifts = lattice.factors_and_shifts
     model = factors[0, 0], shifts[0], lattice.floor, lattice.grid
-    room = aligned_zeros((2, longest, lattice.width), np.float32), np.empty(longest, np.float32)
-    _posteriors(lattice.registers, *model, offsets, weights, labels, scores, *room, losses, residuals, edges[0])
+    _posteriors(lattice.registers, *model, offsets, weights, labels, scores, losses, residuals, edges[0])
     subtract_gold(offsets, weights, labels, scores, lattice.transitions, losses, residuals, edges)
     return float(on_grid(losses * weights, lattice.grid).sum())
 
@@ -56,12 +56,12 @@ def _posteriors(
     sequence_weights: Array,
     labels: Array,
     scores: Array,
-    work: Array,
-    inverse_sums: Array,
     log_z: Array,
     marginals: Array,
     edges: Array,
 ) -> None:
+    longest = scaled.longest_of(offsets)
+    work, inverse_sums = scratch((2, longest, scores.shape[1]), np.float32), scratch(longest, np.float32)
     alpha, emissions = work[0], work[1]
     neutral = np.float32(min(max(math.exp(-shift), floor), 1 / floor))  # the factor of a transition that scores 0
     for sequence in range(len(log_z)):
@@ -74,6 +74,7 @@ def _posteriors(
             log_z[sequence] += _forward(registers, factors, neutral, gold, emissions, alpha, inverse_sums)
             tables = emissions, alpha, inverse_sums, marginals[first:stop]
             _backward(registers, factors, neutral, grid, gold, weight, tables, edges)
+    release(work, inverse_sums)
 
 
 @inline

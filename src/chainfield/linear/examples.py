@@ -8,6 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from chainfield.errors import InputError, LimitError
 from chainfield.features.matrix import FeatureMatrix
+from chainfield.native.fingerprints import number_distinct
 from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.limits import check_label_count, check_memory
@@ -126,8 +127,8 @@ class Examples:
         tokens = np.flatnonzero(follows)
         tokens = tokens[~(unknown[self.labels[tokens - 1]] & unknown[self.labels[tokens]])]
         codes = self.labels[tokens - 1].astype(np.int64) * len(evidence) + self.labels[tokens]
-        distinct, steps = np.unique(codes), np.full(len(self.labels), -1, np.int32)
-        steps[tokens] = np.searchsorted(distinct, codes)
+        steps = np.full(len(self.labels), -1, np.int32)
+        distinct, steps[tokens] = number_distinct(codes)
         return evidence | unknown[:, None], steps, *np.divmod(distinct, len(evidence))
 
 

@@ -10,6 +10,7 @@ from chainfield.chain.lattice import Lattice
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
 from chainfield.linear.bundles import BundleSweep
+from chainfield.linear.curvature import CurvatureGuess
 from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.likelihood import Targets, crf_loss
@@ -30,10 +31,6 @@ _BLOCK_BYTES = 8_000_000
 _BYTES_PER_THREAD = 240_000
 # A reproducible objective rounds each probability to a multiple of this: an error of 2e-6 at most.
 _GRID = 2.0**-18
-# `curvatures` is (1 + variance / unit) ** power. These are (unit, power), for few iterations and for many.
-_EARLY_CURVE, _LATE_CURVE = (6.0, 0.8), (0.3, 0.3)
-# The model gives a label some probability even where it never occurs, and never all of it.
-_STRAY_SHARE, _MOST_CERTAINTY = 0.002, 0.95
 _BYTES_PER_CELL, _BYTES_PER_EDGE_CELL = 8, 48
 
 
@@ -99,36 +96,14 @@ class Objective:
         return sum(losses)
 
     def curvatures(self, stops_early: bool = False) -> Array:
-        """A guess at the Hessian's diagonal, for the optimiser.
-
-        For an attribute that is 0 or 1, it rests on the variance of the label among the tokens that have it: a
-        common attribute that always goes with one label is as free to move as a rare one. Large values count in full.
-
-        Common attributes overlap, and along their differences the curvature is just the penalty's. Those directions
-        matter only near the optimum, so the variance counts for more in a search that `stops_early`.
-        """
-        layout, label_count = self.layout, len(self.layout.free_transitions)
-
-        unit, power = _EARLY_CURVE if stops_early else _LATE_CURVE
-
-        def from_variances(variances: Array) -> Array:
-            return (1.0 + variances.astype(np.float32) / unit) ** power
-
-        def of_pairs(pairs: Pairs, uses: Array, squares: Array, counts: Array | None) -> Array:
-            sizes, mean_squares = pairs.sizes, np.maximum(squares / np.maximum(uses, 1.0), 1.0)
-            variances = np.repeat(squares / mean_squares / (2 * label_count), sizes)
-            if counts is not None:
-                totals = np.repeat(np.maximum(uses, 1.0), sizes)
-                counts = np.clip(counts, _STRAY_SHARE * totals, totals)
-                of_label = counts * (1.0 - _MOST_CERTAINTY * counts / totals)
-                variances = np.where(np.repeat(squares == uses, sizes), of_label, variances)
-            return np.repeat(mean_squares, sizes) * from_variances(variances)
-
+        """A guess at the Hessian's diagonal, for the optimiser: see `curvature.py`."""
+        layout, threads = self.layout, len(self._shards)
+        guess = CurvatureGuess(len(layout.free_transitions), stops_early)
         curvatures = np.empty(self.size)
-        curvatures[layout.states] = of_pairs(layout.pairs, self._uses[0], self._uses[1], self._pair_counts)
-        curvatures[layout.transitions] = from_variances(self._transition_counts[layout.free_transitions])
+        curvatures[layout.states] = guess.of_pairs(layout.pairs, self._uses, self._pair_counts, threads)
+        curvatures[layout.transitions] = guess.of_variances(self._transition_counts[layout.free_transitions])
         if layout.edge_pairs is not None:
-            curvatures[layout.edges] = of_pairs(layout.edge_pairs, self._edge_uses[0], self._edge_uses[1], None)
+            curvatures[layout.edges] = guess.of_pairs(layout.edge_pairs, self._edge_uses, None, threads)
         return curvatures
 
     def weights(self, parameters: Array) -> Weights:

@@ -38,12 +38,12 @@ list_size = _external("PyList_Size", types.intp(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
 # (dict, &position, &key, &value): 0 after the last entry.
 dict_next = _external("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
-# (str, &size): the address of its UTF-8 bytes, or 0 with an error set.
-utf8_of = _external("PyUnicode_AsUTF8AndSize", types.intp(_OBJECT, types.intp))
 length_of = _external("PyUnicode_GetLength", types.intp(_OBJECT))
 # (str, start, end): a new reference, or 0 with an error set. `set_list_item` takes that reference over.
 substring = _external("PyUnicode_Substring", _OBJECT(_OBJECT, types.intp, types.intp))
 set_list_item = _external("PyList_SetItem", types.intc(_OBJECT, types.intp, _OBJECT))
+append_to_list = _external("PyList_Append", types.intc(_OBJECT, _OBJECT))
+hash_of = _external("PyObject_Hash", types.intp(_OBJECT))
 float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
 integer_of = _external("PyLong_AsSsize_t", types.intp(_OBJECT))
 error_occurred = _external("PyErr_Occurred", _OBJECT())
@@ -68,6 +68,22 @@ def type_of(address: int, known: Array) -> int:
     kind = _new_reference_to_type(address)
     _release(kind)  # the object keeps its type alive
     return kind
+
+
+@intrinsic
+def utf8_span(typer: Any, string: Any) -> Any:
+    """The address of a string's UTF-8 bytes, or 0 with an error set; and how many they are."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = values[0].type
+        size = cgutils.alloca_once(builder, word)
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(word, [word, word]), "PyUnicode_AsUTF8AndSize"
+        )
+        address = builder.call(function, [values[0], builder.ptrtoint(size, word)])
+        return context.make_tuple(builder, signature.return_type, [address, builder.load(size)])
+
+    return types.UniTuple(types.intp, 2)(_OBJECT), emit
 
 
 @intrinsic

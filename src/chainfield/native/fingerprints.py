@@ -11,10 +11,12 @@ Model files hold fingerprints, so BASE and the polynomial are part of their form
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from chainfield.errors import InputError
 from chainfield.native import cpython
 from chainfield.native.jit import Array, as_kernel_array, inline, kernel, kernel_with_gil
+from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import prefetch
 
 BASE = np.uint64(0xD6E8FEB86659FD93)
@@ -48,27 +50,27 @@ def _fingerprint_slices(data: Array, starts: Array, ends: Array, fingerprints: A
 def fingerprint_strings(strings: list[str] | list[str | None]) -> Array:
     """(n, 2) uint64: each string's fingerprint and power. None gives the power 0, which no string has."""
     pairs = np.empty((len(strings), 2), np.uint64)
-    done = fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, np.zeros(1, np.intp), pairs)
+    done = fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, pairs)
     if done < len(strings):
         raise InputError(f"{strings[done]!r} is not valid Unicode text. Remove or replace it.")
     return pairs
 
 
 @kernel_with_gil
-def fingerprint_list(strings: int, known: Array, size: Array, pairs: Array) -> int:
-    """`fingerprint_strings` for kernels. `size` is room for one number. Returns how many strings were valid."""
+def fingerprint_list(strings: int, known: Array, pairs: Array) -> int:
+    """`fingerprint_strings` for kernels. Returns how many strings were valid."""
     for index in range(len(pairs)):
         pairs[index, 0] = pairs[index, 1] = 0
         string = cpython.list_item(strings, index)
         if string != known[cpython.NONE]:
-            address = cpython.utf8_of(string, cpython.address_of(size, 0))
+            address, size = cpython.utf8_span(string)
             if address == 0:
                 cpython.clear_error()
                 return index
             power = np.uint64(1)
-            for _ in range(size[0]):
+            for _ in range(size):
                 power *= BASE
-            pairs[index, 0] = fingerprint_at(address, size[0])
+            pairs[index, 0] = fingerprint_at(address, size)
             pairs[index, 1] = power
     return len(pairs)
 
@@ -117,19 +119,39 @@ class FingerprintIndex:
         return self._slots, self._shift, self.fingerprints
 
     def _reserve(self, count: int) -> None:
-        self._slots, self._shift, self._fingerprints = room_to_number(count)
+        slot_count, self._shift = table_shape(count)
+        self._slots, self._fingerprints = np.full(slot_count, UNKNOWN, np.int32), np.empty(slot_count // 2, np.uint64)
         self._count = 0
 
     def _look_up(self, fingerprints: Array, numbers: Array, adding: bool) -> tuple[int, int]:
         return probe(self._slots, self._shift, self._fingerprints, self._count, fingerprints, adding, numbers)
 
 
-def room_to_number(count: int) -> tuple[Array, int, Array]:
-    """The first arguments of `probe`, for a kernel that numbers up to so many fingerprints itself."""
-    bits = max(4, (2 * count - 1).bit_length())
-    slots = np.empty(1 << bits, np.int32)
+@register_jitable
+def table_shape(count: int) -> tuple[int, int]:
+    """For a table of so many fingerprints, the number of slots, and the `shift` that `probe` takes."""
+    bits = 4
+    while 1 << bits < 2 * count:
+        bits += 1
+    return 1 << bits, 64 - bits
+
+
+@inline
+def number_among_themselves(fingerprints: Array, most: int, numbers: Array) -> int:
+    """`FingerprintIndex().add` for kernels, where no more than `most` are distinct. Returns how many are."""
+    slot_count, shift = table_shape(most)
+    slots, known = scratch(slot_count, np.int32), scratch(most, np.uint64)
     slots.fill(UNKNOWN)
-    return slots, 64 - bits, np.empty(len(slots) // 2, np.uint64)
+    count = probe(slots, shift, known, 0, fingerprints, True, numbers)[1]
+    release(slots, known)
+    return count
+
+
+def number_distinct(values: Array) -> tuple[Array, Array]:
+    """As `np.unique(values, return_inverse=True)` for int64, but in order of first sight, and far quicker."""
+    index = FingerprintIndex()
+    numbers = index.add(values.view(np.uint64))
+    return index.fingerprints.view(np.int64), numbers
 
 
 def first_uses(numbers: Array, known_before: int = 0) -> Array:

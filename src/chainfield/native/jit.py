@@ -1,7 +1,7 @@
 """How a function is compiled.
 
-Compiled code here never allocates: its Python caller passes every array. That removes reference
-counting from the loops, and lets a cached kernel load without Numba's compiler being set up.
+Compiled code here makes no NumPy arrays: its Python caller passes them, and working memory can come from `scratch.py`.
+That removes reference counting from the loops, and lets a cached kernel load without Numba's compiler being set up.
 Kernels check no bounds, so their callers validate.
 """
 

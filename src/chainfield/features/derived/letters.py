@@ -12,6 +12,7 @@ from chainfield.features.derived.context import Traits
 from chainfield.features.views import Measure
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.scratch import release, scratch
 
 
 def bare(text: str) -> str:
@@ -51,13 +52,10 @@ class Letters(NamedTuple):
 
         `kinds` (int32) has a number for each of the phrases.
         """
-        count = len(self.traits.words)
-        tokens, found = (*self.traits, as_kernel_array(self.sentence_bounds, np.int64)), np.empty((count, 3), np.int64)
-        room = np.empty((3, count), np.int64), np.empty(count, np.uint64), np.empty(count, np.int32)
+        tokens = *self.traits, as_kernel_array(self.sentence_bounds, np.int64)
+        found = np.empty((len(self.traits.words), 3), np.int64)
         # Seldom are there more matches than tokens. If so, the first search has counted them.
-        while (total := _find(*tokens, *phrases.table(), kinds, most_tokens, most_characters, *room, found)) > len(
-            found
-        ):
+        while (total := _find(*tokens, *phrases.table(), kinds, most_tokens, most_characters, found)) > len(found):
             found = np.empty((total, 3), np.int64)
         return found[:total]
 
@@ -74,13 +72,13 @@ def _find(
     kinds: Array,
     most_tokens: int,
     most_characters: int,
-    runs: Array,  # room (3, N) for the runs of tokens that may still grow into a phrase,
-    joined: Array,  # for their fingerprints,
-    rows: Array,  # and for their rows in the table
     found: Array,  # out, as far as there is room
 ) -> int:
     spellings, word_sizes = of_words[:, first_trait], of_words[:, first_trait + 1, 0]
+    # For each run of tokens that may still grow into a phrase: these three, its fingerprint, and its row in the table.
+    runs = scratch((3, len(words)), np.int64)
     starts, sentence_ends, sizes = runs[0], runs[1], runs[2]
+    joined, rows = scratch(len(words), np.uint64), scratch(len(words), np.int32)
     run_count = total = 0
     for sentence in range(len(bounds) - 1):
         for token in range(bounds[sentence], bounds[sentence + 1]):
@@ -106,4 +104,5 @@ def _find(
                 sizes[growing], joined[growing] = sizes[run], joined[run]
                 growing += 1
         run_count = growing
+    release(runs, joined, rows)
     return total

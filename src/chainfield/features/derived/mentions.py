@@ -7,8 +7,9 @@ import numpy as np
 from chainfield.document import Document, join_offsets, joined_bounds, one_sentence
 from chainfield.features.derived.context import Context, Traits
 from chainfield.features.views import VIEWS, Measure
-from chainfield.native.fingerprints import probe, room_to_number
+from chainfield.native.fingerprints import number_among_themselves
 from chainfield.native.jit import Array, as_kernel_array, inline, kernel
+from chainfield.native.scratch import release, scratch
 
 _NOWHERE = "-"
 _SIGNS = ("small", "capital", "after capital", "before capital")
@@ -41,11 +42,8 @@ class Mentions(Context):
         # Where sentences merely stand side by side, each is a text: tags must not depend on how a file is read.
         texts = join_offsets([one_sentence(len(one)) if one.is_one_text else one.sentence_bounds for one in documents])
         bounds = as_kernel_array(joined_bounds(documents), np.int64), as_kernel_array(texts, np.int64)
-        count = len(traits.words)
-        most_stems, codes = min(count, len(traits.of_words)), np.empty((len(self.fields), count), np.int32)
-        for_stems = *room_to_number(most_stems), np.empty(count, np.uint64), np.empty(count, np.int32)
-        room = np.zeros(count + 1, bool), np.empty((most_stems, _TALLY_SIZE), np.int64)
-        _describe_mentions(*traits, *bounds, *for_stems, *room, codes)
+        codes = np.empty((len(self.fields), len(traits.words)), np.int32)
+        _describe_mentions(*traits, *bounds, codes)
         return codes
 
 
@@ -56,19 +54,15 @@ def _describe_mentions(
     words: Array,
     sentence_bounds: Array,
     text_bounds: Array,
-    slots: Array,
-    shift: int,
-    known: Array,
-    fingerprints: Array,  # room for each token's stem,
-    stems: Array,  # and for that stem's number
-    opens: Array,  # (N + 1,) False: room to mark where sentences open
-    tallies: Array,  # room for each stem
     codes: Array,  # out (4, N)
 ) -> None:
-    initials = of_words[:, first_trait + 1, 0]
-    for token in range(len(words)):
+    initials, count = of_words[:, first_trait + 1, 0], len(words)
+    fingerprints, stems = scratch(count, np.uint64), scratch(count, np.int32)
+    for token in range(count):
         fingerprints[token] = of_words[words[token], first_trait, 0]
-    probe(slots, shift, known, 0, fingerprints, True, stems)
+    stem_count = number_among_themselves(fingerprints, min(count, len(of_words)), stems)
+    tallies, opens = scratch((stem_count, _TALLY_SIZE), np.int64), scratch(count + 1, np.bool_)
+    opens.fill(False)
     for bound in sentence_bounds:
         opens[bound] = True
     for text in range(len(text_bounds) - 1):
@@ -96,6 +90,7 @@ def _describe_mentions(
             # The code 0, of no signs, is spelled _NOWHERE.
             codes[2, token] = _FIRST_WORD + words[other - 1] if is_known and not opens[other] else 0
             codes[3, token] = _FIRST_WORD + words[other + 1] if is_known and not opens[other + 1] else 0
+    release(fingerprints, stems, tallies, opens)
 
 
 @inline

@@ -5,7 +5,7 @@ import numpy as np
 from chainfield.document import Column
 from chainfield.features.derived.folds import FOLD_COUNT, Folds
 from chainfield.features.derived.lookup import Lookup
-from chainfield.native.fingerprints import FingerprintIndex
+from chainfield.native.fingerprints import FingerprintIndex, number_distinct
 from chainfield.native.jit import Array
 
 UNSEEN = "?"
@@ -45,11 +45,11 @@ def _summarize(pairs: Array, counts: Array, key_count: int, tag_count: int) -> A
 
 
 def _spell(summaries: Array, names: list[str]) -> dict[str, Column]:
-    distinct, codes = np.unique(summaries, return_inverse=True)
+    distinct, codes = number_distinct(summaries)
     first, second, certainty = np.unravel_index(distinct, (len(names) + 1, len(names) + 1, len(_CERTAINTY)))
     heads, tails = [*names, UNSEEN], [*(f", or {name}" for name in names), ""]
     texts = [
         f"{_CERTAINTY[sure]} {heads[one]}{tails[other]}" if one < len(names) else UNSEEN
         for one, other, sure in zip(first.tolist(), second.tolist(), certainty.tolist(), strict=True)
     ]
-    return {"tag": Column(heads, first.astype(np.int32)[codes]), "tags": Column(texts, codes.astype(np.int32))}
+    return {"tag": Column(heads, first.astype(np.int32)[codes]), "tags": Column(texts, codes)}

@@ -2,29 +2,27 @@
 
 import os
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import count, islice
 
 import numpy as np
 
 from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, one_sentence
 from chainfield.features.derived.context import Traits
-from chainfield.features.templates import Templates, expand
+from chainfield.features.templates import expand
 from chainfield.features.views import Words
 from chainfield.features.word_templates import WordTemplates, number_bundles
 from chainfield.linear.weights import PairWeights, add_rows, score_entries
 from chainfield.models.linear.dense import DenseWeights
-from chainfield.native.fingerprints import FingerprintIndex, fingerprint_strings, probe
-from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native import cpython
+from chainfield.native.fingerprints import BASE, UNKNOWN, FingerprintIndex, fingerprint_strings, probe, table_shape
+from chainfield.native.jit import Array, as_kernel_array, kernel, kernel_with_gil
+from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 
 # A full table of words is dropped, and a new one begun. Common words are back in it at once.
 _TABLE_BYTES = 48_000_000
-_BYTES_PER_KEY = 200
-# Longer words, such as addresses, count as several.
-_CHARACTERS_PER_KEY = 32
+_BYTES_PER_KEY = 24
 # The features of this many tokens are made, found and summed at a time, while they are in cache.
 _RUN_TOKENS = 128
 _NO_BUNDLES = np.empty((0, 0), np.int32)
@@ -42,22 +40,12 @@ class _WordTable:
 
     def __init__(self, capacity: int, templates: WordTemplates, width: int) -> None:
         self.size = 2 * templates.reach + 1  # the rows of the padding come first
-        self.room = capacity
-        # A new word gets the next row as it is looked up.
-        self.rows: defaultdict[str, int] = defaultdict(count(self.size).__next__)
-        self.views = np.empty((self.size + capacity, templates.kept_view_count, 2), np.uint64)
-        self.bundle_scores = aligned_zeros((len(self.views) * len(templates.offsets), width), np.float64)
-
-
-class _TemplateScorer(threading.local):
-    """`score` is `_score_runs`, with all but its last five arguments given. Each thread gets its own room to work."""
-
-    def __init__(self, templates: Templates, index: FingerprintIndex, weights: PairWeights) -> None:
-        registers, most = row_layout(weights.label_count, np.float64)[0], _RUN_TOKENS * len(templates.templates)
-        model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
-        starts = np.empty(_RUN_TOKENS * templates.group_count + 1, np.int64)
-        room = starts, np.empty(most, np.uint64), np.empty(most, np.int32), np.ones(1)
-        self.score = partial(_score_runs, registers, templates.layout, *model, *room)
+        self.capacity = self.size + capacity
+        slot_count, shift = table_shape(self.capacity)
+        # Words are known by their hashes, as `probe` takes them. A word's number there is its row.
+        self.keys = np.full(slot_count, UNKNOWN, np.int32), shift, np.empty(self.capacity, np.uint64)
+        self.views = np.empty((self.capacity, templates.kept_view_count, 2), np.uint64)
+        self.bundle_scores = aligned_zeros((self.capacity * len(templates.offsets), width), np.float64)
 
 
 class WordScorer:
@@ -70,8 +58,11 @@ class WordScorer:
         self._templates, offsets = templates, set(templates.offsets.tolist())
         self.dense = [part for part in dense if part.source.word_offsets and offsets >= set(part.source.word_offsets)]
         self._width = row_layout(weights.label_count, np.float64)[1]
-        self._of_tokens = _TemplateScorer(templates.of_tokens, index, weights)
-        self._of_words = _TemplateScorer(templates.of_words, index, weights)
+        registers = row_layout(weights.label_count, np.float64)[0]
+        model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
+        from_rows = templates.places_of_word_views, templates.offsets, templates.reach
+        self._score_tokens = partial(_score_tokens, registers, templates.of_tokens.layout, *model, *from_rows)
+        self._score_words = partial(_score_runs, registers, templates.of_words.layout, *model)
         self._contexts = [(placed, fingerprint_strings(placed.context.spellings)) for placed in templates.contexts]
         self._table: _WordTable | None = None
 
@@ -80,8 +71,6 @@ class WordScorer:
         templates, bounds = self._templates, as_kernel_array(joined_bounds(documents), np.int64)
         table, rows = self._rows_of(joined_column(documents, WORD))
         views = np.empty((len(templates.of_tokens.view_names), len(rows), 2), np.uint64)
-        bundles = np.empty((len(rows), len(templates.offsets)), np.int32)
-        _lay_out(rows, bounds, table.views, templates.offsets, templates.reach, views, bundles)
         for (context, places, first_trait), spellings in self._contexts:
             codes = context.codes(Traits(table.views, first_trait, rows), documents)
             _show_codes(codes, places, spellings, table.views, views)
@@ -90,28 +79,29 @@ class WordScorer:
             fingerprints = Words(column.values).fingerprints(templates.of_tokens.views[name])
             views[place : place + len(fingerprints)] = fingerprints.take(column.codes, axis=1)
         scores = np.empty((len(rows), self._width))
-        self._of_tokens.score(views, bounds, bundles, table.bundle_scores, scores)
+        self._score_tokens(rows, table.views, views, bounds, table.bundle_scores, scores)
         return scores
 
     def _rows_of(self, words: Column) -> tuple[_WordTable, Array]:
         """A table that has all the words, and (N,) int32: each token's row in it."""
         strings, codes = words.as_held()
+        rows = np.empty(len(strings), np.int32)
+        new_words: list[str] = []
         with _looking_up:
             # The table is put back only when it is whole again, so that an error leaves no word without its scores.
             table, self._table = self._table, None
-            if table is None or table.room < len(strings):
+            if table is None or table.size + len(strings) > table.capacity:
                 table = self._new_table(len(strings))
-            known_count = len(table.rows)
-            rows = np.fromiter(map(table.rows.__getitem__, strings), np.int32, len(strings))
-            if len(table.rows) > known_count:
-                self._add_words(table, list(islice(reversed(table.rows), len(table.rows) - known_count))[::-1])
+            if not _number_words(id(strings), *table.keys, table.size, rows, id(new_words)):
+                raise MemoryError
+            if new_words:
+                self._add_words(table, new_words)
             self._table = table
         return table, rows if codes is None else rows.take(codes)
 
     def _add_words(self, table: _WordTable, words: list[str]) -> None:
         first = table.size
         table.size += len(words)
-        table.room -= max(len(words), len("".join(words)) // _CHARACTERS_PER_KEY)
         self._score_bundles(table, first, self._templates.read_words(words, table.views[first : table.size]))
         for part in self.dense:
             self._add_dense(part, words, table, first)
@@ -133,19 +123,29 @@ class WordScorer:
     def _score_bundles(self, table: _WordTable, first_row: int, views: Array) -> None:
         group_count = self._templates.of_words.group_count
         scores = table.bundle_scores[first_row * group_count : table.size * group_count]
-        self._of_words.score(views, one_sentence(table.size - first_row), _NO_BUNDLES, scores, scores)
+        self._score_words(views, one_sentence(table.size - first_row), _NO_BUNDLES, scores, scores)
 
 
-@kernel
-def _lay_out(
-    rows: Array, bounds: Array, of_words: Array, offsets: Array, reach: int, views: Array, bundles: Array
-) -> None:
-    """Give each token the views of its word, and its bundles."""
-    number_bundles(rows, bounds, offsets, reach, bundles)
-    for token in range(len(rows)):
-        for view in range(len(views)):
-            for part in range(2):
-                views[view, token, part] = of_words[rows[token], view, part]
+@kernel_with_gil
+def _number_words(words: int, slots: Array, shift: int, known: Array, size: int, rows: Array, new_words: int) -> bool:
+    """Give each of a list's words its row, and append the new ones to another list. False if memory runs out.
+
+    The key is Python's hash. Unlike a fingerprint, nobody can craft a word that has the hash of another.
+    """
+    keys = scratch(len(rows), np.uint64)
+    for index in range(len(rows)):
+        word = cpython.list_item(words, index)
+        # The hash reads bytes, which two narrow characters can share with one wide one. The length tells those apart.
+        keys[index] = np.uint64(cpython.hash_of(word)) + np.uint64(cpython.length_of(word)) * BASE
+    probe(slots, shift, known, size, keys, True, rows)
+    release(keys)
+    for index in range(len(rows)):
+        if rows[index] == size:
+            if cpython.append_to_list(new_words, cpython.list_item(words, index)) < 0:
+                cpython.clear_error()
+                return False
+            size += 1
+    return True
 
 
 @kernel
@@ -159,7 +159,7 @@ def _show_codes(codes: Array, places: Array, spellings: Array, of_words: Array, 
 
 
 @kernel
-def _score_runs(
+def _score_tokens(
     registers: Registers,
     layout: tuple[Array, ...],
     slots: Array,
@@ -168,11 +168,40 @@ def _score_runs(
     places: Array,
     table: Array,
     labels: Array,
+    weights: Array,  # this and all above as in `_score_runs`
+    places_of_word_views: Array,
+    offsets: Array,
+    reach: int,
+    rows: Array,  # (N,): each token's row in `of_words`
+    of_words: Array,
+    views: Array,  # (views, N, 2), with those filled that no single word decides
+    bounds: Array,
+    bundle_scores: Array,
+    scores: Array,
+) -> None:
+    """Give each token the views of its word and its bundles, and score it."""
+    bundles = scratch((len(rows), len(offsets)), np.int32)
+    number_bundles(rows, bounds, offsets, reach, bundles)
+    for token in range(len(rows)):
+        for view in places_of_word_views:
+            for part in range(2):
+                views[view, token, part] = of_words[rows[token], view, part]
+    model = slots, shift, known, places, table, labels, weights
+    _score_runs(registers, layout, *model, views, bounds, bundles, bundle_scores, scores)
+    release(bundles)
+
+
+@kernel
+def _score_runs(
+    registers: Registers,
+    layout: tuple[Array, ...],  # of a `Templates`
+    slots: Array,  # these three of the model's index
+    shift: int,
+    known: Array,
+    places: Array,  # these four as in `score_entries`
+    table: Array,
+    labels: Array,
     weights: Array,
-    starts: Array,
-    fingerprints: Array,
-    attributes: Array,
-    one: Array,
     views: Array,
     bounds: Array,
     bundles: Array,
@@ -180,7 +209,11 @@ def _score_runs(
     scores: Array,
 ) -> None:
     """Expand the templates, find their features in the index, sum the weights, and add the bundles."""
-    group_count = len(layout[0]) - 1
+    group_count, most_tokens = len(layout[0]) - 1, min(_RUN_TOKENS, views.shape[1])
+    most_features = most_tokens * layout[0][-1]
+    starts, one = scratch(most_tokens * group_count + 1, np.int64), scratch(1, np.float64)
+    fingerprints, attributes = scratch(most_features, np.uint64), scratch(most_features, np.int32)
+    one[0] = 1.0
     for first in range(0, views.shape[1], _RUN_TOKENS):
         stop = min(first + _RUN_TOKENS, views.shape[1])
         count = expand(layout, views, bounds, first, stop, starts, fingerprints)
@@ -188,3 +221,4 @@ def _score_runs(
         run_scores = scores[first * group_count : stop * group_count]
         score_entries(registers, (starts, attributes[:count], one), places, table, labels, weights, run_scores)
         add_rows(registers, bundles[first:stop], bundle_scores, run_scores)
+    release(starts, one, fingerprints, attributes)

@@ -73,8 +73,6 @@ class Work(NamedTuple):
     factors: Array  # the arguments of scaled.posteriors, from here
     floor: float
     tolerance: float
-    tables: Array
-    inverse_sums: Array
     residuals: Array  # (2, n, W)
     edges: Array  # (1, H, W) float64
     by_sequence: bool
@@ -155,8 +153,6 @@ def _find_residuals(registers: Registers, data: Data, work: Work, sequence: int,
             work.floor,
             work.tolerance,
             0.0,
-            work.tables,
-            work.inverse_sums,
             log_z,
             work.residuals[side],
             work.edges,
@@ -211,9 +207,9 @@ def _correct_mistakes(
     for token in range(length):
         work.paths[1, token] = data.labels[first + token]
     for side in range(1 + partial):
-        scores, table, top = work.scores[side], work.tables[0], work.totals[2]
+        scores, top = work.scores[side], work.totals[2]
         path, transitions = work.paths[side], work.transitions
-        viterbi.decode(registers, data.label_count, work.bounds, scores, transitions, work.no_reaches, table, path, top)
+        viterbi.decode(registers, data.label_count, work.bounds, scores, transitions, work.no_reaches, path, top)
     state.tally[STEPS] += 1
     if not math.isfinite(work.totals[2, 0]):
         state.tally[LOSS] = math.inf

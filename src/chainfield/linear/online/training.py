@@ -13,14 +13,14 @@ import numpy as np
 
 from chainfield.chain.lattice import Lattice
 from chainfield.errors import ChainfieldError
-from chainfield.linear import updates
+from chainfield.linear.online import updates
 from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import Fit, Observer
 from chainfield.linear.likelihood import Targets, crf_loss
-from chainfield.linear.online_settings import DEFAULTS, OnlineSettings
+from chainfield.linear.online.settings import DEFAULTS, OnlineSettings
 from chainfield.linear.parameters import ParameterLayout
-from chainfield.linear.updates import DECAY, LOSS, STEPS, Data, Rule, State, Work
+from chainfield.linear.online.updates import DECAY, LOSS, STEPS, Data, Rule, State, Work
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array, as_kernel_array
 from chainfield.native.simd import aligned_zeros
@@ -185,8 +185,6 @@ class _OnlineTrainer:
             aligned_zeros((1, 2, *edges.shape[1:]), np.float32),
             lattice.floor,
             lattice.tolerance,
-            aligned_zeros((2, longest, width), np.float32),
-            np.zeros(longest, np.float32),
             aligned_zeros((2, longest, width), np.float32),
             edges,
             False,

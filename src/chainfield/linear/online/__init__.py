@@ -1,0 +1,1 @@
+"""The online trainers, which move the weights after each sequence."""
