@@ -28,7 +28,8 @@ from chainfield.features.derived.phrase_columns import PhraseColumns
 from chainfield.features.derived.phrases import Entry, Phrases, read_phrases
 from chainfield.features.derived.training_spans import learn_phrases
 from chainfield.features.derived.usual_tags import learn_usual_tags
-from chainfield.features.views import VIEWS, Words
+from chainfield.features.view_sets import view_fingerprints
+from chainfield.features.views import VIEWS
 from chainfield.labels import TokenSpans
 from chainfield.linear.likelihood import Targets, crf_loss
 from chainfield.linear.margin import mistake_costs, with_margin
@@ -42,20 +43,20 @@ from chainfield.runtime.distributed import Ranks
 
 @given(st.lists(st.text("aZ9-я語İ😀 \0", max_size=18), max_size=6))
 def test_every_view_has_the_fingerprints_of_its_strings(values):
-    expected = [fingerprint_strings(view(Words(values))) for view in VIEWS.values()]
-    assert np.array_equal(Words(values).fingerprints(list(VIEWS)), expected)
+    expected = [fingerprint_strings(view(values)) for view in VIEWS.values()]
+    assert np.array_equal(view_fingerprints(values, list(VIEWS)), expected)
 
 
 @given(st.lists(st.text("abZ9-", max_size=6), max_size=6))
 def test_a_shape_has_a_letter_for_each_run_of_one_class(values):
     expected = ["".join(key for key, _ in groupby(word.translate(str.maketrans("abZ", "xxX")))) for word in values]
-    assert VIEWS["shape"](Words(values)) == expected
+    assert VIEWS["shape"](values) == expected
 
 
 def test_views_say_what_saved_models_expect():
     expected = {"shape": "XxXx-9", "pattern": "XxXxxxxx", "stem": "mcdona", "gram3@2": "don", "script": "LATIN"}
-    assert {name: VIEWS[name](Words(["McDonald-42"]))[0] for name in expected} == expected
-    assert VIEWS["script"](Words(list("語三の7。"))) == ["CJK", "number", "HIRAGANA", "number", "Po"]
+    assert {name: VIEWS[name](["McDonald-42"])[0] for name in expected} == expected
+    assert VIEWS["script"](list("語三の7。")) == ["CJK", "number", "HIRAGANA", "number", "Po"]
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("ABC")), min_size=1, max_size=19), st.integers(0, 19))
@@ -279,4 +280,4 @@ def test_the_default_model_is_the_same_on_any_threads(corpora, model):
 
 
 def test_a_letters_script_is_the_same_in_every_python():
-    assert VIEWS["script"](Words(list("京两钩三万\uf973\U0002f890"))) == ["CJK"] * 3 + ["number"] * 4
+    assert VIEWS["script"](list("京两钩三万\uf973\U0002f890")) == ["CJK"] * 3 + ["number"] * 4

@@ -19,7 +19,7 @@ from chainfield.annotation.duplicates import DuplicateGroups
 from chainfield.annotation.passages import Passage, passages_of
 from chainfield.data.normalize import fold_case
 from chainfield.document import WORD, Column, Document
-from chainfield.features.views import Words
+from chainfield.features.views import VIEWS
 from chainfield.labels import INSIDE, LabelSet, parse_tag
 from chainfield.native.jit import Array
 from chainfield.tagger import Tagger
@@ -80,7 +80,7 @@ def _highest(clues: Iterable[Hashable], uncertainties: Array) -> dict[Hashable, 
 
 def _shapes_around(words: Column) -> Iterator[tuple[str, str, str]]:
     """For each token, the shapes of the one before it, of itself, and of the one after."""
-    shapes = ["", *Words(list(words)).shapes(with_repeats=False), ""]
+    shapes = ["", *VIEWS["shape"](list(words)), ""]
     return zip(shapes, shapes[1:], shapes[2:], strict=False)
 
 

@@ -54,10 +54,10 @@ class ChainBatch:
     ) -> "ChainBatch":
         """A batch on one thread, for a model that has checked its transitions once for all calls.
 
-        `padded` (N, W) has the emissions in rows as wide as `Lattice.pad` makes them. The batch may share it.
+        `offsets` are int64. The batch may share `padded` (N, W): the emissions, as wide as `Lattice.pad` makes them.
         """
         batch = cls.__new__(cls)
-        batch._take(emissions, as_kernel_array(offsets, np.int64), transitions, padded)
+        batch._take(emissions, offsets, transitions, padded)
         batch._threads = 1
         return batch
 
@@ -212,15 +212,14 @@ class ChainBatch:
     def _take(self, emissions: Array, offsets: Array, transitions: Transitions, padded: Array | None = None) -> None:
         self.token_count, self.label_count = len(emissions), transitions.lattice.label_count
         self.offsets, self._lattice, self._end = offsets, transitions.lattice, transitions.end
-        # Start and end scores are added in place, so only where there are none can the caller's array serve.
         if padded is None:
-            padded = self._lattice.pad(emissions)
-        elif transitions.scores_ends:
-            padded = padded.copy()
-        self._scores = padded
+            self._scores = padded = self._lattice.pad(emissions)
+        else:
+            # Start and end scores are added in, so only where there are none can the caller's array serve.
+            self._scores = np.empty(padded.shape) if transitions.scores_ends else padded
         # The forward table leaves out the end score, and -inf cannot be subtracted again.
         self._last_rows = np.empty((len(offsets) - 1, self.label_count))
-        if not _add_ends(offsets, transitions.start, transitions.end, self._scores, self._last_rows):
+        if not _add_ends(offsets, transitions.start, transitions.end, padded, self._scores, self._last_rows):
             check_offsets(offsets, self.token_count)
             check_scores("emissions", emissions, emissions.shape)
 
@@ -280,16 +279,19 @@ class ChainBatch:
 
 
 @kernel
-def _add_ends(offsets: Array, start: Array, end: Array, scores: Array, last_rows: Array) -> bool:
-    """Fill the padding, add the start and end scores, and keep each last row as it is before the latter.
+def _add_ends(offsets: Array, start: Array, end: Array, emissions: Array, scores: Array, last_rows: Array) -> bool:
+    """Make the `scores` of padded `emissions`, which may be the same array. Keeps each last row without its end scores.
 
-    False, with nothing added, if `check_offsets` or `check_scores` would raise an error.
+    False if `check_offsets` or `check_scores` would raise an error.
     """
     faults = np.intp(offsets[0] != 0 or offsets[-1] != len(scores))
     for sequence in range(len(offsets) - 1):
         faults += offsets[sequence + 1] < offsets[sequence]
+    is_copy = scores.ctypes.data != emissions.ctypes.data
     for token in range(len(scores)):
-        row = scores[token]
+        row, given = scores[token], emissions[token]
+        for label in range(len(start) if is_copy else 0):
+            row[label] = given[label]
         for label in range(len(start), len(row)):
             row[label] = -np.inf
         for label in range(len(row)):

@@ -12,7 +12,8 @@ import numpy as np
 
 from chainfield.document import Column
 from chainfield.features.matrix import FeatureMatrix, Numbering
-from chainfield.features.views import VIEWS, Words
+from chainfield.features.view_sets import view_fingerprints
+from chainfield.features.views import VIEWS
 from chainfield.native.fingerprints import fingerprint_strings
 from chainfield.native.jit import Array, as_kernel_array, inline, kernel
 from chainfield.native.threads import split_evenly
@@ -71,7 +72,7 @@ class Templates:
 
     def features(self, columns: Mapping[str, Column], sentence_bounds: Array, number: Numbering) -> FeatureMatrix:
         """Every token's attributes, with their fingerprints numbered by `number`."""
-        tables = {name: Words(columns[name].values).fingerprints(views) for name, views in self.views.items()}
+        tables = {name: view_fingerprints(columns[name].values, views) for name, views in self.views.items()}
         token_count, parts = int(sentence_bounds[-1]), []
         for first, stop in split_evenly(sentence_bounds, 1 + token_count * len(self.templates) // _RUN_FEATURES):
             bounds = sentence_bounds[first : stop + 1]

@@ -18,7 +18,8 @@ from chainfield.features.derived.columns import DerivedColumns
 from chainfield.features.derived.context import Context
 from chainfield.features.matrix import Bundles, FeatureMatrix, Numbering
 from chainfield.features.templates import Cell, Template, Templates, cells_of, padding_within
-from chainfield.features.views import VIEWS, Measure, View, ViewSet, Words
+from chainfield.features.view_sets import Trait, ViewSet, view_fingerprints
+from chainfield.features.views import VIEWS
 from chainfield.native.fingerprints import BASE, FingerprintIndex, fingerprint_strings, first_uses, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.scratch import release, scratch
@@ -97,7 +98,7 @@ class WordTemplates:
         It fills `kept` (words, kept_view_count, 2) with the views of `of_tokens`, and then the contexts' traits. In
         place of a view that no single word decides stands the word in lower case.
         """
-        return self._reader.read(Words(words), kept)
+        return self._reader.read(words, kept)
 
     @cached_property
     def _reader(self) -> "_ViewReader":
@@ -119,7 +120,7 @@ class _ViewReader:
     def __init__(
         self,
         names: list[tuple[str, str]],
-        traits: list[View | Measure],
+        traits: list[Trait],
         looked_up: Mapping[str, tuple[str, FingerprintIndex, Column]],
     ) -> None:
         found = [name for name in dict.fromkeys(names) if name[0] != WORD]
@@ -135,7 +136,7 @@ class _ViewReader:
         keys, values, defaults = [np.empty(0, np.uint64)], [], []
         for (column, view), salt in zip(found, salts, strict=True):
             _, index, field = looked_up[column]
-            spelled = Words(field.values).fingerprints([view])[0]
+            spelled = view_fingerprints(field.values, [view])[0]
             keys.append(index.fingerprints + salt)
             values.append(spelled[field.codes[:-1]] - spelled[field.codes[-1]])
             defaults.append(spelled[field.codes[-1]])
@@ -144,9 +145,9 @@ class _ViewReader:
         all_keys = FingerprintIndex(np.concatenate(keys))
         self._tables = *all_keys.table(), salts.ravel(), all_values, np.array(defaults, np.uint64).reshape(-1, 2)
 
-    def read(self, words: Words, kept: Array) -> Array:
+    def read(self, words: list[str], kept: Array) -> Array:
         """Write the last views to `kept` (words, views, 2), and return those before them as (views, words, 2)."""
-        views = np.empty((len(self._places) - kept.shape[1], len(words.values), 2), np.uint64)
+        views = np.empty((len(self._places) - kept.shape[1], len(words), 2), np.uint64)
         _read_views(self._direct.fingerprints(words), self._places, self._key_places, *self._tables, views, kept)
         return views
 

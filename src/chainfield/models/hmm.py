@@ -16,7 +16,8 @@ import numpy as np
 from chainfield.document import WORD, Column, Document, joined_bounds, joined_labels
 from chainfield.estimators.hmm_learning import count_steps
 from chainfield.features.matrix import FeatureMatrix
-from chainfield.features.views import VIEWS, Words
+from chainfield.features.view_sets import view_fingerprints
+from chainfield.features.views import VIEWS
 from chainfield.labels import Constraints
 from chainfield.linear.examples import Pairs
 from chainfield.linear.weights import Weights
@@ -163,7 +164,7 @@ def _column(documents: Sequence[Document], name: str) -> Column:
 def _group_keys(name: str, levels: Sequence[Level], values: list[str]) -> tuple[Array, Array]:
     """(V, L) twice: the fingerprint of `column level view view` for each value, and whether the level applies."""
     views = sorted({view for level in levels for view in level.views})
-    seen = dict(zip(views, Words(values).fingerprints(views), strict=True))
+    seen = dict(zip(views, view_fingerprints(values, views), strict=True))
     [(space, space_power)] = fingerprint_strings([" "])
     keys = np.tile(fingerprint_strings([f"{name} {number}" for number in range(len(levels))])[:, 0], (len(values), 1))
     applies = np.ones(keys.shape, bool)

@@ -33,20 +33,17 @@ class Scores:
     transitions: Array  # (K, K), or (N, K, K) where [t] leads into token t
     start: Array | None = None  # (K,)
     end: Array | None = None  # (K,)
-    _checked: dict[Constraints | None, Transitions] = field(default_factory=dict, init=False)  # the latest only
-    _padded: Array | None = field(default=None, init=False)  # (N, W), of which `emissions` is a view
+    _checked: dict[Constraints | None, Transitions] = field(default_factory=dict)  # the latest only
+    _padded: Array | None = None  # (N, W), of which `emissions` is a view
 
     def with_emissions(self, emissions: Array) -> "Scores":
         """The scores of other tokens. A (K, K) matrix of transitions is checked and laid out once for all such."""
-        scores = Scores(emissions, self.transitions, self.start, self.end)
-        scores._checked = self._checked
-        return scores
+        return Scores(emissions, self.transitions, self.start, self.end, self._checked)
 
     def with_padded_emissions(self, padded: Array) -> "Scores":
         """As `with_emissions`, given rows (N, W) as wide as a `Lattice`'s. With many labels a copy would be slow."""
-        scores = self.with_emissions(padded[:, : self.transitions.shape[-1]])
-        scores._padded = padded
-        return scores
+        emissions = padded[:, : self.emissions.shape[1]]
+        return Scores(emissions, self.transitions, self.start, self.end, self._checked, padded)
 
     def of_tokens(self, tokens: Array, added: Array) -> "Scores":
         """The scores of some of the tokens (n,), with more emissions (n, K) added."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice, pairwise, starmap
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Column, Document, first_tokens, joined_bounds
+from chainfield.document import Column, Document, joined_bounds
 from chainfield.labels import LabelSet, Scheme, TokenSpans
 from chainfield.models.confidence import (
     alternatives_of,
@@ -41,19 +41,20 @@ class TagHead(Head):
 
     def annotate(self, documents: Sequence[Document], chain: ChainBatch, wanted: Wanted) -> list[Document]:
         tags, token_spans = self._best(chain, wanted)
-        span_confidences = None
-        if wanted.confidence and token_spans is not None and chain.token_count:
-            span_confidences = span_probabilities(chain, self.labels, token_spans).tolist()
-        if token_spans is not None and (wanted.spans or wanted.confidence):
-            spans = token_spans.in_texts(documents, span_confidences)
-        else:
-            spans = [document.spans for document in documents]
-        rows, tagged = list(starmap(slice, pairwise(first_tokens(documents)))), []
-        for document, part, found in zip(documents, rows, spans, strict=True):
-            tagged.append(document.replace(labels=Column(tags.values, tags.codes[part]), spans=found))
+        spans = confidences = None
         if wanted.confidence:
             confidences = tag_probabilities(chain, self.labels, tags) if chain.token_count else np.empty(0)
-            tagged = [one.replace(confidences=confidences[part]) for one, part in zip(tagged, rows, strict=True)]
+            if token_spans is not None:
+                spans = token_spans.in_texts(documents, span_probabilities(chain, self.labels, token_spans).tolist())
+        elif token_spans is not None and wanted.spans:
+            spans = token_spans.in_texts(documents)
+        tagged: list[Document] = []
+        first = 0
+        for document in documents:
+            stop, found = first + len(document), document.spans if spans is None else spans[len(tagged)]
+            document = document.replace(labels=Column(tags.values, tags.codes[first:stop]), spans=found)
+            tagged.append(document if confidences is None else document.replace(confidences=confidences[first:stop]))
+            first = stop
         if wanted.nbest:
             rankings = iter(alternatives_of(chain, self.labels, wanted.nbest, documents))
             for number, document in enumerate(tagged):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic
 
 from chainfield.native.jit import Array, inline
@@ -38,6 +39,7 @@ list_size = _external("PyList_Size", types.intp(_OBJECT))
 list_item = _external("PyList_GetItem", _OBJECT(_OBJECT, types.intp))
 # (dict, &position, &key, &value): 0 after the last entry.
 dict_next = _external("PyDict_Next", types.intc(_OBJECT, types.intp, types.intp, types.intp))
+character_at = _external("PyUnicode_ReadChar", types.uint32(_OBJECT, types.intp))
 length_of = _external("PyUnicode_GetLength", types.intp(_OBJECT))
 # (str, start, end): a new reference, or 0 with an error set. `set_list_item` takes that reference over.
 substring = _external("PyUnicode_Substring", _OBJECT(_OBJECT, types.intp, types.intp))
@@ -83,7 +85,7 @@ def utf8_span(typer: Any, string: Any) -> Any:
         address = builder.call(function, [values[0], builder.ptrtoint(size, word)])
         return context.make_tuple(builder, signature.return_type, [address, builder.load(size)])
 
-    return types.UniTuple(types.intp, 2)(_OBJECT), emit
+    return UniTuple(types.intp, 2)(_OBJECT), emit
 
 
 @intrinsic

@@ -23,15 +23,28 @@ BASE = np.uint64(0xD6E8FEB86659FD93)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _LOOK_AHEAD = 16
 UNKNOWN = -1
+Pair = tuple[np.uint64, np.uint64]  # a fingerprint and its power
+NO_TEXT = np.uint64(0), np.uint64(1)
+
+
+@inline
+def with_byte(pair: Pair, byte: Any) -> Pair:
+    """A text's pair after one more byte. A byte counts as its value + 1, so that leading NULs matter."""
+    return pair[0] * BASE + (np.uint64(byte) + np.uint64(1)), pair[1] * BASE
+
+
+@inline
+def extended(pair: Pair, start: int, stop: int) -> Pair:
+    """The same after the bytes between two addresses."""
+    for position in range(start, stop):
+        pair = with_byte(pair, cpython.byte_at(position))
+    return pair
 
 
 @inline
 def fingerprint_at(address: int, size: int) -> Any:
-    """Each byte counts as its value + 1, so that leading NULs matter."""
-    fingerprint = np.uint64(0)
-    for position in range(address, address + size):
-        fingerprint = fingerprint * BASE + (np.uint64(cpython.byte_at(position)) + np.uint64(1))
-    return fingerprint
+    """The fingerprint of so many bytes."""
+    return extended(NO_TEXT, address, address + size)[0]
 
 
 def fingerprint_slices(data: Array, starts: Array, ends: Array) -> Array:
@@ -50,15 +63,15 @@ def _fingerprint_slices(data: Array, starts: Array, ends: Array, fingerprints: A
 def fingerprint_strings(strings: list[str] | list[str | None]) -> Array:
     """(n, 2) uint64: each string's fingerprint and power. None gives the power 0, which no string has."""
     pairs = np.empty((len(strings), 2), np.uint64)
-    done = fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, pairs)
+    done = _fingerprint_list(id(strings), cpython.KNOWN_OBJECTS, pairs)
     if done < len(strings):
         raise InputError(f"{strings[done]!r} is not valid Unicode text. Remove or replace it.")
     return pairs
 
 
 @kernel_with_gil
-def fingerprint_list(strings: int, known: Array, pairs: Array) -> int:
-    """`fingerprint_strings` for kernels. Returns how many strings were valid."""
+def _fingerprint_list(strings: int, known: Array, pairs: Array) -> int:
+    """Returns how many strings were valid."""
     for index in range(len(pairs)):
         pairs[index, 0] = pairs[index, 1] = 0
         string = cpython.list_item(strings, index)
@@ -67,11 +80,7 @@ def fingerprint_list(strings: int, known: Array, pairs: Array) -> int:
             if address == 0:
                 cpython.clear_error()
                 return index
-            power = np.uint64(1)
-            for _ in range(size):
-                power *= BASE
-            pairs[index, 0] = fingerprint_at(address, size)
-            pairs[index, 1] = power
+            pairs[index, 0], pairs[index, 1] = extended(NO_TEXT, address, address + size)
     return len(pairs)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import BaseTuple, StarArgTuple
 from numba.extending import intrinsic
 
 _CACHE_LINE_BYTES = 64
@@ -18,11 +19,11 @@ _ADDRESS = ir.IntType(64)
 def scratch(typer: Any, shape: Any, dtype: Any) -> Any:
     """As `np.empty`, in a kernel. The array starts on a cache line."""
     item_type = dtype.dtype if isinstance(dtype, types.DType) else dtype.instance_type
-    size_types = list(shape) if isinstance(shape, types.BaseTuple) else [shape]
+    size_types = list(shape) if isinstance(shape, BaseTuple) else [shape]
     array_type = types.Array(item_type, len(size_types), "C")
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = cgutils.unpack_tuple(builder, values[0]) if isinstance(shape, types.BaseTuple) else [values[0]]
+        given = cgutils.unpack_tuple(builder, values[0]) if isinstance(shape, BaseTuple) else [values[0]]
         sizes = [context.cast(builder, size, kind, types.intp) for size, kind in zip(given, size_types, strict=True)]
         steps = [_ADDRESS(context.get_abi_sizeof(context.get_data_type(item_type)))]
         for size in reversed(sizes):
@@ -50,7 +51,7 @@ def release(typer: Any, *arrays: Any) -> Any:
             start = builder.ptrtoint(context.make_array(array_type)(context, builder, value).data, _ADDRESS)
             _call(builder, "PyMem_RawFree", ir.VoidType(), builder.load(_word_before(builder, start)))
 
-    return types.void(types.StarArgTuple.from_types(arrays)), emit
+    return types.void(StarArgTuple.from_types(arrays)), emit
 
 
 def _word_before(builder: Any, start: Any) -> Any:

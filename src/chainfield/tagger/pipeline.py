@@ -120,18 +120,25 @@ class Pipeline:
         return wanted
 
     def _tokenized(self, given: Sequence[Document]) -> list[Document]:
-        tokenizer, documents, raw_places = self.tokenizer, [], []
-        for place, document in enumerate(given):
+        tokenizer = self.tokenizer
+        documents: list[Document] = []
+        raw_places: list[int] = []
+        for document in given:
             document = self.scan_reader.read(document, tokenizer)
             if document.is_raw:
-                raw_places.append(place)
+                raw_places.append(len(documents))
+                if self.segmenter is None:
+                    document = tokenizer(document)
             elif document.unit != tokenizer.unit:
                 document = document.replace(unit=tokenizer.unit)
             documents.append(document)
-        raw = map(documents.__getitem__, raw_places)
-        cut = self.segmenter.cut(list(raw), tokenizer) if self.segmenter and raw_places else map(tokenizer, raw)
-        for place, document in zip(raw_places, cut, strict=True):
-            documents[place] = document if self.rules is None else self.rules.keeping_matches_whole(document, tokenizer)
+        if self.segmenter is not None and raw_places:
+            cut = self.segmenter.cut([documents[place] for place in raw_places], tokenizer)
+            for place, document in zip(raw_places, cut, strict=True):
+                documents[place] = document
+        if self.rules is not None:
+            for place in raw_places:
+                documents[place] = self.rules.keeping_matches_whole(documents[place], tokenizer)
         return documents
 
     def _chains(self, tokenised: list[Document]) -> tuple[dict[str, ChainBatch], dict[str, Scored]]:
@@ -145,7 +152,8 @@ class Pipeline:
             KINDS[self.kind].check_input(document)
             self.origin.check_columns(document, columns)
         as_read, chains, scored = self.tokenizer.batch_for_model(documents), {}, {}
-        for number, (head, scores) in enumerate(zip(self.heads, self.model.scores(as_read), strict=True)):
+        for number, scores in enumerate(self.model.scores(as_read)):
+            head = self.heads[number]
             if head.follows_others:
                 words, bounds = joined_column(as_read, WORD), joined_bounds(as_read)
                 scored[head.name] = Scored(scores, words, bounds, partial(self.model.weigh, number))

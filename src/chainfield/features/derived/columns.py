@@ -23,7 +23,8 @@ from chainfield.features.derived.phrase_columns import PhraseColumns
 from chainfield.features.derived.phrases import Phrases
 from chainfield.features.derived.training_spans import learn_phrases
 from chainfield.features.derived.usual_tags import learn_usual_tags
-from chainfield.features.views import VIEWS, Words
+from chainfield.features.view_sets import view_fingerprints
+from chainfield.features.views import VIEWS
 from chainfield.labels import OUTSIDE, TokenSpans, parse_tag
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
@@ -54,7 +55,7 @@ class DerivedColumns:
 
     def columns(self, words: Column, documents: Sequence[Document]) -> dict[str, Column]:
         """For documents laid end to end, whose tokens are `words`."""
-        groups, keys = {}, Words(words.values).fingerprints(list(self.usual_tags))[:, :, 0]
+        groups, keys = {}, view_fingerprints(words.values, list(self.usual_tags))[:, :, 0]
         for (view, table), view_keys in zip(self.usual_tags.items(), keys, strict=True):
             groups[view] = table.find(view_keys, words.codes)
         return _flattened(groups | {name: context.columns(words, documents) for name, context in self.contexts.items()})
@@ -80,9 +81,9 @@ class DerivedColumns:
         is_outside = np.array([parse_tag(tag)[0] == OUTSIDE for tag in tags.values], bool)
         if is_outside.any() and (views or SPAN in groups):
             is_context = is_outside[tags.codes] & np.array(list(map(str.isalpha, words.values)), bool)[words.codes]
-            fingerprints = Words(words.values).fingerprints(["lower"])[0, words.codes, 0]
+            fingerprints = view_fingerprints(words.values, ["lower"])[0, words.codes, 0]
             folds = folds.keeping_contexts_together(fingerprints, is_context, bounds)
-        for view, keys in zip(views, Words(words.values).fingerprints(views)[:, :, 0], strict=True):
+        for view, keys in zip(views, view_fingerprints(words.values, views)[:, :, 0], strict=True):
             usual_tags[view], unseen[view] = learn_usual_tags(keys[words.codes], tags, folds)
         if SPAN in groups:
             spans = TokenSpans.from_tags(tags, bounds)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from chainfield.document import Column, Document
-from chainfield.features.views import Measure, View, ViewSet, Words
+from chainfield.features.view_sets import Trait, ViewSet
 from chainfield.native.jit import Array, as_kernel_array
 
 
@@ -19,9 +19,9 @@ class Traits(NamedTuple):
     words: Array  # (N,) int32
 
     @classmethod
-    def of(cls, views: Sequence[View | Measure], words: Column) -> "Traits":
+    def of(cls, views: Sequence[Trait], words: Column) -> "Traits":
         """Those views of a column's words."""
-        of_words = ViewSet(views).fingerprints(Words(words.values)).swapaxes(0, 1)
+        of_words = ViewSet(views).fingerprints(words.values).swapaxes(0, 1)
         return cls(as_kernel_array(of_words, np.uint64), 0, as_kernel_array(words.codes, np.int32))
 
 
@@ -29,7 +29,7 @@ class Context(ABC):
     """F columns that follow from some views of each word, its traits. A tagger keeps those for the words it has met."""
 
     fields: ClassVar[tuple[str, ...]]  # the names of the columns
-    trait_views: ClassVar[tuple[View | Measure, ...]]
+    trait_views: ClassVar[tuple[Trait, ...]]
     spellings: list[str]
 
     @abstractmethod
@@ -39,7 +39,7 @@ class Context(ABC):
     def columns(self, words: Column, documents: Sequence[Document]) -> dict[str, Column]:
         """The same as strings, for documents whose tokens are `words`."""
         codes = self.codes(Traits.of(self.trait_views, words), documents)
-        return spelled_columns(self.fields, codes, self.spellings + Words(words.values).lower)
+        return spelled_columns(self.fields, codes, [*self.spellings, *map(str.lower, words.values)])
 
 
 def spelled_columns(fields: Sequence[str], codes: Array, spellings: list[str]) -> dict[str, Column]:

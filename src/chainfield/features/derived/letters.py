@@ -9,9 +9,10 @@ import numpy as np
 
 from chainfield.document import Column
 from chainfield.features.derived.context import Traits
-from chainfield.features.views import Measure
+from chainfield.features.view_sets import Length
+from chainfield.features.views import Form
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, probe
-from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.jit import Array, kernel
 from chainfield.native.scratch import release, scratch
 
 
@@ -20,7 +21,7 @@ def bare(text: str) -> str:
     return "".join(text.casefold().split())
 
 
-LETTER_VIEWS = (lambda words: list(map(bare, words.values)), Measure(lambda word: len(bare(word))))
+LETTER_VIEWS = Form(bare), Length(Form(bare))
 
 
 class Letters(NamedTuple):
@@ -52,7 +53,7 @@ class Letters(NamedTuple):
 
         `kinds` (int32) has a number for each of the phrases.
         """
-        tokens = *self.traits, as_kernel_array(self.sentence_bounds, np.int64)
+        tokens = *self.traits, self.sentence_bounds
         found = np.empty((len(self.traits.words), 3), np.int64)
         # Seldom are there more matches than tokens. If so, the first search has counted them.
         while (total := _find(*tokens, *phrases.table(), kinds, most_tokens, most_characters, found)) > len(found):

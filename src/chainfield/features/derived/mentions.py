@@ -6,9 +6,10 @@ import numpy as np
 
 from chainfield.document import Document, join_offsets, joined_bounds, one_sentence
 from chainfield.features.derived.context import Context, Traits
-from chainfield.features.views import VIEWS, Measure
+from chainfield.features.view_sets import Measure
+from chainfield.features.views import VIEWS
 from chainfield.native.fingerprints import number_among_themselves
-from chainfield.native.jit import Array, as_kernel_array, inline, kernel
+from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.scratch import release, scratch
 
 _NOWHERE = "-"
@@ -41,9 +42,8 @@ class Mentions(Context):
     def codes(self, traits: Traits, documents: Sequence[Document]) -> Array:
         # Where sentences merely stand side by side, each is a text: tags must not depend on how a file is read.
         texts = join_offsets([one_sentence(len(one)) if one.is_one_text else one.sentence_bounds for one in documents])
-        bounds = as_kernel_array(joined_bounds(documents), np.int64), as_kernel_array(texts, np.int64)
         codes = np.empty((len(self.fields), len(traits.words)), np.int32)
-        _describe_mentions(*traits, *bounds, codes)
+        _describe_mentions(*traits, joined_bounds(documents), texts, codes)
         return codes
 
 

@@ -73,6 +73,10 @@ class Phrases:
         of_phrases = self.table.fields["kind"].values
         return [*of_phrases, *sorted({pattern.kind for pattern in self.patterns}.difference(of_phrases))]
 
+    @cached_property
+    def _kind_codes(self) -> Array:
+        return as_kernel_array(self.table.fields["kind"].codes, np.int32)
+
     @property
     def has_kinds(self) -> bool:
         """Whether every phrase and pattern has a kind."""
@@ -88,8 +92,7 @@ class Phrases:
 
         The shortest come first. Within one length come the patterns, from the last to the first, and then the phrases.
         """
-        kinds = as_kernel_array(self.table.fields["kind"].codes, np.int32)
-        of_phrases = letters.matches(self.table.keys, kinds, self.most_tokens, self.most_characters)
+        of_phrases = letters.matches(self.table.keys, self._kind_codes, self.most_tokens, self.most_characters)
         if not self.patterns:
             return [of_phrases]
         of_patterns = pattern_matches(self.patterns, documents)

@@ -14,7 +14,7 @@ from chainfield.features.derived.phrases import Phrases
 from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureSource, NamedValues
 from chainfield.features.templates import Cell, Template, Templates
-from chainfield.features.views import VIEWS, Words
+from chainfield.features.views import VIEWS
 from chainfield.features.word_templates import WordTemplates
 from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
@@ -64,9 +64,8 @@ class TemplateSource(FeatureSource):
         """The model holds only fingerprints, so the templates are filled in again, this time with text."""
         columns = self._read_columns([document])
         bounds, templates = document.sentence_bounds, self.templates.templates
-        words = {name: Words(column.values) for name, column in columns.items()}
         cells = {piece for template in templates for piece in template if isinstance(piece, Cell)}
-        views = {(column, view): VIEWS[view](words[column]) for column, view in {cell[:2] for cell in cells}}
+        views = {(column, view): VIEWS[view](columns[column].values) for column, view in {cell[:2] for cell in cells}}
 
         def read(cell: Cell, token: int, first: int, last: int) -> str | None:
             wanted = token + cell.offset

@@ -13,14 +13,14 @@ import numpy as np
 
 from chainfield.chain.lattice import Lattice
 from chainfield.errors import ChainfieldError
-from chainfield.linear.online import updates
 from chainfield.linear.design import Design, count_uses
 from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import Fit, Observer
 from chainfield.linear.likelihood import Targets, crf_loss
+from chainfield.linear.online import updates
 from chainfield.linear.online.settings import DEFAULTS, OnlineSettings
-from chainfield.linear.parameters import ParameterLayout
 from chainfield.linear.online.updates import DECAY, LOSS, STEPS, Data, Rule, State, Work
+from chainfield.linear.parameters import ParameterLayout
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array, as_kernel_array
 from chainfield.native.simd import aligned_zeros

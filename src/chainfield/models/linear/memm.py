@@ -29,7 +29,7 @@ class LocallyNormalisedModel(LinearModel):
         if self.constraints is not None:
             transitions = transitions + self.constraints.transitions
             forbid_at_ends(scores.emissions, bounds, self.constraints)
-        return [replace(scores, emissions=locally_normalised(scores.emissions, bounds, transitions))]
+        return [scores.with_emissions(locally_normalised(scores.emissions, bounds, transitions))]
 
 
 def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:

@@ -10,13 +10,13 @@ import numpy as np
 from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, one_sentence
 from chainfield.features.derived.context import Traits
 from chainfield.features.templates import expand
-from chainfield.features.views import Words
+from chainfield.features.view_sets import view_fingerprints
 from chainfield.features.word_templates import WordTemplates, number_bundles
 from chainfield.linear.weights import PairWeights, add_rows, score_entries
 from chainfield.models.linear.dense import DenseWeights
 from chainfield.native import cpython
 from chainfield.native.fingerprints import BASE, UNKNOWN, FingerprintIndex, fingerprint_strings, probe, table_shape
-from chainfield.native.jit import Array, as_kernel_array, kernel, kernel_with_gil
+from chainfield.native.jit import Array, kernel, kernel_with_gil
 from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
 
@@ -68,7 +68,7 @@ class WordScorer:
 
     def scores(self, documents: Sequence[Document]) -> Array:
         """(N, W) float64: the sum of each token's weights for each label."""
-        templates, bounds = self._templates, as_kernel_array(joined_bounds(documents), np.int64)
+        templates, bounds = self._templates, joined_bounds(documents)
         table, rows = self._rows_of(joined_column(documents, WORD))
         views = np.empty((len(templates.of_tokens.view_names), len(rows), 2), np.uint64)
         for (context, places, first_trait), spellings in self._contexts:
@@ -76,7 +76,7 @@ class WordScorer:
             _show_codes(codes, places, spellings, table.views, views)
         for name, place in templates.input_columns.items():
             column = joined_column(documents, name)
-            fingerprints = Words(column.values).fingerprints(templates.of_tokens.views[name])
+            fingerprints = view_fingerprints(column.values, templates.of_tokens.views[name])
             views[place : place + len(fingerprints)] = fingerprints.take(column.codes, axis=1)
         scores = np.empty((len(rows), self._width))
         self._score_tokens(rows, table.views, views, bounds, table.bundle_scores, scores)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from chainfield.document import WORD, Document
-from chainfield.features.views import VIEWS, View, Words
+from chainfield.features.views import VIEWS, Form, View
 from chainfield.native.jit import Array
 from chainfield.runtime.distributed import ALONE, Ranks
 from chainfield.runtime.store import require
@@ -18,8 +18,7 @@ from chainfield.runtime.store import require
 # Saved models name these views. To improve one, add a view with a new name.
 _VIEWS: dict[str, View] = {
     **VIEWS,
-    "category": lambda words: [unicodedata.category(word[0]) if word else "" for word in words.values],
-    "script": lambda words: [unicodedata.name(word[:1] or " ", "").partition(" ")[0] for word in words.values],
+    "script": Form(lambda word: unicodedata.name(word[:1] or " ", "").partition(" ")[0]),
 }
 _WORD_VIEWS = ("lower", "shape", "prefix2", "prefix3", "suffix1", "suffix2", "suffix3", "suffix4")
 _CHARACTER_VIEWS = ("text", "category", "script")
@@ -37,7 +36,7 @@ def learn_features(corpus: Document, ranks: Ranks = ALONE, with_words: bool = Tr
     features = []
     for name, view in chosen:
         column, counts = corpus.columns[name], Counter[Any]()
-        for value, count in zip(_VIEWS[view](Words(column.values)), np.bincount(column.codes).tolist(), strict=False):
+        for value, count in zip(_VIEWS[view](column.values), np.bincount(column.codes).tolist(), strict=False):
             counts[value] += count
         del counts[None]
         features.append((name, view, repeated_values(counts, ranks)))
@@ -73,7 +72,7 @@ class FeatureEmbedding(nn.Module):
         encoded = np.empty((len(corpus), len(self.features)), np.int64)
         for position, (name, view, _) in enumerate(self.features):
             column, rows, unknown = corpus.columns[name], self.rows[position], self.unknown[position]
-            seen = _VIEWS[view](Words(column.values))
+            seen = _VIEWS[view](column.values)
             encoded[:, position] = np.array([rows.get(value, unknown) for value in seen])[column.codes]  # type: ignore[arg-type]
         return encoded
 

@@ -7,8 +7,9 @@ Straková, 2017).
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
-from itertools import accumulate, chain, compress, count, pairwise
+from functools import cached_property, lru_cache, reduce
+from itertools import accumulate, compress, count
+from operator import iadd
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,11 +20,12 @@ from chainfield.document import WORD, Column, Document, join_offsets
 from chainfield.labels import BEGIN, END, INSIDE, SINGLE, LabelSet, Scheme, parse_tag
 from chainfield.models.linear import model as linear
 from chainfield.models.tag_head import TagHead
-from chainfield.native.jit import Array
+from chainfield.native.jit import Array, kernel
 from chainfield.native.substrings import offsets_of, substrings
 from chainfield.runtime.store import Contents, record, require
 
 GAP = "1"  # the column that says whether a space comes before an atom
+_GAPS = ["none", "space"]  # its values
 # A token is a span of atoms. Its type says whether it is the last of its sentence.
 TOKEN_TYPES = ["inner", "last"]
 SCHEME = Scheme("BIOES")
@@ -32,7 +34,6 @@ LABELS = LabelSet(
 )
 _REMEMBERED_TOKENS = 2**15
 _OPENS_TOKEN = np.array([parse_tag(name)[0] in (BEGIN, SINGLE) for name in LABELS.names])
-_CLOSES_TOKEN = np.array([parse_tag(name)[0] in (END, SINGLE) for name in LABELS.names])
 _IS_LAST = np.array([parse_tag(name)[1] == "last" for name in LABELS.names])
 # Scores to add, for each value of GAP: after a space, a token must open.
 _FORBIDDEN_BY_GAP = np.array([np.zeros(len(LABELS)), np.where(_OPENS_TOKEN, 0.0, -np.inf)])
@@ -56,20 +57,42 @@ class Atoms(NamedTuple):
 
 def atom_document(texts: Sequence[Atoms]) -> Document:
     """The atoms of some texts, laid end to end, as the CRF's input. Each has its offsets in its own text."""
-    offsets = np.concatenate([atoms.offsets for atoms in texts])
-    follows_space = np.ones(len(offsets) + 1, np.int32)
-    follows_space[1:-1] = offsets[1:, 0] > offsets[:-1, 1]
-    follows_space[_first_atoms(texts)] = True
-    gaps, words = (
-        Column(["none", "space"], follows_space[:-1]),
-        Column.of(chain.from_iterable(atoms.texts for atoms in texts)),
-    )
-    return Document({WORD: words, GAP: gaps}, join_offsets([atoms.line_bounds for atoms in texts]), raw_offsets=offsets)
+    offsets = texts[0].offsets if len(texts) == 1 else np.concatenate([atoms.offsets for atoms in texts])
+    line_bounds, gaps = join_offsets([atoms.line_bounds for atoms in texts]), np.empty(len(offsets), np.int32)
+    _find_gaps(offsets, line_bounds, gaps)
+    words = Column.of_list(reduce(iadd, [atoms.texts for atoms in texts], []))
+    return Document({WORD: words, GAP: Column(_GAPS, gaps)}, line_bounds, raw_offsets=offsets)
 
 
-def _first_atoms(texts: Sequence[Atoms]) -> list[int]:
-    """Where each text starts among the atoms of all, and where the last one ends."""
-    return list(accumulate((len(atoms.texts) for atoms in texts), initial=0))
+@kernel
+def _find_gaps(offsets: Array, line_bounds: Array, gaps: Array) -> None:
+    """Write 1 for each atom that follows a space or opens a line, and 0 for the others."""
+    for line in range(len(line_bounds) - 1):
+        for atom in range(line_bounds[line], line_bounds[line + 1]):
+            gaps[atom] = atom == line_bounds[line] or offsets[atom, 0] > offsets[atom - 1, 1]
+
+
+@kernel
+def _join_atoms(
+    labels: Array,  # (n,), well-formed in each line
+    atom_offsets: Array,  # (n, 2)
+    line_bounds: Array,
+    cuts_at_stops: bool,
+    offsets: Array,  # out (n, 2): first those of the tokens
+    opens_sentence: Array,  # out (n,) bool: the same
+    tokens_before: Array,  # out (n + 1,): how many tokens the atoms before each make
+) -> None:
+    count = 0
+    for line in range(len(line_bounds) - 1):
+        follows_end = True
+        for atom in range(line_bounds[line], line_bounds[line + 1]):
+            tokens_before[atom] = count
+            if _OPENS_TOKEN[labels[atom]]:
+                offsets[count, 0], opens_sentence[count] = atom_offsets[atom, 0], follows_end
+                follows_end = cuts_at_stops and _IS_LAST[labels[atom]]
+                count += 1
+            offsets[count - 1, 1] = atom_offsets[atom, 1]
+    tokens_before[len(labels)] = count
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +109,17 @@ class Segmenter:
         texts = [Atoms.of(text, tokenizer) for text in prepared]
         atoms = atom_document(texts)
         labels = self._labels(atoms)
-        [firsts] = _OPENS_TOKEN[labels].nonzero()
-        offsets = atoms.offsets[firsts]
-        offsets[:, 1] = atoms.offsets[_CLOSES_TOKEN[labels], 1]
-        starts_sentence = np.zeros(len(firsts) + 1, bool)
-        if tokenizer.cuts_at_stops:
-            starts_sentence[1:] = _IS_LAST[labels[firsts]]
-        starts_sentence[firsts.searchsorted(atoms.sentence_bounds)] = True
-        rows = [slice(*pair) for pair in pairwise(firsts.searchsorted(_first_atoms(texts)).tolist())]
-        return [
-            self._in_words(text, offsets[part], starts_sentence[part].nonzero()[0])
-            for text, part in zip(prepared, rows, strict=True)
-        ]
+        offsets, opens_sentence = np.empty((len(labels), 2), np.int64), np.empty(len(labels), bool)
+        tokens_before = np.empty(len(labels) + 1, np.int64)
+        lines = atoms.offsets, atoms.sentence_bounds, tokenizer.cuts_at_stops
+        _join_atoms(labels, *lines, offsets, opens_sentence, tokens_before)
+        cut, first_atom = [], 0
+        for text, of_text in zip(prepared, texts, strict=True):
+            stop_atom = first_atom + len(of_text.texts)
+            rows = slice(tokens_before.item(first_atom), tokens_before.item(stop_atom))
+            cut.append(self._in_words(text, offsets[rows], opens_sentence[rows].nonzero()[0].tolist()[1:]))
+            first_atom = stop_atom
+        return cut
 
     def contents(self) -> Contents:
         """Its part of the model file."""
@@ -115,8 +137,10 @@ class Segmenter:
         return cls(model, record(Multiwords, settings["multiwords"]), bool(settings["has_spaces_in_tokens"]))
 
     @cached_property
-    def _words_of(self) -> Callable[[str], list[str]]:
-        return lru_cache(_REMEMBERED_TOKENS)(self.multiwords.words_of)
+    def _parts_of(self) -> Callable[[str], list[str] | None]:
+        """A token's words, if it has several."""
+        words_of = self.multiwords.words_of
+        return lru_cache(_REMEMBERED_TOKENS)(lambda token: parts if len(parts := words_of(token)) > 1 else None)
 
     def _labels(self, atoms: Document) -> Array:
         if not len(atoms):
@@ -126,24 +150,25 @@ class Segmenter:
             np.add(scores.emissions, _FORBIDDEN_BY_GAP.take(atoms.columns[GAP].codes, axis=0), out=scores.emissions)
         return scores.chain(atoms.sentence_bounds, LABELS.constraints).viterbi()[0]
 
-    def _in_words(self, prepared: PreparedText, offsets: Array, sentence_starts: Array) -> Document:
+    def _in_words(self, prepared: PreparedText, offsets: Array, sentence_starts: list[int]) -> Document:
         """The document whose tokens have these offsets (n, 2), with those that are several words parted."""
         tokens = substrings(prepared.text, offsets)
-        several = {token: parts for token in set(tokens) if len(parts := self._words_of(token)) > 1}
-        if not several:
-            return prepared.tokenized(tokens, offsets, sentence_starts.tolist())
-        numbers, sizes = list(compress(count(), map(several.__contains__, tokens))), np.ones(len(tokens), np.int64)
+        all_parts = list(map(self._parts_of, tokens))
+        if not any(all_parts):
+            return prepared.tokenized(tokens, offsets, sentence_starts)
         words: list[str] = []
         parted: list[int] = []
-        places, done = [], 0
-        for number in numbers:
-            token, parts = tokens[number], several[tokens[number]]
+        places: list[tuple[int, int]] = []
+        sizes, done = [1] * len(tokens), 0
+        for number, parts in zip(compress(count(), all_parts), filter(None, all_parts), strict=True):
             words += tokens[done:number]
             parted += range(len(words), len(words) + len(parts))
             words += parts
-            places.append(offsets[number, 0] + word_places(token, parts))
+            token_start = offsets.item(number, 0)
+            places += [(token_start + start, token_start + end) for start, end in word_places(tokens[number], parts)]
             sizes[number], done = len(parts), number + 1
         offsets = offsets.repeat(sizes, axis=0)
-        offsets[parted] = np.concatenate(places)
-        first_words = np.append(0, np.cumsum(sizes))
-        return prepared.tokenized(words + tokens[done:], offsets, first_words[sentence_starts].tolist(), parted)
+        offsets[parted] = places
+        first_words = [0, *accumulate(sizes)]
+        sentence_starts = [first_words[token] for token in sentence_starts]
+        return prepared.tokenized(words + tokens[done:], offsets, sentence_starts, parted)
