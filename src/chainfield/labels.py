@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -70,18 +69,18 @@ class TokenSpans(NamedTuple):
     def in_texts(self, documents: Sequence[Document], confidences: Sequence[float] | None = None) -> list[list[Span]]:
         """For documents laid end to end, the spans of each as characters of its text."""
         by_document: list[list[Span]] = [[] for _ in documents]
-        if not len(self.starts):
-            return by_document
         number, first_token, stop_token = -1, 0, 0
-        described = zip(self.starts.tolist(), self.ends.tolist(), self.types, confidences or repeat(None), strict=False)
-        for first, stop, label, confidence in described:
+        for span in range(len(self.starts)):
+            first, last = self.starts.item(span), self.ends.item(span) - 1
             while stop_token <= first:
                 number += 1
                 document = documents[number]
                 first_token, stop_token = stop_token, stop_token + len(document)
-            offsets = document.offsets
-            start, end = offsets.item(first - first_token, 0), offsets.item(stop - 1 - first_token, 1)
-            by_document[number].append(Span(start, end, label, confidence, document.text[start:end]))
+                text, offsets = document.text, document.offsets
+            start, end = offsets.item(first - first_token, 0), offsets.item(last - first_token, 1)
+            label = self.types.values[self.types.codes.item(span)]
+            confidence = confidences[span] if confidences else None
+            by_document[number].append(Span(start, end, label, confidence, text[start:end]))
         return by_document
 
 

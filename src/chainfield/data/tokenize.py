@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -84,12 +83,14 @@ _BREAKS = {
 }
 
 
-class PreparedText(NamedTuple):
+@dataclass(slots=True)
+class PreparedText:
     """A document's text as it is cut: unwrapped, and in its plain spelling."""
 
     document: Document
     text: str
     steps: tuple[EditedText, ...] = ()  # the edits that led to `text`
+    may_have_breaks: bool = True
 
     def tokenized(
         self, tokens: list[str], offsets: NDArray[np.int64], sentence_starts: list[int], parted: Sequence[int] = ()
@@ -98,12 +99,11 @@ class PreparedText(NamedTuple):
 
         The `parted` tokens are words of a longer one. Any that the text does not spell, as `de` in `du`, is kept.
         """
-        original = self.document.text
         if tokens and not sentence_starts:
             bounds = one_sentence(len(tokens))
         else:
             bounds = np.array(sorted({0, *sentence_starts, len(tokens)}), np.int64)
-        if self.text != original:
+        if self.steps and self.text != (original := self.document.text):
             in_text = zip(parted, substrings(self.text, offsets[list(parted)]), strict=True)
             unspelled = {number: tokens[number] for number, spelling in in_text if tokens[number] != spelling}
             had_text = offsets[:, 0] < offsets[:, 1]
@@ -185,8 +185,8 @@ class Tokenizer:
         if document.unit != self.unit:
             document = document.replace(unit=self.unit)
         text = document.text
-        if text.isprintable() and is_plain(text):
-            return PreparedText(document, text)  # one line, in its plain spelling
+        if text.isprintable() and is_plain(text):  # no line break is printable
+            return PreparedText(document, text, (), False)
         # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
         rules, unwraps = _RULES[self.version], self.unwraps and document.is_one_text
         steps = [EditedText.of(text, unwrapping_edits(text, rules.joins_at_soft_hyphens) if unwraps else ())]
@@ -196,11 +196,12 @@ class Tokenizer:
 
     def starts_after_breaks(self, prepared: PreparedText, offsets: NDArray[np.int64]) -> list[int]:
         """Which tokens, with these offsets (n, 2) in the prepared text, follow a break that ends a sentence."""
-        gaps = _BREAKS[self.breaks if prepared.document.is_one_text else "line"]
         if self.unit == "char" and self.spaces == "boundary":
             gaps = _SPACE
-        elif prepared.text.isprintable():
-            return []  # no line break is printable
+        elif prepared.may_have_breaks:
+            gaps = _BREAKS[self.breaks if prepared.document.is_one_text else "line"]
+        else:
+            return []
         ends = [match.end() for match in gaps.finditer(prepared.text, concurrent=False)]
         return offsets[:, 0].searchsorted(ends).tolist() if ends else []
 

@@ -11,7 +11,14 @@ from chainfield.document.batch import (
     joined_labels,
 )
 from chainfield.document.column import WORD, Column, column_name
-from chainfield.document.core import Document, as_document, one_sentence, sentence_document, text_document
+from chainfield.document.core import (
+    Document,
+    as_document,
+    one_sentence,
+    sentence_document,
+    text_document,
+    tokens_document,
+)
 from chainfield.document.parts import Alternative, Attributes, FieldDetail, Spacing, Span
 
 __all__ = [
@@ -36,4 +43,5 @@ __all__ = [
     "one_sentence",
     "sentence_document",
     "text_document",
+    "tokens_document",
 ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count
 from typing import Any, overload
 
@@ -19,10 +20,10 @@ def column_name(position: int) -> str:
 class Column(Sequence[str]):
     """A string for each token, held as the distinct strings and an index into them."""
 
-    listed: list[str] | None = None  # the string of each token, until `values` or `codes` is asked for
+    _listed: list[str] | None  # the string of each token, until `values` or `codes` is asked for
 
     def __init__(self, values: list[str], codes: NDArray[np.int32]) -> None:
-        self.values, self.codes = values, codes
+        self.values, self.codes, self._listed = values, codes, None
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Column":
@@ -46,7 +47,7 @@ class Column(Sequence[str]):
         """Columns laid end to end."""
         if len(parts) == 1:
             return parts[0]
-        lists = [part.listed for part in parts]
+        lists = [part._listed for part in parts]
         if None not in lists:
             return cls.of(chain.from_iterable(filter(None, lists)))
         values, codes = [part.values for part in parts], [part.codes for part in parts]
@@ -56,7 +57,7 @@ class Column(Sequence[str]):
 
     def as_held(self) -> tuple[list[str], NDArray[np.int32] | None]:
         """`values` and `codes`; or, if it is not numbered yet, the string of each token and None."""
-        listed = self.listed
+        listed = self._listed
         return (self.values, self.codes) if listed is None else (listed, None)
 
     def as_list(self) -> list[str]:
@@ -84,7 +85,7 @@ class Column(Sequence[str]):
         return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
 
     def __len__(self) -> int:
-        listed = self.listed
+        listed = self._listed
         return len(self.codes if listed is None else listed)
 
     def __iter__(self) -> Iterator[str]:
@@ -102,10 +103,18 @@ class Column(Sequence[str]):
 
 class _ListedColumn(Column):
     def __init__(self, strings: list[str]) -> None:
-        self.listed = strings
+        self._listed = strings
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("values", "codes") and (listed := self.listed) is not None:
+    @cached_property
+    def values(self) -> list[str]:  # type: ignore[override]
+        return self._numbered().values
+
+    @cached_property
+    def codes(self) -> NDArray[np.int32]:  # type: ignore[override]
+        return self._numbered().codes
+
+    def _numbered(self) -> Column:
+        if (listed := self._listed) is not None:
             numbered = Column.of(listed)
-            self.values, self.codes, self.listed = numbered.values, numbered.codes, None
-        return object.__getattribute__(self, name)
+            self.values, self.codes, self._listed = numbered.values, numbered.codes, None
+        return self

@@ -6,7 +6,7 @@ A tagger has one or more chains over the same tokens. The model scores them all,
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from chainfield.chain import ChainBatch
 from chainfield.chain.transitions import Transitions
@@ -136,7 +136,8 @@ class Model(ABC):
         return None
 
 
-class Wanted(NamedTuple):
+@dataclass(slots=True)
+class Wanted:
     """What a caller of the tagger wants, beside the best tags."""
 
     spans: bool = False

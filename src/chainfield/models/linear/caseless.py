@@ -12,7 +12,16 @@ from itertools import pairwise
 import numpy as np
 
 from chainfield.data.normalize import fold_case
-from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, joined_columns
+from chainfield.document import (
+    WORD,
+    Batch,
+    Column,
+    Document,
+    joined_bounds,
+    joined_column,
+    joined_columns,
+    tokens_document,
+)
 from chainfield.models.interface import Head, Scores
 from chainfield.models.linear import model
 from chainfield.models.linear.model import LinearModel
@@ -34,13 +43,11 @@ class ModelWithCaseless(LinearModel):
             return super().scores(documents)
         columns, bounds = joined_columns(documents, self.caseless.columns), joined_bounds(documents)
         if all(is_caseless) and len(self.weights) == 1:
-            return self.caseless.scores([in_one_case(Document(columns, bounds))])
+            return self.caseless.scores(_folded(columns, bounds))
         lengths = np.diff(bounds)
         rows = np.repeat(is_caseless, lengths)
         chosen = {name: Column.of(column[rows]) for name, column in columns.items()}
-        replacements = self.caseless.scores(
-            [in_one_case(Document(chosen, np.append(0, np.cumsum(lengths[is_caseless]))))]
-        )
+        replacements = self.caseless.scores(_folded(chosen, np.append(0, np.cumsum(lengths[is_caseless]))))
         scores = super().scores(documents)
         scores[0].emissions[rows] = replacements[0].emissions
         return scores
@@ -66,13 +73,10 @@ def caseless_sentences(documents: Sequence[Document]) -> list[bool]:
 
 
 def _is_in_one_case(words: list[str]) -> bool:
-    has_capitals = has_small_letters = False
-    for word in words:
-        has_capitals = has_capitals or word != word.lower()
-        has_small_letters = has_small_letters or word != word.upper()
-        if has_capitals and has_small_letters:
-            return False  # most sentences show this in their first word
-    return has_capitals or has_small_letters
+    if words and words[0].lower() != words[0] != words[0].upper():
+        return False  # most sentences show both cases in their first word
+    text = "".join(words)
+    return (text != text.lower()) != (text != text.upper())
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
@@ -91,6 +95,10 @@ def with_caseless(ordinary: LinearModel, caseless: LinearModel) -> ModelWithCase
     return ModelWithCaseless(
         **{part.name: getattr(ordinary, part.name) for part in fields(LinearModel)}, caseless=caseless
     )
+
+
+def _folded(columns: dict[str, Column], sentence_bounds: Array) -> Batch:
+    return Batch([in_one_case(tokens_document(columns, sentence_bounds))])
 
 
 def in_one_case(document: Document) -> Document:

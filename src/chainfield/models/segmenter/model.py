@@ -16,7 +16,7 @@ import numpy as np
 
 from chainfield.data.multiwords import Multiwords, word_places
 from chainfield.data.tokenize import PreparedText, Tokenizer
-from chainfield.document import WORD, Column, Document, join_offsets
+from chainfield.document import WORD, Batch, Column, Document, join_offsets, tokens_document
 from chainfield.labels import BEGIN, END, INSIDE, SINGLE, LabelSet, Scheme, parse_tag
 from chainfield.models.linear import model as linear
 from chainfield.models.tag_head import TagHead
@@ -61,7 +61,7 @@ def atom_document(texts: Sequence[Atoms]) -> Document:
     line_bounds, gaps = join_offsets([atoms.line_bounds for atoms in texts]), np.empty(len(offsets), np.int32)
     _find_gaps(offsets, line_bounds, gaps)
     words = Column.of_list(reduce(iadd, [atoms.texts for atoms in texts], []))
-    return Document({WORD: words, GAP: Column(_GAPS, gaps)}, line_bounds, raw_offsets=offsets)
+    return tokens_document({WORD: words, GAP: Column(_GAPS, gaps)}, line_bounds).replace(raw_offsets=offsets)
 
 
 @kernel
@@ -145,7 +145,7 @@ class Segmenter:
     def _labels(self, atoms: Document) -> Array:
         if not len(atoms):
             return np.empty(0, np.int64)
-        [scores] = self.model.scores([atoms])
+        [scores] = self.model.scores(Batch([atoms]))
         if not self.has_spaces_in_tokens:
             np.add(scores.emissions, _FORBIDDEN_BY_GAP.take(atoms.columns[GAP].codes, axis=0), out=scores.emissions)
         return scores.chain(atoms.sentence_bounds, LABELS.constraints).viterbi()[0]
