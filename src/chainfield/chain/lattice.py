@@ -33,6 +33,7 @@ class Lattice:
         self.dtype, self.grid = np.dtype(dtype), grid
         self.registers, self.width = row_layout(self.label_count, self.dtype)
         self._height = self.label_count + self.label_count % 2
+        self._no_edges = np.empty((0, self._height, self.width))
         self.floor, self.tolerance = _FLOOR_AND_TOLERANCE[self.dtype.itemsize]
 
     def pad(self, emissions: Array) -> Array:
@@ -44,8 +45,7 @@ class Lattice:
 
     def zero_edges(self, count: int) -> Array:
         """Room for edge marginals, in [:, :K, :K]: 1 sums them all, N keeps each token's, 0 skips them."""
-        shape = count, self._height, self.width
-        return aligned_zeros(shape, np.float64) if count else np.empty(shape)
+        return aligned_zeros((count, self._height, self.width), np.float64) if count else self._no_edges
 
     def posteriors(
         self,

@@ -4,6 +4,7 @@ A model stores its tokeniser's fields and version. To cut text otherwise, add a 
 the latest, and old ones keep theirs.
 """
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -75,6 +76,8 @@ _RULES = {
     ),
 }
 _RULES[3] = replace(_RULES[2], joins_at_soft_hyphens=True)
+# A quick test, which passes every text in which some version's `sentence_stop` is found before the end.
+_MAY_HAVE_INNER_STOP = re.compile(r"[.!?…।॥؟۔։።。！？].", re.DOTALL)
 # What ends a sentence wherever it stands, for each value of `Tokenizer.breaks`.
 _BREAKS = {
     "line": _compile(f"{_BREAK}+"),
@@ -293,10 +296,11 @@ class Tokenizer:
         return spaces > 0
 
     def _starts_after_stops(self, text: str, tokens: list[str], offsets: NDArray[np.int64]) -> list[int]:
-        rules, ends = _RULES[self.version], []
-        if not rules.sentence_stop.search(text, concurrent=False):
+        if not _MAY_HAVE_INNER_STOP.search(text):
             return []
-        stops = [match.span() for match in rules.sentence_stop.finditer(text, concurrent=False)]
+        rules, ends = _RULES[self.version], []
+        if not (stops := [match.span() for match in rules.sentence_stop.finditer(text, concurrent=False)]):
+            return []
         owners = offsets[:, 0].searchsorted([start for start, _ in stops], "right") - 1
         for token, (_, end) in zip(owners.tolist(), stops, strict=True):
             before = tokens[token - 1] if token and tokens[token] == "." else ""

@@ -83,8 +83,8 @@ class Document:
                 raise TypeError(f"a Document has no field {min(unknown)!r}")
             for name in "tokens", "tags", "_joined_text", "_joined_offsets":  # the cached properties
                 values.pop(name, None)
-        copy = object.__new__(Document)
-        object.__setattr__(copy, "__dict__", values)
+        copy = _new_object(Document)
+        _set_fields(copy, values)
         return copy
 
     @property
@@ -218,6 +218,7 @@ class Document:
 
 
 _FIELD_COUNT = len(Document.__dataclass_fields__)
+_new_object, _set_fields = object.__new__, vars(Document)["__dict__"].__set__  # these pass by `frozen`
 _EMPTY = Document({}, np.zeros(1, np.int64))
 
 

@@ -87,8 +87,9 @@ class Pipeline:
 
     def _tag_batch(self, given: list[Document], ways: Sequence[Wanted]) -> list[list[Document]]:
         """For each of the ways, the tagged copies of the documents. The model scores them only once."""
-        blank = list(map(Document.without_annotation, self._tokenized(given)))
-        (chains, scored), answers = self._chains(blank), []
+        blank = [document.without_annotation() for document in self._tokenized(given)]
+        chains, scored = self._chains(blank)
+        answers = []
         # The first chain has room for only those matches of rules that lie in no other span.
         matches = self.rules.every_match(blank, self.tokenizer) if self.rules and self.has_nested_spans else None
         for wanted in ways:
