@@ -49,7 +49,7 @@ class _Rules:
 
 _ADDRESS = (
     r"""(?:https?://|www\.)[!-~]{0,2000}[!-~--[.,;:!?'")\]>]]"""
-    r"|[\w.+-]{1,64}@[a-zA-Z0-9-]++(?:\.[a-zA-Z0-9-]+)+"
+    r"|[\w.+-]{1,64}+@[a-zA-Z0-9-]++(?:\.[a-zA-Z0-9-]+)+"
 )
 # Flags come first because \X counts back through a whole run of them.
 _MARK = r"\.{2,}|[\U0001F1E6-\U0001F1FF]{1,2}\p{M}*|(?![\s\p{Cc}\p{Cf}])\X"
@@ -245,6 +245,8 @@ class Tokenizer:
             r"[\p{Latin}\p{Cyrillic}]++(?=[ \n,])|[,.](?![^ \n])",
             rules.address,
             *([rf"(?:{'|'.join(map(regex.escape, self.abbreviations))})\.(?!\w)"] if self.abbreviations else []),
+            # So are other plain words and single marks, before the slow search for clitics.
+            rf"""[{_PLAIN_LETTERS}]++(?![\w'’-])|[()":;](?![^ -~])""",
             *([rf"(?i:{before})(?=\p{{L}})"] if before else []),
             *([rf"(?<=\w)(?i:{after})\b|{_LETTER}+?(?=(?i:{after})\b)"] if after else []),
             rf"\d+(?:[.,:]\d+)+|(?:(?<!\w)[#@])?{word}|{UNSPACED}+|[!?]{{2,}}|-{{2,}}|{rules.mark}",
