@@ -138,8 +138,8 @@ class _ViewReader:
             _, index, field = looked_up[column]
             spelled = view_fingerprints(field.values, [view])[0]
             keys.append(index.fingerprints + salt)
-            values.append(spelled[field.codes[:-1]] - spelled[field.codes[-1]])
             defaults.append(spelled[field.codes[-1]])
+            values.append((spelled - defaults[-1]).take(field.codes[:-1], axis=0))
         # Values are kept less their table's default, so that one last row of zeros serves every unknown key.
         all_values = np.concatenate([*values, np.zeros((1, 2), np.uint64)])
         all_keys = FingerprintIndex(np.concatenate(keys))
