@@ -32,9 +32,9 @@ _INVISIBLE = r"\p{Default_Ignorable_Code_Point}"
 _ATTACHED = r"[\p{NFC_QC=M}\p{Variation_Selector}ﾞﾟ]"  # belongs with the character before it
 
 # This class rules out most characters of most texts at little cost. Python's own `re` is the quickest to search for it.
-_RARE = re.compile(r"[^\x00-\x9f«»À-ıЁА-яё–—一-鿿]")
+_RARE = r"[^\x00-\x9f«»À-ıЁА-яё–—一-鿿]"
 _UNUSUAL = regex.compile(
-    rf"{_RARE.pattern}(?<=[{_VARIANT}{_INVISIBLE}{_ATTACHED}\p{{NFC_QC=N}}{''.join(_PLAIN_MARKS)}])"
+    rf"{_RARE}(?<=[{_VARIANT}{_INVISIBLE}{_ATTACHED}\p{{NFC_QC=N}}{''.join(_PLAIN_MARKS)}])"
     rf"[{_ATTACHED}\p{{M}}]*",
     regex.VERSION1,
 )
@@ -109,7 +109,7 @@ def normalize(text: str, keep_half_width: bool = False) -> str:
 
 def is_plain(text: str) -> bool:
     """Whether `normalize_with_offsets` surely has nothing to change."""
-    return text.isascii() or not _RARE.search(text) or _UNUSUAL.search(text, concurrent=False) is None
+    return text.isascii() or not re.search(_RARE, text) or _UNUSUAL.search(text, concurrent=False) is None
 
 
 def normalize_with_offsets(text: str, keep_half_width: bool = False) -> EditedText:
