@@ -1,5 +1,6 @@
 """Features that are summed once for each word must give what the plain list of every token's features gives."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -58,7 +59,17 @@ def test_kept_scores_are_those_of_the_listed_features_however_few_are_kept(tagge
         one_by_one = list(pool.map(lambda document: model.scores([document])[0].emissions, documents))
     assert np.array_equal(np.concatenate(one_by_one), whole)
     most_words = max(map(len, documents))
-    assert len(model._word_scorers[0]._table.rows) <= max(most_words, table_bytes // 200)
+    assert model._word_scorers[0]._table.size <= 3 + most_words + table_bytes // 200
+
+
+def test_words_that_python_hashes_alike_are_kept_apart(tagger):
+    narrow = "An"
+    wide = narrow.encode().decode(f"utf-16-{sys.byteorder[0]}e")
+    assert hash(narrow) == hash(wide)
+    documents = [Document.from_sentences([[narrow], [wide]])]
+    emissions = replace(tagger.model).scores(documents)[0].emissions
+    assert np.allclose(emissions, listed_emissions(tagger.model, documents), atol=1e-12)
+    assert not np.allclose(*emissions)
 
 
 def test_a_word_that_is_refused_leaves_the_kept_scores_right(tagger):

@@ -88,11 +88,10 @@ class TextSummary:
         if unit not in (None, "word", "char"):
             raise InputError(f"{unit!r} is not a unit. Choose word or char.")
         if self.token_counts:
-            plain_counts: Counter[str] = Counter()
-            for word, count in zip(
-                normalize_words(Column.of(self.token_counts)), self.token_counts.values(), strict=True
-            ):
-                plain_counts[word] += count
+            plain_counts = Counter(self.token_counts)
+            for word, plain in zip(self.token_counts, normalize_words(Column.of_list([*plain_counts])), strict=True):
+                if plain != word:
+                    plain_counts[plain] += plain_counts.pop(word)
             tokenizer = Tokenizer.imitating(plain_counts, self._unit_of_tokens(unit, first))
         else:
             keeps_half_width = self.half_width_forms > _HALF_WIDTH_SHARE * self.letters

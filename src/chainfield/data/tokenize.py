@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -156,9 +156,12 @@ class Tokenizer:
         if unit == "char":
             return cls("char", "token" if counts[" "] else "skipped")
 
+        # None of the patterns below fits a word of ASCII letters and digits.
+        unusual = [word for word in counts if not (word.isascii() and word.isalnum())]
+
         def matching(pattern: str, least: int) -> tuple[str, ...]:
-            fits = _compile(pattern).fullmatch
-            return tuple(sorted(word for word, count in counts.items() if count >= least and fits(word)))
+            fitting = filter(partial(_compile(pattern).fullmatch, concurrent=False), unusual)
+            return tuple(sorted(word for word in fitting if counts[word] >= least))
 
         hyphenated = sum(counts[word] for word in matching(r"\w+(?:-\w+)+", 1))
         stems = (word[:-1] for word in matching(r"(?:\p{L}+\.)+", 2))

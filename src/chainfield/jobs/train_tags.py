@@ -20,7 +20,7 @@ from chainfield.models.interface import Model
 from chainfield.models.kinds import KINDS, DataKind, ModelKind, kind_for
 from chainfield.models.options import Options, ScanOptions
 from chainfield.models.run import Run, TrainingSet
-from chainfield.models.segmenter.training import learn_segmenter
+from chainfield.models.segmenter.training import start_segmenter
 from chainfield.models.tag_head import TagHead
 from chainfield.native.jit import Array
 from chainfield.scans.geometry.reader import ScanReader
@@ -91,10 +91,10 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     inner = inner_head(documents, head, ranks, earlier_inner) if is_nested and head.has_spans else None
     # Data with no span inside another says nothing of such spans, so an earlier chain of them stays as it is.
     heads = tuple(filter(None, [head, inner or earlier_inner]))
-    segmenter = earlier.tagger.segmenter if earlier else learn_segmenter(documents, tokenizer, Run(job.threads, ranks))
+    segmenter = earlier.segmenter if earlier else start_segmenter(documents, tokenizer, Run(job.threads, ranks))
 
     def tagger_with(model: Model) -> Tagger:
-        return with_rules(Tagger(kind.name, model, heads, tokenizer, origin, scan_reader, segmenter), rules)
+        return with_rules(Tagger(kind.name, model, heads, tokenizer, origin, scan_reader, segmenter()), rules)
 
     def dev_score(model: Model) -> tuple[str, float]:
         return tagger_with(model).evaluate(dev, threads=job.threads, trade_off=False).headline

@@ -74,6 +74,14 @@ def run_each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[
         wait(futures)
 
 
+def in_background(function: Callable[[], Result], threads: int | None) -> Callable[[], Result]:
+    """Start a function, and return one that waits for its result. With one thread it runs at once, on this one."""
+    if thread_count(threads) > 1:
+        return _pool().submit(function).result
+    result = function()
+    return lambda: result
+
+
 def map_ahead(
     function: Callable[[Item], Result],
     items: Iterable[Item],

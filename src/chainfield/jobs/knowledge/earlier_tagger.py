@@ -19,6 +19,7 @@ from chainfield.models.linear.continuing import EarlierModel
 from chainfield.models.nested.head import InnerHead
 from chainfield.models.options import Options
 from chainfield.models.rules.matching import Rules
+from chainfield.models.segmenter.model import Segmenter
 from chainfield.runtime.files import display_name
 from chainfield.runtime.limits import check_label_count
 from chainfield.tagger import Tagger, load
@@ -52,6 +53,10 @@ class EarlierTagger:
         if kept := sorted(options.given().keys() & {"unit", "sentences"}):
             raise ChainfieldError(f"with --from, text is cut as {name} cuts it. Leave out --{kept[0]}.")
         return cls(without_rules(tagger), name), tagger.rules
+
+    def segmenter(self) -> Segmenter | None:
+        """Its learnt tokeniser, which stays as it is."""
+        return self.tagger.segmenter
 
     @property
     def inner(self) -> InnerHead | None:

@@ -1,8 +1,9 @@
 """Learning the tokeniser from the words of a treebank and the spaces between them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Self
 
@@ -22,6 +23,7 @@ from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 from chainfield.models.segmenter.model import GAP, LABELS, SCHEME, TOKEN_TYPES, Atoms, Segmenter, atom_document
 from chainfield.native.jit import Array
+from chainfield.native.threads import in_background
 from chainfield.optimize import Settings
 
 # On fewer words than this, rules cut better. More than the most would cost time, and gain next to nothing.
@@ -63,11 +65,14 @@ class _Sample:
         return cls(*(list(chain(*parts)) for parts in zip(*(vars(shard).values() for shard in shards), strict=True)))
 
 
-def learn_segmenter(documents: Sequence[Document], tokenizer: Tokenizer, run: Run) -> Segmenter | None:
-    """None where the data does not show enough raw text, and on all ranks but the leader."""
+def start_segmenter(documents: Sequence[Document], tokenizer: Tokenizer, run: Run) -> Callable[[], Segmenter | None]:
+    """Start to learn it, on the cores that are idle while a tagger's features are made. The result waits for it.
+
+    It is None where the data does not show enough raw text, and on all ranks but the leader.
+    """
     shard_sizes = run.ranks.gather(sum(len(document) for document in documents if document.spacing))
     if sum(shard_sizes) < _LEAST_WORDS or tokenizer.unit != "word":
-        return None
+        return lambda: None
     sample, share = _Sample(), _MOST_WORDS / sum(shard_sizes)
     words_before = sum(shard_sizes[: run.ranks.rank])  # so the sample is the same on any number of ranks
     for document in documents:
@@ -76,7 +81,9 @@ def learn_segmenter(documents: Sequence[Document], tokenizer: Tokenizer, run: Ru
             sample.add(document, document.spacing, runs * share % 1 < share)
             words_before += len(document)
     sample = run.ranks.merged(sample)
-    return _fit(sample, Run(run.threads)) if run.ranks.leads else None
+    if not run.ranks.leads:
+        return lambda: None
+    return in_background(partial(_fit, sample, Run(run.threads)), run.threads)
 
 
 def _fit(sample: _Sample, run: Run) -> Segmenter:
