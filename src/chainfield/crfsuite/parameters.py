@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from chainfield.errors import ChainfieldError
-from chainfield.linear.online import settings as online_settings
+from chainfield.linear import online_settings
 from chainfield.optimize import Settings
 
 HELP = {

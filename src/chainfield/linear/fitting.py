@@ -11,7 +11,7 @@ from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Observations, Pairs
 from chainfield.linear.likelihood import crf_loss
 from chainfield.linear.objective import Loss, Objective
-from chainfield.linear.online.settings import OnlineSettings
+from chainfield.linear.online_settings import OnlineSettings
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array
 from chainfield.optimize import Iteration, Minimum, Settings, minimize

@@ -18,8 +18,8 @@ from chainfield.linear.examples import Examples, Pairs
 from chainfield.linear.fitting import Fit, Observer
 from chainfield.linear.likelihood import Targets, crf_loss
 from chainfield.linear.online import updates
-from chainfield.linear.online.settings import DEFAULTS, OnlineSettings
 from chainfield.linear.online.updates import DECAY, LOSS, STEPS, Data, Rule, State, Work
+from chainfield.linear.online_settings import DEFAULTS, OnlineSettings
 from chainfield.linear.parameters import ParameterLayout
 from chainfield.linear.weights import Weights
 from chainfield.native.jit import Array, as_kernel_array
