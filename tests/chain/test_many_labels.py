@@ -47,7 +47,7 @@ def test_skipping_labels_changes_no_bit_where_sums_are_rounded(dtype, size):
     offsets, answers = np.arange(0, 601, 20), []
     for matrices in (transitions, np.broadcast_to(transitions, (600, *transitions.shape))):
         lattice, paths = Lattice(matrices, dtype), np.empty(600, np.int64)
-        assert bool(lattice.reaches.size) == (matrices is transitions)
+        assert (lattice.reaches is not None) == (matrices is transitions)
         answers.append((lattice.decode(lattice.pad(emissions), offsets, paths).tolist(), paths.tolist()))
     assert answers[0] == answers[1]
 

@@ -164,10 +164,10 @@ class Lattice:
         return padded
 
     @cached_property
-    def reaches(self) -> Array:
-        """The bounds by which `viterbi.decode` skips labels. It fills them in as it needs them."""
+    def reaches(self) -> Array | None:
+        """The bounds by which `viterbi.decode` skips labels, where that pays. It fills them in as it needs them."""
         if len(self.transitions) > 1 or self.label_count < _LABELS_FOR_PRUNING:
-            return np.empty((0, 0), self.dtype)
+            return None
         return np.full((self.label_count, self.width), np.inf, self.dtype)
 
 

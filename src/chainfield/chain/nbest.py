@@ -25,7 +25,7 @@ def rank_paths(
     offsets: Array,  # (B + 1,)
     scores: Array,  # these three as in `viterbi.decode`
     transitions: Array,
-    reaches: Array,
+    reaches: Array | None,
     paths: Array,  # out (R, N); a sequence with fewer than R feasible paths repeats its best
     path_scores: Array,  # out (R, B); -inf for those repeats
 ) -> None:

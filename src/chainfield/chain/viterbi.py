@@ -11,6 +11,8 @@ The reaches against a label are worked out when it first leads. Until then they 
 threads may fill and read one table of them without a lock.
 """
 
+from typing import Any
+
 import numpy as np
 
 from chainfield.chain.scaled import longest_of
@@ -21,6 +23,8 @@ from chainfield.native.simd import Registers
 
 # Bounds are widened by this share, which is well above the rounding error of float32.
 _ROUNDING = 2.0**-20
+# For a plain 0, Numba would compile each function that gets it once more.
+_FIRST_LABEL: Any = np.intp(0)
 
 
 @kernel
@@ -30,7 +34,7 @@ def decode(
     offsets: Array,  # (B + 1,)
     scores: Array,  # (N, W), -inf in the padding
     transitions: Array,  # (1 or N, K rounded up to even, W), -inf in the padding
-    reaches: Array,  # (K, W), [leader, label], +inf at first and filled in here; an empty array skips no label
+    reaches: Array | None,  # (K, W), [leader, label], +inf at first and filled in here; None skips no label
     paths: Array,  # out (N,)
     path_scores: Array,  # out (B,) float64; -inf where no path is feasible
 ) -> None:
@@ -43,13 +47,13 @@ def decode(
     release(best)
 
 
-@kernel
+@inline
 def best_path(
     registers: Registers,
     label_count: int,
     scores: Array,  # these three and `paths` as in `decode`
     transitions: Array,
-    reaches: Array,
+    reaches: Array | None,
     first: int,  # the sequence's first row
     best: Array,  # out (its length, W): the table of `_maxima`
     paths: Array,
@@ -58,7 +62,7 @@ def best_path(
     length = len(best)
     if length == 0:
         return 0.0
-    if reaches.size:
+    if reaches is not None:  # Numba compiles this branch only for an array
         top_score = _pruned_maxima(registers, scores, transitions, reaches, first, best, paths)
         _pruned_trace_back(registers, transitions[0], reaches, best, paths[first : first + length])
         return top_score
@@ -126,7 +130,7 @@ def _pruned_maxima(
     """The same table as `_maxima`, for one matrix of transitions. Writes each token's leading label."""
     width, step = best.shape[1], simd.lanes(registers, best)
     nothing, peaks = simd.full(registers, best, -np.inf), simd.full(registers, best, 0.0)
-    top_score, leader = 0.0, 0
+    top_score, leader = 0.0, _FIRST_LABEL
     for token in range(len(best)):
         row = best[token]
         if token:
@@ -135,14 +139,14 @@ def _pruned_maxima(
             for lane in range(0, width, step):
                 simd.store(row, lane, nothing)
             earlier = best[token - 1]
-            label = _next_in_play(registers, earlier, reaches, leader, 0)
+            label = _next_in_play(registers, earlier, reaches, leader, _FIRST_LABEL)
             while label < len(reaches):
                 source = simd.broadcast(registers, earlier, label)
                 for lane in range(0, width, step):
                     arriving = simd.add(source, simd.load(registers, transitions, label * width + lane))
                     simd.store(row, lane, simd.maximum(simd.load(registers, row, lane), arriving))
                 label = _next_in_play(registers, earlier, reaches, leader, label + 1)
-        peak, leader = -np.inf, 0
+        peak, leader = -np.inf, _FIRST_LABEL
         for lane in range(0, width, step):
             state = simd.load(registers, scores, (first + token) * width + lane)
             if token:
@@ -165,7 +169,7 @@ def _pruned_trace_back(registers: Registers, matrix: Array, reaches: Array, best
     for token in range(len(path) - 1, 0, -1):
         earlier, leader, later = best[token - 1], path[token - 1], path[token]
         highest = -np.inf
-        label = _next_in_play(registers, earlier, reaches, leader, 0)
+        label = _next_in_play(registers, earlier, reaches, leader, _FIRST_LABEL)
         while label < len(reaches):
             if earlier[label] + matrix[label, later] > highest:
                 path[token - 1], highest = label, earlier[label] + matrix[label, later]

@@ -8,7 +8,7 @@ from chainfield.crfsuite.model import NamedModel
 from chainfield.features.dicts import FeatureDictReader
 from chainfield.linear.weights import score_entries
 from chainfield.native.cpython import address_of
-from chainfield.native.fingerprints import fingerprint_at, probe
+from chainfield.native.fingerprints import FINDING, fingerprint_at, probe
 from chainfield.native.jit import Array, kernel
 from chainfield.native.simd import Registers, aligned_zeros
 
@@ -65,7 +65,7 @@ def _decode(
     registers: Registers,
     label_count: int,
     transitions: Array,
-    reaches: Array,
+    reaches: Array | None,
     slots: Array,
     shift: int,
     known: Array,
@@ -91,7 +91,7 @@ def _decode(
                 kept_values[kept] = values[entry]
                 kept += 1
         kept_starts[token + 1] = kept
-    probe(slots, shift, known, len(known), fingerprints[:kept], False, attributes)
+    probe(slots, shift, known, len(known), fingerprints[:kept], FINDING, attributes)
     scores = rows[0][:count]
     score_entries(registers, (kept_starts, attributes[:kept], kept_values), places, table, labels, weights, scores)
     for token in range(count):

@@ -20,7 +20,7 @@ from chainfield.features.matrix import Bundles, FeatureMatrix, Numbering
 from chainfield.features.templates import Cell, Template, Templates, cells_of, padding_within
 from chainfield.features.view_sets import Trait, ViewSet, view_fingerprints
 from chainfield.features.views import VIEWS
-from chainfield.native.fingerprints import BASE, FingerprintIndex, fingerprint_strings, first_uses, probe
+from chainfield.native.fingerprints import BASE, FINDING, FingerprintIndex, fingerprint_strings, first_uses, probe
 from chainfield.native.jit import Array, as_kernel_array, kernel
 from chainfield.native.scratch import release, scratch
 
@@ -171,7 +171,7 @@ def _read_views(
     for table in range(len(salts)):
         for word in range(count):
             keys[table * count + word] = direct[key_places[table], word, 0] + salts[table]
-    probe(slots, shift, known, len(known), keys, False, rows)
+    probe(slots, shift, known, len(known), keys, FINDING, rows)
     for name, place in enumerate(places):
         for word in range(count):
             shown = views[name, word] if name < len(views) else kept[word, name - len(views)]

@@ -23,6 +23,8 @@ BASE = np.uint64(0xD6E8FEB86659FD93)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _LOOK_AHEAD = 16
 UNKNOWN = -1
+# The `adding` of `probe`, for other kernels. For a plain True or False, Numba would compile it once more.
+ADDING, FINDING = np.True_, np.False_
 Pair = tuple[np.uint64, np.uint64]  # a fingerprint and its power
 NO_TEXT = np.uint64(0), np.uint64(1)
 
@@ -151,7 +153,7 @@ def number_among_themselves(fingerprints: Array, most: int, numbers: Array) -> i
     slot_count, shift = table_shape(most)
     slots, known = scratch(slot_count, np.int32), scratch(most, np.uint64)
     slots.fill(UNKNOWN)
-    count = probe(slots, shift, known, 0, fingerprints, True, numbers)[1]
+    count = probe(slots, shift, known, np.intp(0), fingerprints, ADDING, numbers)[1]
     release(slots, known)
     return count
 

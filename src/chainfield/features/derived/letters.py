@@ -11,7 +11,7 @@ from chainfield.document import Column
 from chainfield.features.derived.context import Traits
 from chainfield.features.view_sets import Length
 from chainfield.features.views import Form
-from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, probe
+from chainfield.native.fingerprints import FINDING, UNKNOWN, FingerprintIndex, probe
 from chainfield.native.jit import Array, kernel
 from chainfield.native.scratch import release, scratch
 
@@ -92,7 +92,7 @@ def _find(
             word = words[starts[run] + length - 1]
             joined[run] = joined[run] * spellings[word, 1] + spellings[word, 0]
             sizes[run] += np.int64(word_sizes[word])
-        probe(slots, shift, known, len(known), joined[:run_count], False, rows)
+        probe(slots, shift, known, len(known), joined[:run_count], FINDING, rows)
         growing = 0
         for run in range(run_count):
             start, end = starts[run], starts[run] + length

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from chainfield.native.fingerprints import BASE, UNKNOWN, FingerprintIndex, fingerprint_slices, probe
+from chainfield.native.fingerprints import BASE, FINDING, UNKNOWN, FingerprintIndex, fingerprint_slices, probe
 from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.strings import PackedStrings
 
@@ -104,7 +104,7 @@ def _split(
                 merit, guess = _best_guess(filter_bits, text, 1, ceilings[word])
                 if merit > merits[place]:
                     merits[place], guesses[place] = merit, guess
-        probe(slots, shift, known, len(known), guesses[:count], False, found)
+        probe(slots, shift, known, len(known), guesses[:count], FINDING, found)
         remaining = 0
         for place in range(count):
             word = unfinished[place]

@@ -178,7 +178,6 @@ class _OnlineTrainer:
         self._work = Work(
             np.zeros(2, np.int64),
             np.full(edges.shape, -np.inf, np.float32),
-            np.empty((0, 0), np.float32),
             scores,
             scores.reshape(-1),
             np.zeros((3, 1)),

@@ -66,7 +66,6 @@ class Work(NamedTuple):
 
     bounds: Array  # (2,) int64: 0, and its length
     transitions: Array  # (1, H, W) float32, -inf in the padding
-    no_reaches: Array  # (0, 0) float32: the transitions change too often to keep bounds on them
     scores: Array  # (2, n, W) float32: as they are, and with what the labels rule out at -inf
     flat_scores: Array  # the same memory
     totals: Array  # (3, 1) float64: the transitions' shift, a weight, and log Z or a path's score
@@ -209,7 +208,8 @@ def _correct_mistakes(
     for side in range(1 + partial):
         scores, top = work.scores[side], work.totals[2]
         path, transitions = work.paths[side], work.transitions
-        viterbi.decode(registers, data.label_count, work.bounds, scores, transitions, work.no_reaches, path, top)
+        # The transitions change too often to keep bounds on them.
+        viterbi.decode(registers, data.label_count, work.bounds, scores, transitions, None, path, top)
     state.tally[STEPS] += 1
     if not math.isfinite(work.totals[2, 0]):
         state.tally[LOSS] = math.inf

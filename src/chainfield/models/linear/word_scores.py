@@ -15,7 +15,16 @@ from chainfield.features.word_templates import WordTemplates, number_bundles
 from chainfield.linear.weights import PairWeights, add_rows, score_entries
 from chainfield.models.linear.dense import DenseWeights
 from chainfield.native import cpython
-from chainfield.native.fingerprints import BASE, UNKNOWN, FingerprintIndex, fingerprint_strings, probe, table_shape
+from chainfield.native.fingerprints import (
+    ADDING,
+    BASE,
+    FINDING,
+    UNKNOWN,
+    FingerprintIndex,
+    fingerprint_strings,
+    probe,
+    table_shape,
+)
 from chainfield.native.jit import Array, kernel, kernel_with_gil
 from chainfield.native.scratch import release, scratch
 from chainfield.native.simd import Registers, aligned_zeros, row_layout
@@ -137,7 +146,7 @@ def _number_words(words: int, slots: Array, shift: int, known: Array, size: int,
         word = cpython.list_item(words, index)
         # The hash reads bytes, which two narrow characters can share with one wide one. The length tells those apart.
         keys[index] = np.uint64(cpython.hash_of(word)) + np.uint64(cpython.length_of(word)) * BASE
-    probe(slots, shift, known, size, keys, True, rows)
+    probe(slots, shift, known, size, keys, ADDING, rows)
     release(keys)
     for index in range(len(rows)):
         if rows[index] == size:
@@ -217,7 +226,7 @@ def _score_runs(
     for first in range(0, views.shape[1], _RUN_TOKENS):
         stop = min(first + _RUN_TOKENS, views.shape[1])
         count = expand(layout, views, bounds, first, stop, starts, fingerprints)
-        probe(slots, shift, known, len(known), fingerprints[:count], False, attributes)
+        probe(slots, shift, known, len(known), fingerprints[:count], FINDING, attributes)
         run_scores = scores[first * group_count : stop * group_count]
         score_entries(registers, (starts, attributes[:count], one), places, table, labels, weights, run_scores)
         add_rows(registers, bundles[first:stop], bundle_scores, run_scores)
