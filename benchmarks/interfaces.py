@@ -189,7 +189,8 @@ def compare(name: str, releases: list[Release], peer: Peer | None, by_processor:
     if is_command(case):
         # The first run compiles kernels.
         small_runs = fastest(is_small=True, count=1 + repeats)
-    runs = fastest(is_small=False, count=repeats)
+    # A large corpus needs some kernels that a small one does not.
+    runs = fastest(is_small=False, count=max(repeats, 2) if case.action == "train" else repeats)
     new = spent(runs[-1])
     ratio = f"{spent(runs[0]) / new:.1f}x" if len(runs) > 1 else ""
     beside_peer = "", ""

@@ -47,8 +47,7 @@ def test_tagging_gives_all_its_scratch_memory_back(repository, write):
     memory_after(5)
     tracemalloc.start()
     try:
-        before = memory_after(50)
-        # A lost array would cost at least a cache line each round.
-        assert memory_after(350) - before < 32 * 350
+        # Caches grow now and then, but a lost array would cost at least a cache line in every round.
+        assert np.diff([memory_after(50) for _ in range(8)]).min() < 32 * 50
     finally:
         tracemalloc.stop()

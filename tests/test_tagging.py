@@ -7,7 +7,7 @@ import sys
 import conllu
 import pytest
 
-from chainfield import ChainfieldError, Document, train
+from chainfield import ChainfieldError, Document, load, train
 from chainfield.errors import DataWarning
 from chainfield.jobs.tag import tag_files
 
@@ -237,3 +237,11 @@ def test_no_relation_points_at_an_entity_that_is_gone(tag, places):
 
 def test_a_repeated_header_still_parts_sentences(tag, places):
     assert tag(places, "a.csv", "Word\ngo\nWord\nto\n") == "Word,Tag\ngo,O\nWord,Tag\nto,O\n"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_texts_before_a_bad_one_are_still_tagged(repository, threads):
+    tagger, tagged = load(repository / "tests/fixtures/format1-words.model"), []
+    with pytest.raises(ChainfieldError):
+        tagged.extend(tagger.tag_all([*[["a"] * 50] * 400, 7], threads=threads))
+    assert len(tagged) == 400

@@ -72,6 +72,16 @@ def test_words_that_python_hashes_alike_are_kept_apart(tagger):
     assert not np.allclose(*emissions)
 
 
+def test_a_word_is_known_by_its_characters_whatever_its_class(tagger):
+    class Folded(str):
+        def __hash__(self):
+            return hash(self.lower())
+
+    words, model = ["a", "A", "an", "An"], replace(tagger.model)
+    folded = model.scores([Document.from_sentences([list(map(Folded, words))])])[0].emissions
+    assert np.allclose(folded, listed_emissions(model, [Document.from_sentences([words])]), atol=1e-12)
+
+
 def test_a_word_that_is_refused_leaves_the_kept_scores_right(tagger):
     documents = [tagger.tokenized(Document.from_text("Zed met Yve"))]
     model = replace(tagger.model)

@@ -192,7 +192,7 @@ class Tokenizer:
             document = document.replace(unit=self.unit)
         text = document.text
         if text.isprintable() and is_plain(text):  # no line break is printable
-            return PreparedText(document, text, (), False)
+            return PreparedText(document, text, may_have_breaks=False)
         # Lines that merely stand side by side come from a reader, which has found that they are not wrapped.
         rules, unwraps = _RULES[self.version], self.unwraps and document.is_one_text
         steps = [EditedText.of(text, unwrapping_edits(text, rules.joins_at_soft_hyphens) if unwraps else ())]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import chain, count
 from typing import Any, overload
 
@@ -102,19 +101,20 @@ class Column(Sequence[str]):
 
 
 class _ListedColumn(Column):
+    # Not `cached_property`: in Python 3.11 that takes a lock, which a forked child could inherit for ever.
     def __init__(self, strings: list[str]) -> None:
         self._listed = strings
 
-    @cached_property
+    @property
     def values(self) -> list[str]:  # type: ignore[override]
-        return self._numbered().values
+        return self._as_numbered().values
 
-    @cached_property
+    @property
     def codes(self) -> NDArray[np.int32]:  # type: ignore[override]
-        return self._numbered().codes
+        return self._as_numbered().codes
 
-    def _numbered(self) -> Column:
+    def _as_numbered(self) -> Column:
         if (listed := self._listed) is not None:
-            numbered = Column.of(listed)
-            self.values, self.codes, self._listed = numbered.values, numbered.codes, None
-        return self
+            self._numbered = Column.of(listed)
+            self._listed = None
+        return self._numbered

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from chainfield.features.views import ENDING, SHORTEST_STEM, VIEWS, Form, Shape, Slice, View, as_typed, class_of
+from chainfield.features.views import ENDING_LENGTH, SHORTEST_STEM, VIEWS, Form, Shape, Slice, View, as_typed, class_of
 from chainfield.native import cpython
 from chainfield.native.fingerprints import NO_TEXT, extended, fingerprint_strings, with_byte
 from chainfield.native.jit import Array, inline, kernel_with_gil
@@ -15,6 +15,8 @@ from chainfield.native.scratch import release, scratch
 
 # How the kernel reads what a function of the word gave.
 _WHOLE, _LENGTH, _NUMBER, _SLICE, _STEM, _SHAPE = range(6)
+# The columns of a plan: the number of its function, those three of `_plan_for`, and its view's place.
+_FUNCTION, _READING, _FIRST, _SIZE, _PLACE = range(5)
 _DONE, _NOT_UNICODE, _NEW_CHARACTER = range(3)
 # By code point, the letter that `class_of` gives; or one of these two. It is filled as characters are met.
 _CLASSES = np.zeros(sys.maxunicode + 1, np.uint8)
@@ -86,18 +88,18 @@ def _plan_for(view: Trait) -> tuple[Callable[[str], object], int, int, int]:
 
 @kernel_with_gil
 def _fingerprint_views(results: int, plans: Array, classes: Array, table: Array) -> int:
-    """`results` has a list for each function. A plan is its function's number, a `_plan_for`, and its view's place."""
+    """`results` has a list for each function. The plans are in the order of their functions."""
     first_plan = 0
     for function in range(cpython.list_size(results)):
         stop_plan = first_plan + 1
-        while stop_plan < len(plans) and plans[stop_plan, 0] == function:
+        while stop_plan < len(plans) and plans[stop_plan, _FUNCTION] == function:
             stop_plan += 1
         of_function, of_words = plans[first_plan:stop_plan], cpython.list_item(results, function)
         for word in range(table.shape[1]):
             result = cpython.list_item(of_words, word)
-            if of_function[0, 1] == _NUMBER:
+            if of_function[0, _READING] == _NUMBER:
                 for plan in of_function:
-                    table[plan[4], word, 0] = table[plan[4], word, 1] = cpython.integer_of(result)
+                    table[plan[_PLACE], word, 0] = table[plan[_PLACE], word, 1] = cpython.integer_of(result)
                 continue
             status = _read_string(result, of_function, classes, table[:, word])
             if status != _DONE:
@@ -118,7 +120,7 @@ def _read_string(string: int, plans: Array, classes: Array, pairs: Array) -> int
         length += cpython.byte_at(position) & 0xC0 != 0x80
     starts[length] = address + byte_count
     for plan in plans:
-        reading, first, size, place = plan[1], plan[2], plan[3], plan[4]
+        reading, first, size, place = plan[_READING], plan[_FIRST], plan[_SIZE], plan[_PLACE]
         if reading == _LENGTH:
             pair = np.uint64(length), np.uint64(length)
         elif reading == _SHAPE:
@@ -129,7 +131,7 @@ def _read_string(string: int, plans: Array, classes: Array, pairs: Array) -> int
             if reading == _WHOLE:
                 size = length
             elif reading == _STEM:
-                size = min(max(length - ENDING, SHORTEST_STEM), size, length)
+                size = min(max(length - ENDING_LENGTH, SHORTEST_STEM), size, length)
             pair = np.uint64(0), np.uint64(0)
             if 0 <= start <= length - size:
                 pair = extended(NO_TEXT, starts[start], starts[start + size])

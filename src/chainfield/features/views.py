@@ -15,7 +15,7 @@ from itertools import groupby
 # A word's inner letters count up to this many characters into it.
 GRAM_PLACES = 12
 _LONGEST_SLICE = 6
-SHORTEST_STEM, ENDING = 3, 2
+SHORTEST_STEM, ENDING_LENGTH = 3, 2
 as_typed = str.__str__  # not `str`, which gives a subclass's own spelling, such as the name of an enum
 # The letters that are numbers in Unicode 14. Not `isnumeric`: Python 3.13's has ten more, such as 京.
 _NUMERIC_LETTERS = frozenset(
@@ -46,7 +46,7 @@ class Slice:
     def __call__(self, words: list[str]) -> list[str] | list[str | None]:
         lower = map(str.lower, words)
         if self.is_stem:
-            return [word[: min(max(len(word) - ENDING, SHORTEST_STEM), self.size)] for word in lower]
+            return [word[: min(max(len(word) - ENDING_LENGTH, SHORTEST_STEM), self.size)] for word in lower]
         parts = (word[self.first :][: self.size] for word in lower)
         return [part if len(part) == self.size else None for part in parts]
 

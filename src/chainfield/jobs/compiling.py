@@ -110,6 +110,7 @@ def _samples(tagger: Tagger) -> list[tuple[str, str]]:
         # Caseless text, and text that is not in its plain spelling, have kernels of their own.
         ("text", " ".join(_WORDS) + "\nYes\nno capitals\n“Curly” quotes\n"),
         ("columns", "".join("\t".join([word] * column_count) + "\n" for word in _WORDS)),
+        ("columns", "\t".join(["Yes"] * column_count) + "\n"),  # so has one token, where each has its own transitions
         ("conllu", "".join(f"{place}\t{word}" + "\t_" * 8 + "\n" for place, word in enumerate(_WORDS, 1)) + "\n"),
         ("jsonl", json.dumps({"tokens": _WORDS, "bboxes": boxes}) + "\n"),
         ("crfsuite", "".join(f"O\tword={word}\tlength:{len(word)}\n" for word in _WORDS)),

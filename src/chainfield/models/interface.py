@@ -33,6 +33,7 @@ class Scores:
     transitions: Array  # (K, K), or (N, K, K) where [t] leads into token t
     start: Array | None = None  # (K,)
     end: Array | None = None  # (K,)
+    # These two go with the fields above, so make a changed copy with the methods below, and never with `replace`.
     _checked: dict[Constraints | None, Transitions] = field(default_factory=dict)  # the latest only
     _padded: Array | None = None  # (N, W), of which `emissions` is a view
 

@@ -45,7 +45,8 @@ length_of = _external("PyUnicode_GetLength", types.intp(_OBJECT))
 substring = _external("PyUnicode_Substring", _OBJECT(_OBJECT, types.intp, types.intp))
 set_list_item = _external("PyList_SetItem", types.intc(_OBJECT, types.intp, _OBJECT))
 append_to_list = _external("PyList_Append", types.intc(_OBJECT, _OBJECT))
-hash_of = _external("PyObject_Hash", types.intp(_OBJECT))
+_exact_string = _external("PyUnicode_FromObject", _OBJECT(_OBJECT))
+_hash = _external("PyObject_Hash", types.intp(_OBJECT))
 float_of = _external("PyFloat_AsDouble", types.float64(_OBJECT))
 integer_of = _external("PyLong_AsSsize_t", types.intp(_OBJECT))
 error_occurred = _external("PyErr_Occurred", _OBJECT())
@@ -70,6 +71,17 @@ def type_of(address: int, known: Array) -> int:
     kind = _new_reference_to_type(address)
     _release(kind)  # the object keeps its type alive
     return kind
+
+
+@inline
+def hash_of_text(string: int) -> int:
+    """The hash of a str's characters, whatever a subclass would say. -1, with an error set, if memory runs out."""
+    exact = _exact_string(string)
+    if exact == 0:
+        return -1
+    hashed = _hash(exact)
+    _release(exact)
+    return hashed
 
 
 @intrinsic

@@ -2,6 +2,7 @@
 
 On a short sentence, making an array in Python and passing it in costs more than the work that is done in it.
 Nothing counts references to this memory. So each `scratch` needs a `release`, and its array must not leave the kernel.
+Where memory runs out it raises MemoryError, and what the kernel had already taken is lost.
 """
 
 from typing import Any

@@ -88,9 +88,20 @@ def map_ahead(
     threads: int,
     is_worth_a_thread: Callable[[Item], bool] = lambda _: True,
 ) -> Iterator[Result]:
-    """`map` that keeps `threads` items in work. It holds no more than those, so it streams."""
+    """`map` that keeps `threads` items in work. It holds no more than those, so it streams.
+
+    If reading the items fails, the results of those before still come first, as they do on one thread.
+    """
     pending: deque[Future[Result]] = deque()
-    for item in items:
+    failures: list[ChainfieldError] = []
+
+    def until_failure() -> Iterator[Item]:
+        try:
+            yield from items
+        except ChainfieldError as error:
+            failures.append(error)
+
+    for item in until_failure():
         if threads > 1 and is_worth_a_thread(item):
             pending.append(_pool().submit(function, item))
             if len(pending) > threads:
@@ -101,6 +112,8 @@ def map_ahead(
             yield function(item)
     while pending:
         yield pending.popleft().result()
+    if failures:
+        raise failures[0]
 
 
 def split_evenly(offsets: Array, parts: int) -> list[tuple[int, int]]:

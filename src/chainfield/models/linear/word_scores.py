@@ -66,8 +66,7 @@ class WordScorer:
         """It takes on those `dense` sources whose scores fit into its bundles, and lists them in `self.dense`."""
         self._templates, offsets = templates, set(templates.offsets.tolist())
         self.dense = [part for part in dense if part.source.word_offsets and offsets >= set(part.source.word_offsets)]
-        self._width = row_layout(weights.label_count, np.float64)[1]
-        registers = row_layout(weights.label_count, np.float64)[0]
+        registers, self._width = row_layout(weights.label_count, np.float64)
         model = *index.table(), *weights.lookup, weights.pairs.labels, weights.values
         from_rows = templates.places_of_word_views, templates.offsets, templates.reach
         self._score_tokens = partial(_score_tokens, registers, templates.of_tokens.layout, *model, *from_rows)
@@ -139,13 +138,18 @@ class WordScorer:
 def _number_words(words: int, slots: Array, shift: int, known: Array, size: int, rows: Array, new_words: int) -> bool:
     """Give each of a list's words its row, and append the new ones to another list. False if memory runs out.
 
-    The key is Python's hash. Unlike a fingerprint, nobody can craft a word that has the hash of another.
+    The key is Python's hash. That has a secret seed, so nobody can craft a word that takes the row of another.
     """
     keys = scratch(len(rows), np.uint64)
     for index in range(len(rows)):
         word = cpython.list_item(words, index)
+        hashed = cpython.hash_of_text(word)
+        if hashed == -1:
+            cpython.clear_error()
+            release(keys)
+            return False
         # The hash reads bytes, which two narrow characters can share with one wide one. The length tells those apart.
-        keys[index] = np.uint64(cpython.hash_of(word)) + np.uint64(cpython.length_of(word)) * BASE
+        keys[index] = np.uint64(hashed) + np.uint64(cpython.length_of(word)) * BASE
     probe(slots, shift, known, size, keys, ADDING, rows)
     release(keys)
     for index in range(len(rows)):

@@ -66,7 +66,7 @@ class _Sample:
 
 
 def start_segmenter(documents: Sequence[Document], tokenizer: Tokenizer, run: Run) -> Callable[[], Segmenter | None]:
-    """Start to learn it, on the cores that are idle while a tagger's features are made. The result waits for it.
+    """Start to learn it, on a core that would be idle while a tagger's features are made. The result waits for it.
 
     It is None where the data does not show enough raw text, and on all ranks but the leader.
     """
@@ -83,7 +83,7 @@ def start_segmenter(documents: Sequence[Document], tokenizer: Tokenizer, run: Ru
     sample = run.ranks.merged(sample)
     if not run.ranks.leads:
         return lambda: None
-    return in_background(partial(_fit, sample, Run(run.threads)), run.threads)
+    return in_background(partial(_fit, sample, Run(threads=1)), run.threads)
 
 
 def _fit(sample: _Sample, run: Run) -> Segmenter:
@@ -99,7 +99,7 @@ def _fit(sample: _Sample, run: Run) -> Segmenter:
     first_atoms = np.searchsorted(atom_starts, starts[first_tokens])
     types = Column(TOKEN_TYPES, np.isin(stop_tokens - 1, lasts).astype(np.int32))
     spans = TokenSpans(first_atoms, np.append(first_atoms[1:], len(atom_starts)), types)
-    # Threads share the work by chains, so there must be many.
+    # Short chains stay in cache.
     chain_starts = starts[lasts[_CHAIN_SENTENCES:-1:_CHAIN_SENTENCES] + 1]
     bounds = np.union1d(atoms.line_bounds, np.searchsorted(atom_starts, chain_starts))
     tags = SCHEME.respell(SCHEME.tags_for(spans, bounds), bounds)

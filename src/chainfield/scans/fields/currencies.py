@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import regex
 
-from chainfield.document import WORD, Document
+from chainfield.document import WORD, Document, first_tokens
 from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.native.jit import Array
 from chainfield.scans.fields.unit_clues import UnitSource
@@ -31,7 +31,7 @@ class CurrencyLastSource(UnitSource):
         features = super().features(moved, number)
         if all(one is given for one, given in zip(moved, documents, strict=True)):
             return features
-        firsts = np.cumsum([0, *map(len, documents)])
+        firsts = first_tokens(documents)
         new_places = [first + np.argsort(order) for first, order in zip(firsts, orders, strict=False)]
         return replace(features.rows(np.concatenate(new_places)), offsets=features.offsets)
 

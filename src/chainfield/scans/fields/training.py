@@ -9,12 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate
 
 import numpy as np
 
 from chainfield.chain import ChainBatch
-from chainfield.document import Document, in_batches
+from chainfield.document import Document, first_tokens, in_batches
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.labels import Constraints
 from chainfield.linear.examples import Examples, Pairs
@@ -62,7 +61,7 @@ def fit(located: LocatedValues, options: Options, run: Run) -> LinearModel:
     source, index = earlier.linear.sources[0] if earlier.linear else CurrencyLastSource(), dense.new_index()
     features = [source.features(batch, index.add) for batch in in_batches(documents, _BATCH_TOKENS)]
     by_document = [part.sequences(n, n + 1) for part in features for n in range(len(part.offsets) - 1)]
-    by_document = list(map(dense.added_to, by_document, accumulate(map(len, documents), initial=0)))
+    by_document = list(map(dense.added_to, by_document, first_tokens(documents)))
     untrained, recipe = LinearModel((source,), index, dense=dense.untrained()), _RECIPE.with_options(options.linear)
     priors = dict(zip(located.earlier_fields, earlier.priors(untrained), strict=True))
     problems: dict[str, ChainProblem | None] = dict.fromkeys(priors)
