@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 
 import numpy as np
@@ -42,12 +43,13 @@ def test_tagging_gives_all_its_scratch_memory_back(repository, write):
     def memory_after(rounds):
         for number in range(rounds):
             tagger.tag(f"Alan Turing met Turing no{number}x in Paris.", confidence=True, nbest=2)
+        gc.collect()  # it also empties Python's lists of free tuples, which would look like a leak
         return tracemalloc.get_traced_memory()[0]
 
     memory_after(5)
     tracemalloc.start()
     try:
         # Caches grow now and then, but a lost array would cost at least a cache line in every round.
-        assert np.diff([memory_after(50) for _ in range(8)]).min() < 32 * 50
+        assert np.diff([memory_after(50) for _ in range(4)]).min() < 32 * 50
     finally:
         tracemalloc.stop()
