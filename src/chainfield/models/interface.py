@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from chainfield.chain import ChainBatch
 from chainfield.chain.transitions import Transitions
 from chainfield.document import Column, Document
@@ -33,18 +35,27 @@ class Scores:
     transitions: Array  # (K, K), or (N, K, K) where [t] leads into token t
     start: Array | None = None  # (K,)
     end: Array | None = None  # (K,)
-    # These two go with the fields above, so make a changed copy with the methods below, and never with `replace`.
+    # These go with the fields above, so make a changed copy with the methods below, and never with `replace`.
     _checked: dict[Constraints | None, Transitions] = field(default_factory=dict)  # the latest only
+    _widened: dict[int, "Scores"] = field(default_factory=dict)  # by the count of added labels; without emissions
     _padded: Array | None = None  # (N, W), of which `emissions` is a view
 
     def with_emissions(self, emissions: Array) -> "Scores":
         """The scores of other tokens. A (K, K) matrix of transitions is checked and laid out once for all such."""
-        return Scores(emissions, self.transitions, self.start, self.end, self._checked)
+        return Scores(emissions, self.transitions, self.start, self.end, self._checked, self._widened)
 
     def with_padded_emissions(self, padded: Array) -> "Scores":
         """As `with_emissions`, given rows (N, W) as wide as a `Lattice`'s. With many labels a copy would be slow."""
         emissions = padded[:, : self.emissions.shape[1]]
-        return Scores(emissions, self.transitions, self.start, self.end, self._checked, padded)
+        return Scores(emissions, self.transitions, self.start, self.end, self._checked, self._widened, padded)
+
+    def with_added_labels(self, count: int) -> "Scores":
+        """A copy with so many more labels after the others. All that scores them is 0."""
+        if count not in self._widened:
+            start, end = (None if scores is None else with_zeros(scores, count) for scores in (self.start, self.end))
+            transitions = with_zeros(self.transitions, count, axes=2)
+            self._widened[count] = Scores(np.empty((0, transitions.shape[-1])), transitions, start, end)
+        return self._widened[count].with_emissions(with_zeros(self.emissions, count))
 
     def of_tokens(self, tokens: Array, added: Array) -> "Scores":
         """The scores of some of the tokens (n,), with more emissions (n, K) added."""
@@ -68,6 +79,13 @@ class Scores:
             end = constraints.end if end is None else end + constraints.end
         token_count, label_count = self.emissions.shape
         return Transitions(token_count, label_count, transitions, start, end)
+
+
+def with_zeros(scores: Array, count: int, axes: int = 1) -> Array:
+    """A copy with so many zeros at the end of each of its last `axes`. `np.pad` would take longer than a sentence."""
+    widened = np.zeros((*scores.shape[:-axes], *(size + count for size in scores.shape[-axes:])))
+    widened[tuple(map(slice, scores.shape))] = scores
+    return widened
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,9 +19,9 @@ class Traits(NamedTuple):
     words: Array  # (N,) int32
 
     @classmethod
-    def of(cls, views: Sequence[Trait], words: Column) -> "Traits":
+    def of(cls, views: ViewSet, words: Column) -> "Traits":
         """Those views of a column's words."""
-        of_words = ViewSet(views).fingerprints(words.values).swapaxes(0, 1)
+        of_words = views.fingerprints(words.values).swapaxes(0, 1)
         return cls(as_kernel_array(of_words, np.uint64), 0, as_kernel_array(words.codes, np.int32))
 
 
@@ -38,7 +38,7 @@ class Context(ABC):
 
     def columns(self, words: Column, documents: Sequence[Document]) -> dict[str, Column]:
         """The same as strings, for documents whose tokens are `words`."""
-        codes = self.codes(Traits.of(self.trait_views, words), documents)
+        codes = self.codes(Traits.of(ViewSet(self.trait_views), words), documents)
         return spelled_columns(self.fields, codes, [*self.spellings, *map(str.lower, words.values)])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from chainfield.document import Column
 from chainfield.features.derived.context import Traits
-from chainfield.features.view_sets import Length
+from chainfield.features.view_sets import Length, ViewSet
 from chainfield.features.views import Form
 from chainfield.native.fingerprints import FINDING, UNKNOWN, FingerprintIndex, probe
 from chainfield.native.jit import Array, kernel
@@ -22,6 +22,7 @@ def bare(text: str) -> str:
 
 
 LETTER_VIEWS = Form(bare), Length(Form(bare))
+_LETTER_VIEW_SET = ViewSet(LETTER_VIEWS)
 
 
 class Letters(NamedTuple):
@@ -33,7 +34,7 @@ class Letters(NamedTuple):
     @classmethod
     def of(cls, words: Column, bounds: Array) -> "Letters":
         """Prepare the tokens of sentences with these `bounds`."""
-        return cls(Traits.of(LETTER_VIEWS, words), bounds)
+        return cls(Traits.of(_LETTER_VIEW_SET, words), bounds)
 
     def as_phrases(self, starts: Array, ends: Array, most_characters: int) -> tuple[Array, Array]:
         """The fingerprints (M,) of some short runs of tokens, and (M,) bool: which of them could be found again."""

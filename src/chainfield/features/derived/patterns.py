@@ -57,7 +57,7 @@ def pattern_matches(patterns: Sequence[Pattern], documents: Sequence[Document]) 
     """(M, 3): each match's first token, the token after its last, and its pattern. Documents lie end to end."""
     found: list[tuple[int, int, int]] = []
     first_token = 0
-    for document in documents if patterns else ():
+    for document in documents:
         text = _TokenisedText(document)
         for number, pattern in enumerate(patterns):
             try:

@@ -77,6 +77,10 @@ class Phrases:
     def _kind_codes(self) -> Array:
         return as_kernel_array(self.table.fields["kind"].codes, np.int32)
 
+    @cached_property
+    def _kind_codes_of_patterns(self) -> Array:
+        return Column.of(pattern.kind for pattern in self.patterns).numbered_by(self.kinds)
+
     @property
     def has_kinds(self) -> bool:
         """Whether every phrase and pattern has a kind."""
@@ -93,13 +97,10 @@ class Phrases:
         The shortest come first. Within one length come the patterns, from the last to the first, and then the phrases.
         """
         of_phrases = letters.matches(self.table.keys, self._kind_codes, self.most_tokens, self.most_characters)
-        if not self.patterns:
+        if not self.patterns or not len(of_patterns := pattern_matches(self.patterns, documents)):
             return [of_phrases]
-        of_patterns = pattern_matches(self.patterns, documents)
         of_patterns = of_patterns[np.argsort(-of_patterns[:, 2], kind="stable")]
-        of_patterns[:, 2] = Column.of(pattern.kind for pattern in self.patterns).numbered_by(self.kinds)[
-            of_patterns[:, 2]
-        ]
+        of_patterns[:, 2] = self._kind_codes_of_patterns[of_patterns[:, 2]]
         both = [(matches, matches[:, 1] - matches[:, 0]) for matches in (of_patterns, of_phrases)]
         all_lengths = np.union1d(both[0][1], both[1][1])
         return [matches[lengths == length] for length in all_lengths for matches, lengths in both]

@@ -129,9 +129,8 @@ def outer_features(words: Column, outer: TokenSpans, regions: Regions, depth: in
     tags = INNER_SCHEME.tags_for(packed, regions.offsets)
     lengths, sizes = np.zeros(count, np.int32), packed.ends - packed.starts
     lengths[Regions(packed.starts, packed.ends).tokens] = np.repeat(np.minimum(sizes, len(_LENGTHS) - 1), sizes)
-    used, codes = np.unique(words.codes[regions.tokens], return_inverse=True)
     columns = {
-        WORD: Column([words.values[code] for code in used.tolist()], codes.astype(np.int32)),
+        WORD: Column.of(words[regions.tokens]),
         "outer.tag": tags,
         "outer.place": Column([tag[0] for tag in tags.values], tags.codes),
         "outer.type": Column([tag[2:] for tag in tags.values], tags.codes),

@@ -40,12 +40,14 @@ class Regions:
     @cached_property
     def offsets(self) -> Array:
         """(R + 1,): where each starts when they are laid end to end."""
-        return np.append(0, np.cumsum(self.ends - self.starts))
+        offsets = np.zeros(len(self.starts) + 1, np.int64)
+        (self.ends - self.starts).cumsum(out=offsets[1:])
+        return offsets
 
     @cached_property
     def tokens(self) -> Array:
         """(n,): their tokens, laid end to end."""
-        return np.arange(self.offsets[-1]) + np.repeat(self.starts - self.offsets[:-1], self.ends - self.starts)
+        return np.arange(self.offsets[-1]) + (self.starts - self.offsets[:-1]).repeat(self.ends - self.starts)
 
     def hold(self, spans: TokenSpans) -> Array:
         """(M,) bool: which spans lie within one region."""
@@ -53,7 +55,7 @@ class Regions:
 
     def packed(self, spans: TokenSpans) -> TokenSpans:
         """Spans that they hold, counted among `tokens`."""
-        starts = np.searchsorted(self.tokens, spans.starts)
+        starts = self.tokens.searchsorted(spans.starts)
         return TokenSpans(starts, starts + spans.ends - spans.starts, spans.types)
 
     def unpacked(self, spans: TokenSpans) -> TokenSpans:

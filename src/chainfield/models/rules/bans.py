@@ -17,7 +17,8 @@ def fix_labels(matches: TokenSpans, column: LabelSet, sentence_bounds: Array, ba
     else:
         spans = matches.select(np.flatnonzero(matches.types.numbered_by([NO_SPAN]) < 0))
         fixed = scheme.tags_for(spans, sentence_bounds).numbered_by(column.names)[covered]
-        _ban_growth(spans, column, scheme, sentence_bounds, bans)
+        if scheme.name != "BIOES":
+            _ban_growth(spans, column, scheme, sentence_bounds, bans)
     bans[covered] = -np.inf
     bans[covered, fixed] = 0.0
 

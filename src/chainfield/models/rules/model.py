@@ -18,7 +18,7 @@ from chainfield.document import WORD, Column, Document, joined_bounds
 from chainfield.features.matrix import FeatureMatrix, Numbering
 from chainfield.features.sources import FeatureFunction
 from chainfield.labels import LabelSet, TokenSpans
-from chainfield.models.interface import Head, Model, Overview, Scores
+from chainfield.models.interface import Head, Model, Overview, Scores, with_zeros
 from chainfield.models.nested.layers import Regions
 from chainfield.models.rules.bans import fix_labels, keep_in_one_span
 from chainfield.models.rules.labelling import NO_SPAN, values_by_column, with_rule_labels
@@ -53,8 +53,9 @@ class RuledModel(Model):
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
         first, *others = self.learnt.scores(documents)
         matches, bounds = self.rules.spans(documents), joined_bounds(documents)
-        start, end = (None if scores is None else self._widened(scores) for scores in (first.start, first.end))
-        free = Scores(self._widened(first.emissions), self._widened(first.transitions, axes=2), start, end)
+        free = first.with_added_labels(self._added_count)
+        if not len(matches.starts):
+            return [free.with_emissions(free.emissions + self._bans(matches, bounds)), *others]
         is_inner = self._lie_inside_spans(matches, free, bounds) if others else np.zeros(len(matches.starts), bool)
         emissions = free.emissions + self._bans(matches.select(np.flatnonzero(~is_inner)), bounds)
         if is_inner.any():
@@ -87,17 +88,16 @@ class RuledModel(Model):
 
     def overview(self) -> Overview | None:
         overview = self.learnt.overview()
-        return overview and replace(overview, transitions=self._widened(overview.transitions, axes=2))
+        return overview and replace(overview, transitions=with_zeros(overview.transitions, self._added_count, 2))
 
     def contributions(self, document: Document, tokens: range) -> Iterator[tuple[list[str], Array]] | None:
         learnt = self.learnt.contributions(document, tokens)
-        return None if learnt is None else ((names, self._widened(table)) for names, table in learnt)
+        return None if learnt is None else ((names, with_zeros(table, self._added_count)) for names, table in learnt)
 
-    def _widened(self, scores: Array, axes: int = 1) -> Array:
-        """With 0 for each label that only the rules give, on so many of the last axes."""
-        if (added := len(self.labels) - len(self.learnt_labels)) == 0:
-            return scores
-        return np.pad(scores, [(0, 0)] * (scores.ndim - axes) + [(0, added)] * axes)
+    @cached_property
+    def _added_count(self) -> int:
+        """How many labels only the rules give."""
+        return len(self.labels) - len(self.learnt_labels)
 
     def _bans(self, matches: TokenSpans, bounds: Array) -> Array:
         """(N, K): -inf for each label that a token may not have, and 0 for the others."""
