@@ -48,7 +48,7 @@ def test_models_of_every_release_open_and_tag_as_they_did(repository, kind):
     assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["rules", "nested", "columns", "vectors", "vectors2", "wapiti"])
+@pytest.mark.parametrize("kind", ["rules", "nested", "columns", "vectors", "vectors2", "wapiti", "treebank"])
 def test_models_of_format_2_keep_their_answers(repository, kind):
     path = repository / f"tests/fixtures/format2-{kind}.json"
     expected = json.loads(path.read_text("utf-8"))

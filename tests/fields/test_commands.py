@@ -84,7 +84,7 @@ def test_earlier_results_are_kept_when_nothing_can_be_read(chainfield, folder, w
     assert earlier.read_text() == "earlier"
 
 
-@pytest.mark.parametrize("kind", ["format1-fields", "format1-layout", "format2-fields"])
+@pytest.mark.parametrize("kind", ["format1-fields", "format1-layout", "format2-fields", "format2-fields3"])
 def test_models_of_every_release_extract_as_they_did(repository, kind):
     record = repository / f"tests/fields/fixtures/{kind}.json"
     (result,) = load(record.with_suffix(".model")).extract(record)
