@@ -251,3 +251,28 @@ def test_a_converted_file_trains_a_model_that_crfsuite_can_hold(write, tmp_path)
     theirs = pycrfsuite.Tagger()
     theirs.open(str(tmp_path / "out"))
     assert {theirs.tag([[f"word={word}", "__BOS__", "__EOS__"]])[0] for word in WORDS} <= {"O", "S-X"}
+
+
+def test_a_model_that_reads_each_line_alone_is_refused(write):
+    with pytest.raises(ChainfieldError, match="--me"):
+        load(write("m", SMALL_MODEL.replace(b"#rdr#3/0/0", b"#rdr#3/0/1")))
+
+
+def test_a_model_is_exported_in_the_encoding_of_its_training_files(write, tmp_path):
+    data, out = write("a.conll", ("я P\nда N\n\nда N\nя P\n\n" * 3).encode("cp1251")), tmp_path / "out"
+    train(data, template=write("t", CRFPP), encoding="cp1251").save(tmp_path / "model")
+    export(tmp_path / "model", out, to="wapiti")
+    assert "u0:да,".encode("cp1251") in out.read_bytes()
+    assert tags_of(load(out, encoding="cp1251"), [["я"], ["да"]]) == [["P"], ["N"]]
+    with pytest.warns(UserWarning, match="Convert the text to UTF-8"):
+        export(train(data, template=write("t", WAPITI), encoding="cp1251"), out, to="wapiti")
+    assert tags_of(load(out), [["да", "я"]]) == [["N", "P"]]
+
+
+def test_going_on_from_a_model_in_another_encoding_keeps_its_features(write, tmp_path):
+    earlier = write("m", SMALL_MODEL.replace(b"3:u:a,", b"3:u:\xe9,"))
+    later = train(write("a.conll", "z B-X\n\ny O\n"), from_=earlier, encoding="latin-1")
+    [chain], [unseen] = (later.chains([Document.from_sentences([["z", word]])]).values() for word in "éq")
+    assert chain.marginals()[1, 1] > unseen.marginals()[1, 1] + 0.1
+    export(later, tmp_path / "out", to="wapiti")
+    assert b"u:\xe9," in (tmp_path / "out").read_bytes()

@@ -154,3 +154,51 @@ def test_spans_may_be_a_list_for_each_of_their_fields(tmp_path):
     assert (tmp_path / "out").read_text() == "<PER>Ann</PER> of <LOC>Oslo</LOC>\nNone\n"
     with pytest.raises(ChainfieldError, match="a folder of Parquet files"):
         train(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["tagged.parquet", "tagged.jsonl"])
+def test_a_tagged_file_is_scored_on_its_gold_field(tagger, tmp_path, name):
+    dataset_of(COLUMNS | {"ner_tags": [[0, 0, 1]] * 6}).to_parquet(tmp_path / "gold.parquet")
+    tagger.save(tmp_path / "model")
+    tag_files(tagger, tmp_path / "gold.parquet", tmp_path / name)
+    assert load(tmp_path / "model").evaluate(tmp_path / name).as_dict()["f1"] == 0
+    assert tagger.evaluate(pandas.DataFrame({"tokens": COLUMNS["tokens"], "tags": TAGS})).as_dict()["f1"] == 1
+    with pytest.warns(UserWarning, match="pass --label ner_tags"):
+        train(tmp_path / name, model="hmm")
+
+
+def test_a_row_or_a_slice_of_a_dataset_is_not_read_as_its_keys(tagger):
+    dataset = dataset_of(COLUMNS)
+    calls = tagger.tag, lambda rows: list(tagger.tag_all(rows)), lambda row: list(tagger.tag_all([row])), train
+    for call in (*calls, tagger.evaluate):
+        with pytest.raises(ChainfieldError, match="a dict, with the keys tokens, pos_tags"):
+            call(dataset[:2])
+
+
+@pytest.mark.parametrize("make", [dataset_of, pandas.DataFrame])
+def test_lists_of_numbers_survive_csv(tagger, tmp_path, make):
+    make(COLUMNS).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(ChainfieldError, match="--tag-names"):
+        train(tmp_path / "a.csv")
+    trained = train(tmp_path / "a.csv", tag_names=datasets.ClassLabel(names=NAMES))
+    assert [trained.tag(tokens).tags for tokens in COLUMNS["tokens"]] == TAGS
+
+
+def test_a_saved_dataset_is_not_taken_for_brat(tmp_path):
+    dataset_of(COLUMNS).save_to_disk(tmp_path / "saved")
+    with pytest.raises(ChainfieldError, match="load_from_disk"):
+        train(tmp_path / "saved")
+
+
+def test_an_extension_that_promises_another_format(tagger, write, tmp_path):
+    given = write("a.conll", "Ann B-PER\nLee I-PER\nleft O\n")
+    with pytest.warns(UserWarning, match="is written as columns.*--to jsonl"):
+        tag_files(tagger, given, tmp_path / "out.jsonl")
+    with pytest.raises(ChainfieldError, match="cannot be written as spacy"):
+        tag_files(tagger, given, tmp_path / "out.spacy")
+
+
+def test_scoring_tagged_columns_gets_a_warning(tagger, write, tmp_path):
+    tag_files(tagger, write("a.conll", "Ann O\nLee O\nleft B-PER\n"), tmp_path / "out.conll")
+    with pytest.warns(UserWarning, match="the last two columns"):
+        tagger.evaluate(tmp_path / "out.conll")

@@ -65,6 +65,8 @@ def test_text_between_elements_and_nested_elements_are_kept(write):
         ('<!DOCTYPE a [<!ENTITY x SYSTEM "secret.txt">]><a><s>&x;</s></a>', "never expanded"),
         ('<!DOCTYPE a SYSTEM "a.dtd">\n<a><s>&x;</s></a>', "line 2: it has the entity x"),
         ("<a>\n<s>A & B</s></a>", "line 2: this is not well-formed"),
+        ("<s><P>A</P></s><s/>", "one root element"),
+        ("<a><s>A&nbsp;B</s></a>", "&#160;"),
         ("<a><s>cut short", "not well-formed"),
         ("<a>\nAnn <P>Lee</P></a>", "line 2: 'Ann' stands in the root"),
         ("<a>" * 65, "nested more than 64"),
@@ -106,3 +108,8 @@ def test_a_tagged_file_keeps_its_root_and_records(write, tmp_path):
     tag_files(tagger, bare, tmp_path / "out.xml")
     root = ElementTree.parse(tmp_path / "out.xml").getroot()
     assert (root.tag, ElementTree.tostring(root[0], "unicode").strip()) == ("Addresses", record.format(42))
+
+
+def test_a_label_in_an_attribute_is_not_lost_in_silence(write):
+    with pytest.warns(UserWarning, match=r"the label E, since attributes \(T\)"):
+        read(write("a.xml", '<a><s><E T="PER">Ann</E> in <E T="LOC">Oslo</E></s></a>'))

@@ -11,6 +11,7 @@ from chainfield.data import formats
 from chainfield.data.formats.frames import Frame, is_frame, read_frame, source_of
 from chainfield.data.label_columns import names_of_columns
 from chainfield.data.unknown_tags import UNKNOWN_TAGS
+from chainfield.data.whole_texts import refuse_mapping
 from chainfield.document import WORD, Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, first_few
 from chainfield.labels import BETWEEN_COLUMNS, OUTSIDE, is_span_tag, parse_tag
@@ -31,6 +32,7 @@ class Origin:
     format: str | None = None  # None for documents made in Python
     label: str | None = None
     text: str | None = None  # the column or field of whole texts, where the user named it
+    tag_field: str | None = None  # the field of records that had the tags, where the user named none
     tag_names: tuple[str, ...] = ()  # of the tags 0, 1, 2 and so on, where the user gave them
     skips_numbers: bool = False  # a first column of token numbers was left out
     column_count: int = 1  # without the label
@@ -75,6 +77,7 @@ class Origin:
             labelled=labelled,
             label=label,
             text=self.text,
+            tag_field=self.tag_field,
             tag_names=self.tag_names,
             known_tags=self.tags,
             text_is_optional=bool(self.tags),
@@ -113,6 +116,16 @@ class Origin:
                 "on the words alone."
             )
 
+    def check_not_tagged(self, document: Document) -> None:
+        """Warn of a file that looks like the output of `tag`, whose last column is the model's own answer."""
+        if len(document.columns) <= self.column_count or document.label_name or self.label or document.column_names:
+            return
+        before_last = set(list(document.columns.values())[-1].used_values())
+        if len(before_last) > 1 and before_last <= set(self.tags):
+            problem = "the last two columns both hold the model's tags, and the last is taken for the gold one."
+            remedy = "If `chainfield tag` wrote it, score the file that was tagged."
+            warnings.warn(f"{document.source}: {problem} {remedy}", DataWarning, stacklevel=4)
+
     def check_gold(self, tags: Counter[str], span_types: Counter[str], source: str) -> None:
         """Refuse a file whose labels are of another kind than the model's, and warn where most are."""
         known, kind, counts = set(self.tags), "tags", tags
@@ -150,6 +163,8 @@ def read_labelled(data: Data, format: str | None, encoding: str | None, origin: 
         for document in documents:
             if document.is_blank:
                 continue
+            if is_empty and origin.tags:
+                origin.check_not_tagged(document)
             is_empty = False
             if origin.tags:
                 tags.update(document.labels.counts() if document.labels else ())
@@ -185,6 +200,7 @@ def listed(data: Data, frame_request: formats.ReadRequest | None = None) -> list
 def _items(data: Data) -> list[PathLike | Document | Frame]:
     items: list[Any] = [data]
     if isinstance(data, Iterable) and not isinstance(data, str) and not is_frame(data):
+        refuse_mapping(data)
         items = list(data)
     for item in items:
         if not (isinstance(item, str | Document | os.PathLike) or is_frame(item)):

@@ -1,13 +1,13 @@
 """Telling whole texts from tokens, where either may fill a list or a column."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import regex
 
 from chainfield.data.tokenize import count_unspaced
 from chainfield.document import Document, as_document
-from chainfield.errors import InputError
+from chainfield.errors import InputError, first_few
 
 # A token may hold a space or two, as a Vietnamese word or "New York" does, but hardly so many words as this.
 _WORDS_OF_A_SURE_TEXT = 6
@@ -39,19 +39,29 @@ def are_whole_texts(strings: Sequence[str]) -> bool:
 
 def as_documents(texts: Iterable[str | Sequence[str] | Document] | Document) -> Iterator[Document]:
     """A document for each text or list of tokens. An error names its row, counted from 0."""
+    refuse_mapping(texts)
     for row, text in enumerate([texts] if isinstance(texts, str | Document) else texts):
         if not isinstance(text, _TEXT_TYPES):
             raise InputError(f"row {row} is {text!r:.40}, so its text is missing. Fill it in, or drop the row.")
+        refuse_mapping(text)
         try:
             yield as_document(text)
         except InputError:
             raise InputError(f"row {row} is {text!r:.60}. Give a text, or a list of strings.") from None
 
 
+def refuse_mapping(given: object) -> None:
+    """Refuse a dict, such as a row or a slice of a `Dataset`. Its keys would be taken for the input."""
+    if type(given) is not str and isinstance(given, Mapping):
+        problem = f"this is a dict, with the keys {first_few(list(map(str, given)), 5)}."
+        raise InputError(f'{problem} Give its text or tokens, as in row["tokens"], or some rows as dataset.select(…).')
+
+
 def refuse_many_texts(given: object) -> None:
     """Refuse a list or a data frame's column of texts, where one text or one sentence's tokens should be."""
     if isinstance(given, str):
         return
+    refuse_mapping(given)
     if hasattr(given, "columns") and hasattr(given, "shape"):
         raise InputError("this is a whole data frame, and `tag` takes one text. Give the frame to `tag_all`.")
     is_column = getattr(given, "ndim", 0) == 1

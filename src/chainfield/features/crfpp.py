@@ -23,6 +23,7 @@ class TemplateFile:
     bigrams: list[Template] = field(default_factory=list)  # B lines with macros: features of a transition
     patterns: tuple[Pattern, ...] = ()  # every line
     follows_crfpp: bool = True
+    cell_encoding: str | None = None  # as in `PatternSource`, where training goes on from a model that has one
 
     @property
     def state_patterns(self) -> list[Pattern]:

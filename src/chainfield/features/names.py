@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from chainfield.features.patterns.filling import extends_ascii
 from chainfield.features.patterns.syntax import Pattern
 from chainfield.native.jit import Array
 from chainfield.native.strings import PackedStrings
@@ -25,6 +26,7 @@ class FeatureNames:
     # Ready attributes that only the first, and only the last, token of every training sequence had.
     first_marker: str | None = None
     last_marker: str | None = None
+    file_encoding: str | None = None  # of the training files, where that was not the UTF-8 that the names are in
 
     def contents(self) -> Contents:
         """Its part of the model file."""
@@ -32,6 +34,7 @@ class FeatureNames:
             "patterns": list(map(str, self.patterns)),
             "follows_crfpp": self.follows_crfpp,
             "markers": [self.first_marker, self.last_marker],
+            "file_encoding": self.file_encoding,
         }
         arrays: dict[str, Array] = {}
         for key, names in {"states": self.states, "edges": self.edges}.items():
@@ -50,4 +53,7 @@ class FeatureNames:
         first, last = settings["markers"]
         require(all(isinstance(marker, str | None) for marker in (first, last)), "a feature's name is not text")
         patterns, follows_crfpp = tuple(map(Pattern.parse, settings["patterns"])), bool(settings["follows_crfpp"])
-        return cls(names("states", state_count), names("edges", edge_count), patterns, follows_crfpp, first, last)
+        encoding = settings.get("file_encoding")
+        require(encoding is None or extends_ascii(encoding), "its encoding is invalid")
+        states, edges = names("states", state_count), names("edges", edge_count)
+        return cls(states, edges, patterns, follows_crfpp, first, last, encoding)

@@ -59,7 +59,7 @@ def pick(
     if not (items := listed(data, rows)):
         raise InputError("no file was given. Give at least one.")
     sources = [_format_of(tagger, item, format, encoding, text) for item in items]
-    target = output_format(tagger, sources[0], formats.target_of(output, to))
+    target = output_format(tagger, sources[0], output, to)
     if formats.FORMATS[target].is_result:
         raise InputError(f"{target} cannot be annotated and read back. Pass --to jsonl, or your tool's format.")
     if tagger.path is not None:

@@ -63,7 +63,7 @@ def tag_files(
             note_input(path)
         share = ranks.share(files)
         sources = [input_format(tagger, path, format, encoding, text) for path in share]
-        target = output_format(tagger, ranks.gather(sources)[0][0], formats.target_of(output, to), confidence, nbest)
+        target = output_format(tagger, ranks.gather(sources)[0][0], output, to, confidence, nbest)
 
         def tagged() -> Iterator[Document]:
             for path, source in zip(share, sources, strict=True):
@@ -136,8 +136,11 @@ def input_format(tagger: Tagger, path: PathLike, named: str | None, encoding: st
     return "columns" if is_columns else "text"
 
 
-def output_format(tagger: Tagger, source: str, named: str | None, confidence: bool = False, nbest: int = 0) -> str:
+def output_format(
+    tagger: Tagger, source: str, output: PathLike | None, to: str | None, confidence: bool = False, nbest: int = 0
+) -> str:
     """The format that the user named; else that of the input, if it has a place for the answers."""
+    named = formats.target_of(output, to)
     target = source if named is None else formats.format_of("", named)
     if named is None and (source == "text" or (source == "segmented" and tagger.tokenizer.unit == "word")):
         trained_on = tagger.origin.format
@@ -152,7 +155,9 @@ def output_format(tagger: Tagger, source: str, named: str | None, confidence: bo
     if lacks_confidence or (nbest and not formats.holds(target, formats.Holds.NBEST)):
         if named is not None:
             raise InputError(f"{target} has no place for {'--nbest' if nbest else '--confidence'}. Pass --to jsonl.")
-        return "jsonl"
+        target = "jsonl"
+    if named is None:
+        formats.check_extension(output, target)
     return target
 
 

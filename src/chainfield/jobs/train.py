@@ -9,7 +9,7 @@ import numpy as np
 
 from chainfield.data import formats
 from chainfield.data.corpus import Data, Origin, listed, read_labelled
-from chainfield.data.formats.record_reader import Record
+from chainfield.data.formats.record_reader import Record, tag_field_of
 from chainfield.data.formats.tag_numbers import TagNames, listed_tag_names
 from chainfield.document import Document
 from chainfield.errors import DataWarning, EmptyInputError, InputError, OutputError
@@ -216,15 +216,19 @@ def training_origin(items: Sequence[PathLike | Document], options: Options) -> O
 def _read(items: Sequence[PathLike | Document], job: TrainingJob) -> tuple[list[Document], Origin]:
     choices, origin = job.options.input, training_origin(items, job.options)
     documents: list[Document] = []
+    tag_field = None
     for item in items:
         try:
-            read = read_labelled([item], choices.format, choices.encoding, origin)
-            documents += [replace(document, original=None) for document in read if document.size or document.fields]
+            for document in read_labelled([item], choices.format, choices.encoding, origin):
+                if not documents and origin.label is None:
+                    tag_field = tag_field_of(document)
+                if document.size or document.fields:
+                    documents.append(replace(document, original=None))
         except EmptyInputError:
             if job.ranks.size == 1:
                 raise
             warnings.warn(f"{item}: this shard is empty.", DataWarning, stacklevel=3)
-    return documents, origin
+    return documents, replace(origin, tag_field=tag_field)
 
 
 def _refuse_data_as_output(output: PathLike, paths: Sequence[PathLike]) -> None:

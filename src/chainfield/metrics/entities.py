@@ -1,5 +1,6 @@
 """seqeval's functions: scores of the entities in two lists of tag lists. scikit-learn does the averaging."""
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -100,7 +101,7 @@ def classification_report(
         zero_division=zero_division,
     )
     if not output_dict:
-        return report
+        return report if types else re.sub(r" *any type .*\n", "", report)
     return {name: {**row, "support": int(row["support"])} for name, row in report.items() if name != "any type"}
 
 

@@ -7,6 +7,7 @@ block of sentences, it has `excerpt(document, tokens)`, so that one sentence can
 """
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +18,7 @@ from chainfield.data.formats.tag_numbers import with_named_tags
 from chainfield.data.formats.traits import FORMATS, Holds, family_of, holds
 from chainfield.data.workbooks import is_workbook
 from chainfield.document import Document
-from chainfield.errors import InputError
+from chainfield.errors import DataWarning, InputError
 from chainfield.runtime.files import PathLike, display_name, read_pieces
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Holds",
     "ReadRequest",
     "WriteRequest",
+    "check_extension",
     "document_starts",
     "excerpt",
     "family_of",
@@ -49,6 +51,9 @@ def format_of(path: PathLike, named: str | None = None, encoding: str | None = N
         if any(Path(path).glob("*.parquet")) and not any(Path(path).glob("*.ann")):
             files = os.path.join(path, "*.parquet")
             raise InputError.at(display_name(path), None, f"this is a folder of Parquet files. Name them: {files}.")
+        if any(Path(path, name).exists() for name in ("dataset_info.json", "dataset_dict.json")):
+            problem = "`save_to_disk` wrote this folder. Open it with `load_from_disk`, or save it with `to_parquet`."
+            raise InputError.at(display_name(path), None, problem)
         return "brat"
     if extension in (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".pdf", ".hocr"):
         raise InputError.at(display_name(path), None, "this is a scan. Use `chainfield extract`, or pass --fields.")
@@ -75,6 +80,15 @@ def target_of(output: PathLike | None, named: str | None) -> str | None:
     """The format that the user named with `--to`, or by the extension of a binary output such as a workbook."""
     by_extension = _EXTENSIONS.get(Path(output or "").suffix.lower())
     return by_extension if named is None and by_extension and FORMATS[by_extension].is_binary else named
+
+
+def check_extension(output: PathLike | None, format: str) -> None:
+    """Warn where the format was not named, and the output's extension promises another."""
+    promised = _EXTENSIONS.get(Path(output or "").suffix.lower())
+    # The extensions of columns, such as .txt and .tsv, are in use for all kinds of text.
+    if promised not in (None, "columns", "tsv") and family_of(str(promised)) != family_of(format):
+        problem = f"{output} is written as {format}, whatever its extension. For {promised}, pass --to {promised}."
+        warnings.warn(problem, DataWarning, stacklevel=3)
 
 
 def read(path: PathLike, format: str | None, request: ReadRequest) -> Iterator[Document]:

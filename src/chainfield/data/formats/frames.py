@@ -122,7 +122,10 @@ def _refuse_missing(row: Row, needed: list[str]) -> None:
         if value is None:
             raise InputError(f'"{name}" is missing. Fill it in, or drop the row.')
         if isinstance(value, list) and None in value:
-            raise InputError(f'"{name}" has a missing value, at item {value.index(None)}. Fill it in, or drop the row.')
+            remedy = "Fill it in, or drop the row."
+            if not any(value):
+                remedy += " A test split may hide all its answers: then score on the validation split."
+            raise InputError(f'"{name}" has a missing value, at item {value.index(None)}. {remedy}')
 
 
 def _refuse_flat(row: Row) -> None:

@@ -65,7 +65,7 @@ def _each_document(values: Iterator[Located], source: str, request: ReadRequest)
     records: Iterable[Located] = values
     if request.labelled:
         records, request = gold_records(values, source, request)
-    unlabelled = 0
+    unlabelled, may_be_ambiguous = 0, request.labelled and request.label is None and not request.known_tags
     for fields, line in records:
         if isinstance(fields, InputError):
             yield fields
@@ -77,8 +77,12 @@ def _each_document(values: Iterator[Located], source: str, request: ReadRequest)
             continue
         if document is None:
             unlabelled += 1
-        else:
-            yield document.replace(source=source, lines=np.array([line]), original=Record(fields, not document.is_raw))
+            continue
+        if may_be_ambiguous and not document.is_raw and (rival := _rival_of_tags(fields)):
+            may_be_ambiguous = False
+            problem = f'"tags" and "{rival}" differ, and "tags" is read. For the other, pass --label {rival}.'
+            warnings.warn(f"{source}: {problem}", DataWarning, stacklevel=2)
+        yield document.replace(source=source, lines=np.array([line]), original=Record(fields, not document.is_raw))
     if unlabelled:
         warnings.warn(
             f"{source}: {unlabelled:,} tasks have no annotation, and are left out.", DataWarning, stacklevel=2
@@ -115,6 +119,12 @@ def replaced_field(document: Document, label: str) -> str | None:
         return None  # each is written under its own name
     name = span_field(fields) if document.is_raw else "tags"
     return name if name is not None and name != label and fields.get(name) else None
+
+
+def tag_field_of(document: Document) -> str | None:
+    """The field that gave a record its tags, where the user named none."""
+    record = document.original
+    return _tag_field(record.fields, None) if isinstance(record, Record) and record.has_tokens else None
 
 
 def token_field(fields: dict[str, Any]) -> str:
@@ -156,7 +166,7 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
             raise InputError(f"--label {name} is none of the record's lists ({lists[:80]}). Name one, or leave it out.")
     tag_field = spans_name = None
     if request.labelled:
-        tag_field, spans_name = _tag_field(fields, label), span_field(fields, label)
+        tag_field, spans_name = _tag_field(fields, label, request.tag_field), span_field(fields, label)
     has_tokens = isinstance(tokens, list) and (text is None or all(isinstance(token, str) for token in tokens))
     if has_tokens and text is not None:
         lacks_tags = request.labelled and (tag_field is None or tag_field == spans_name)
@@ -165,7 +175,8 @@ def _document(fields: Any, request: ReadRequest) -> Document | None:
         return with_boxes(_token_document(fields, text, tag_field, request), fields)
     if text is None:
         names = ", ".join(fields["data"] if is_task(fields) else fields)[:80] or "{}"
-        raise InputError(f'the record has no "text" and no "tokens", only {names}. Name its text with --text.')
+        remedy = 'Name its text with --text, or call its list of tokens "tokens".'
+        raise InputError(f'the record has no "text" and no "tokens", only {names}. {remedy}')
     _check_strings([text], "text")
     if text.startswith(("/data/", "http", "s3:", "gs:", "azure-blob:")):
         _refuse_link(fields, text, request.labelled)
@@ -189,10 +200,22 @@ def _refuse_link(fields: dict[str, Any], text: str, labelled: bool) -> None:
         raise InputError(f"{problem} Put the text of that file in its place.")
 
 
-def _tag_field(fields: dict[str, Any], named: str | None) -> str | None:
-    """The first that has a list, or else any of the first three, so that an error can say what is wrong with it."""
-    lists = (name for name in TAG_FIELDS if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
+def _tag_field(fields: dict[str, Any], named: str | None, learnt: str | None = None) -> str | None:
+    """The first that has a list, or else any of the first three, so that an error can say what is wrong with it.
+
+    The field that a model was `learnt` from comes first, since "tags" beside it may hold that model's own answers.
+    """
+    names = TAG_FIELDS if learnt is None else (learnt, *TAG_FIELDS)
+    lists = (name for name in names if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
     return named or next(lists, None) or next((name for name in TAG_FIELDS[:3] if name in fields), None)
+
+
+def _rival_of_tags(fields: dict[str, Any]) -> str | None:
+    """Another usual field that tags the tokens otherwise than "tags" does, as the gold one does after tagging."""
+    if not isinstance(tags := fields.get("tags"), list):
+        return None
+    lists = (name for name in TAG_FIELDS if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
+    return next((name for name in lists if len(fields[name]) == len(tags) and fields[name] != tags), None)
 
 
 def _listed_fields(fields: dict[str, Any], label: str | None) -> list[str]:

@@ -11,6 +11,7 @@ class ReadRequest:
     label: str | None = None  # the column that holds the tags, or several with commas between them
     text: str | None = None  # the column or field that holds whole texts
     text_is_optional: bool = False  # `text` is only what the training data called it
+    tag_field: str | None = None  # the field of records that training found the tags in
     tag_names: tuple[str, ...] = ()  # of the tags 0, 1, 2 and so on, in files that hold numbers
     known_tags: tuple[str, ...] = ()  # the model's
     encoding: str | None = None

@@ -19,7 +19,7 @@ def listed_tag_names(given: TagNames | None) -> tuple[str, ...]:
     """The names of the tags 0, 1, 2 and so on, from whatever `--tag-names` takes."""
     if given is None:
         return ()
-    names: Any = given
+    names: Any = getattr(given, "names", given)  # a ClassLabel has them
     if isinstance(given, str) and "," in given and not os.path.isfile(given):
         names = given.split(",")
     elif isinstance(given, str | os.PathLike):

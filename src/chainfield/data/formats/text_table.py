@@ -26,6 +26,7 @@ from chainfield.labels import is_span_tag
 _LIST_FIELDS = {*SPAN_FIELDS, *TAG_FIELDS, *TOKEN_FIELDS}
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _LIST_OF_STRINGS = re.compile(rf"\s*\[(?:\s*(?:{_STRING}),?)+\s*\]\s*")
+_LIST_OF_NUMBERS = re.compile(r"\s*\[\s*-?[0-9]{1,9}(?:[\s,]+-?[0-9]{1,9})*\s*\]\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +141,9 @@ def _labelled(rows: Iterable[Located], text: str, label: str | None, is_named: b
             continue
         fields = {name: _parsed(cell) if is_list(cell) else cell for name, cell in cells.items()}
         words = fields.pop(text)
+        for name in fields if label is None else [label]:
+            if _LIST_OF_NUMBERS.fullmatch(cells[name]):
+                fields[name] = list(map(int, re.findall("-?[0-9]+", cells[name])))
         if isinstance(words, list):
             fields["tokens"] = words
         else:

@@ -58,7 +58,7 @@ FORMATS = {
     "records": Format((), _ALL_SPANS | Holds.CONFIDENCE, is_result=True),
     "redacted": Format((), _ALL_SPANS, is_result=True),
     "webanno": Format(answered_in="jsonl"),
-    "spacy": Format((".spacy",), answered_in="jsonl"),
+    "spacy": Format((".spacy",), is_binary=True, answered_in="jsonl"),
     "crfsuite": Format((".crfsuite",), Holds.FEATURES, has_named_labels=False),
     "text": Format(),
 }

@@ -22,7 +22,7 @@ from chainfield.data.formats.label_names import LabelNames
 from chainfield.data.formats.request import ReadRequest, WriteRequest
 from chainfield.data.tokenize import count_unspaced
 from chainfield.document import Document, Span
-from chainfield.errors import DataWarning, InputError, OutputError, counted
+from chainfield.errors import DataWarning, InputError, OutputError, counted, first_few
 from chainfield.runtime.files import PIECE_BYTES, STANDARD_INPUT, PathLike, display_name, open_input, read_pieces
 
 _MAX_DEPTH = 64
@@ -30,6 +30,11 @@ _WHITE_SPACE = " \t\r\n"
 _RUN_OF_SPACE = re.compile(r"[ \t\r\n]{2,}|\n")
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _KEEPS_SPACE = {"xml:space": "preserve"}
+_USUAL_REMEDY = "Close each element, write &amp; for & and &lt; for <, and check --encoding."
+_REMEDIES = {
+    expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT: "Put all the records in one root element.",
+    expat.errors.XML_ERROR_UNDEFINED_ENTITY: "Write the character itself, or its number, as &#160; for &nbsp;.",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,11 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     reader = _Reader(display_name(path), request.labelled)
     for piece in chain(_pieces(path, request.encoding), [b""]):
         yield from reader.feed(piece)
+    if request.labelled and len(reader.span_names) == 1 and reader.span_attribute_names:
+        [name], attributes = reader.span_names, first_few(sorted(reader.span_attribute_names), 3)
+        problem = f"every span gets the label {name}, since attributes ({attributes}) are not read."
+        remedy = "If one of them is the label, name each element by it."
+        warnings.warn(f"{display_name(path)}: {problem} {remedy}", DataWarning, stacklevel=2)
 
 
 def extras(document: Document, request: ReadRequest) -> Extras:
@@ -132,6 +142,7 @@ class _Reader:
 
     def __init__(self, source: str, labelled: bool) -> None:
         self._source, self._labelled = source, labelled
+        self.span_names, self.span_attribute_names = set[str](), set[str]()
         self._open: list[Element] = []  # the root, the record, and then spans
         self._draft = _Draft(1)
         self._finished: list[Document] = []
@@ -150,7 +161,7 @@ class _Reader:
             raise
         except expat.ExpatError as error:
             problem = f"this is not well-formed XML ({expat.ErrorString(error.code)}, at character {error.offset + 1})."
-            remedy = "Close each element, write &amp; for & and &lt; for <, and check --encoding."
+            remedy = _REMEDIES.get(expat.ErrorString(error.code), _USUAL_REMEDY)
             raise InputError.at(self._source, error.lineno, f"{problem} {remedy}") from None
         except (LookupError, ValueError) as error:
             raise self._error(f"its encoding cannot be read ({error}). Name it with --encoding.") from None
@@ -173,6 +184,8 @@ class _Reader:
             draft.open_spans.append(len(draft.spans))
             draft.spans.append(Span(len(draft.pieces), len(draft.pieces), name))
             draft.span_attributes += len(attributes)
+            self.span_names.add(name)
+            self.span_attribute_names.update(attributes)
 
     def _end(self, name: str) -> None:
         element, draft = self._open.pop(), self._draft

@@ -1,6 +1,8 @@
 """Patterns filled in at each token, as fingerprints or as names. A macro runs once for each distinct cell."""
 
-from collections.abc import Sequence
+import codecs
+import string
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -85,16 +87,31 @@ class Filler:
         key = macro._replace(row=0, is_absolute=False)
         if key not in self._results:
             values = self._columns[column_name(macro.column)].values
-            results = _apply(macro, self._padding + self._encoded(values))
+            results = _apply(macro, self._padding + encoded(values, self._encoding))
             strings = packed(results)
             self._results[key] = results, fingerprints_of(strings), BASE ** np.diff(strings.bounds).astype(np.uint64)
         return self._results[key]
 
-    def _encoded(self, cells: list[str]) -> list[bytes]:
-        if self._encoding is None:
-            return [cell.encode(errors="surrogatepass") for cell in cells]
-        # A character that the encoding lacks must not pass for a question mark.
-        return [cell.encode(self._encoding, "xmlcharrefreplace") for cell in cells]
+
+def encoded(texts: Iterable[str], encoding: str | None) -> list[bytes]:
+    """The texts as Wapiti would meet them in a file: in `encoding`, or by default in UTF-8."""
+    if encoding is None:
+        return [text.encode(errors="surrogatepass") for text in texts]
+    # A character that the encoding lacks must not pass for a question mark.
+    return [text.encode(encoding, "xmlcharrefreplace") for text in texts]
+
+
+def extends_ascii(encoding: str) -> bool:
+    """Whether the name is that of an encoding that Wapiti could read: one in which ASCII is spelled as it is."""
+    try:
+        return string.printable.encode(encoding, "xmlcharrefreplace") == string.printable.encode()
+    except (LookupError, ValueError):
+        return False
+
+
+def is_legacy(encoding: str | None) -> bool:
+    """Whether the name is that of an encoding that Wapiti could read, other than UTF-8 and ASCII."""
+    return encoding is not None and extends_ascii(encoding) and codecs.lookup(encoding).name not in ("utf-8", "ascii")
 
 
 def columns_of(patterns: Sequence[Pattern]) -> list[str]:

@@ -1,6 +1,5 @@
 """Features from Wapiti's patterns."""
 
-import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,7 +8,7 @@ import numpy as np
 
 from chainfield.document import Document
 from chainfield.features.matrix import FeatureMatrix, Numbering
-from chainfield.features.patterns.filling import WAPITI_PADDING, Filler, columns_of
+from chainfield.features.patterns.filling import WAPITI_PADDING, Filler, columns_of, extends_ascii
 from chainfield.features.patterns.syntax import Pattern
 from chainfield.features.sources import FeatureSource, NamedValues
 from chainfield.native.jit import Array
@@ -56,11 +55,3 @@ class PatternSource(FeatureSource):
         encoding = settings.get("encoding")
         require(encoding is None or extends_ascii(encoding), "its encoding is invalid")
         return cls(list(map(Pattern.parse, settings["patterns"])), encoding)
-
-
-def extends_ascii(encoding: str) -> bool:
-    """Whether the name is that of an encoding that Wapiti could read: one in which ASCII is spelled as it is."""
-    try:
-        return string.printable.encode(encoding, "xmlcharrefreplace") == string.printable.encode()
-    except (LookupError, ValueError):
-        return False

@@ -154,11 +154,11 @@ def _load(options: Options) -> Tagger:
     path, function = options.pretrained.from_, options.linear.features
     assert path is not None
     try:
-        return load(path, function)
+        return load(path, function, encoding=options.input.encoding)
     except InputError:
         if function is None:
             raise
-        return load(path)  # the feature function is a new one
+        return load(path, encoding=options.input.encoding)  # the feature function is a new one
 
 
 def _span_types(tags: Sequence[str]) -> set[str]:

@@ -4,15 +4,16 @@ Neither knows tag schemes, so a large negative weight stands for each constraint
 or the end of a sequence, so those go to a feature that only the first token, or only the last, can have.
 """
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
 from chainfield.crfsuite import crfsuite_file
 from chainfield.crfsuite.model import NamedModel, Vocabulary
-from chainfield.errors import ChainfieldError
+from chainfield.errors import ChainfieldError, DataWarning
 from chainfield.features.names import PADDING_MARK, FeatureNames
-from chainfield.features.patterns.filling import WAPITI_PADDING
+from chainfield.features.patterns.filling import WAPITI_PADDING, encoded
 from chainfield.features.patterns.packing import packed, unpacked
 from chainfield.features.patterns.syntax import Macro, Pattern
 from chainfield.labels import LabelSet
@@ -35,6 +36,8 @@ def to_wapiti(names: FeatureNames, weights: Weights, labels: LabelSet) -> Iterat
     if names.follows_crfpp:
         _check_reach(names.patterns)
         states, edges = _in_wapiti_spelling(states), _in_wapiti_spelling(edges)
+    if (encoding := _encoding_for_wapiti(names)) is not None:
+        states, edges = (encoded((name.decode() for name in part), encoding) for part in (states, edges))
     # One bare b holds all the shared transitions.
     patterns = [pattern.with_small_initial() for pattern in names.patterns if pattern.macros or pattern.scores_labels]
     patterns.append(Pattern(("b",)))
@@ -60,7 +63,7 @@ def to_wapiti(names: FeatureNames, weights: Weights, labels: LabelSet) -> Iterat
         for features, places, part_values in parts:
             indexes.append(starts[features] + places)
             values.append(part_values)
-    model = wapiti_file.WapitiModel(patterns, _tags(labels), list(numbers), *_summed(indexes, values))
+    model = wapiti_file.WapitiModel(patterns, _tags(labels), list(numbers), *_summed(indexes, values), encoding)
     return wapiti_file.encode(model)
 
 
@@ -108,6 +111,15 @@ def _summed(indexes: list[Array], values: list[Array]) -> tuple[Array, Array]:
     distinct, places = np.unique(np.concatenate(indexes), return_inverse=True)
     sums = np.bincount(places, np.concatenate(values), len(distinct)).astype(np.float64)
     return distinct[sums != 0], sums[sums != 0]
+
+
+def _encoding_for_wapiti(names: FeatureNames) -> str | None:
+    """Wapiti compares bytes, so it needs the names in the encoding of its input. That is likely the training files'."""
+    if names.file_encoding is None or all(macro.command == "x" for one in names.patterns for macro in one.macros):
+        return names.file_encoding
+    problem = f"the training files were in {names.file_encoding}, but the template's macros worked on bytes of UTF-8."
+    warnings.warn(f"{problem} Convert the text to UTF-8 before Wapiti tags it.", DataWarning, stacklevel=2)
+    return None
 
 
 def _check_reach(patterns: tuple[Pattern, ...]) -> None:

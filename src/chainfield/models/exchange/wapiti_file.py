@@ -1,6 +1,5 @@
 """Wapiti's model file: a header, then patterns, labels and feature names as netstrings, then numbered weights."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -9,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chainfield.errors import LimitError, ModelFileError
+from chainfield.features.patterns.filling import encoded, is_legacy
 from chainfield.features.patterns.syntax import Pattern
-from chainfield.features.sources.patterns import extends_ascii
 from chainfield.native.jit import Array
 from chainfield.runtime.files import PathLike, display_name, open_input
 from chainfield.runtime.limits import check_label_count
@@ -66,8 +65,9 @@ def read(path: PathLike, encoding: str | None = None) -> WapitiModel:
 def encode(model: WapitiModel) -> Iterator[bytes]:
     """The file's bytes, a section at a time."""
     yield b"#mdl#2#%d\n#rdr#%d/%d/0\n" % (len(model.values), len(model.patterns), model.last_column)
-    yield _netstrings([str(pattern).encode() for pattern in model.patterns])
-    for names in ([label.encode() for label in model.labels], model.features):
+    patterns, labels = (encoded(map(str, texts), model.encoding) for texts in (model.patterns, model.labels))
+    yield _netstrings(patterns)
+    for names in (labels, model.features):
         yield b"#qrk#%d\n" % len(names) + _netstrings(names)
     weights = zip(model.indexes.tolist(), model.values.tolist(), strict=True)
     yield "".join(f"{index}={value.hex()}\n" for index, value in weights).encode()
@@ -90,7 +90,11 @@ def _decode(stream: io.BytesIO, name: str, encoding: str | None) -> WapitiModel:
 
     # Releases before 1.4 wrote neither the kind nor the reader's third number.
     kind, weight_count = header(rb"#mdl#(?:([012])#)?(\d+)")
-    [pattern_count] = map(int, header(rb"#rdr#(\d+)/\d+(?:/\d+)?"))
+    count, reads_lines_apart = header(rb"#rdr#(\d+)/\d+(?:/(\d+))?")
+    pattern_count = int(count)
+    if int(reads_lines_apart or 0):
+        problem = "this Wapiti model was trained with --me, which reads each line alone."
+        raise ModelFileError(f"{name}: {problem} Give a CRF that was trained with --pattern.")
     if kind == _MEMM or not pattern_count:
         problem = "is a MEMM" if pattern_count else "was trained without patterns"
         raise ModelFileError(f"{name}: this Wapiti model {problem}. Give a CRF that was trained with --pattern.")
@@ -103,7 +107,7 @@ def _decode(stream: io.BytesIO, name: str, encoding: str | None) -> WapitiModel:
     check_label_count(len(label_names))
     if all(map(_is_utf8, label_names)) and _are_from_utf8(features, patterns):
         encoding = None
-    elif encoding is None or not extends_ascii(encoding) or codecs.lookup(encoding).name == "utf-8":
+    elif not is_legacy(encoding):
         problem = "this Wapiti model was trained on text that is not UTF-8."
         raise ModelFileError(f"{name}: {problem} Name that text's encoding with --encoding, such as latin-1 or euc-jp.")
     labels = [label.decode(encoding or "utf-8") for label in label_names]

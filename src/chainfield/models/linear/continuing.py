@@ -20,7 +20,6 @@ from chainfield.features.crfpp import TemplateFile
 from chainfield.features.derived.columns import SPAN
 from chainfield.features.derived.phrases import NO_MATCH, Phrases
 from chainfield.features.derived.usual_tags import UNSEEN
-from chainfield.features.patterns.syntax import Pattern
 from chainfield.features.sources import FeatureSource
 from chainfield.features.sources.dense import DenseSource
 from chainfield.features.sources.patterns import PatternSource
@@ -69,7 +68,8 @@ class EarlierModel:
         if self.linear is None:
             return file
         edge_sources = [self.linear.edges.source] if self.linear.edges else []
-        patterns, follows_crfpp = _patterns_of([*self.linear.sources, *edge_sources]), False
+        of_patterns = [source for source in (*self.linear.sources, *edge_sources) if isinstance(source, PatternSource)]
+        patterns, follows_crfpp = [pattern for source in of_patterns for pattern in source.patterns], False
         if not file.follows_crfpp:
             patterns += file.patterns
         elif not patterns:
@@ -83,6 +83,7 @@ class EarlierModel:
             list(dict.fromkeys([*_templates_of(edge_sources), *file.bigrams])),
             tuple({str(pattern): pattern for pattern in patterns}.values()),
             follows_crfpp,
+            of_patterns[0].encoding if of_patterns else None,
         )
         if joined.bigrams and joined.edge_patterns and not follows_crfpp:
             problem = "the features of transitions of --from and of --template are in two dialects, CRF++ and Wapiti."
@@ -163,10 +164,6 @@ def with_prior(problem: ChainProblem, prior: Weights | None, untrained: LinearMo
 
 def _templates_of(sources: Iterable[FeatureSource]) -> list[Template]:
     return [one for source in sources if isinstance(source, TemplateSource) for one in source.templates.templates]
-
-
-def _patterns_of(sources: Iterable[FeatureSource]) -> list[Pattern]:
-    return [one for source in sources if isinstance(source, PatternSource) for one in source.patterns]
 
 
 def _filled(first: Column, second: Column) -> Column:

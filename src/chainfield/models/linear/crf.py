@@ -66,7 +66,9 @@ def fit(training: TrainingSet, options: Options, run: Run) -> LinearModel:
     if may_have_parts and (members := find_parts(training.labels)) is not None:
         return fit_with_parts(untrained, problem, members, recipe, run)
     model = earlier.fit(untrained, [problem], recipe, run)
-    return with_template_names(model, file, training.documents, run, earlier.linear) if file.patterns else model
+    if not file.patterns:
+        return model
+    return with_template_names(model, file, training.documents, run, earlier.linear, options.input.encoding)
 
 
 def follows_template(training: TrainingSet, options: Options) -> bool:
@@ -155,7 +157,9 @@ def training_examples(
         index, attributes = folds.shared_index(index, features.attributes)
         return replace(features, attributes=attributes), index
 
-    other_sources: list[FeatureSource] = [] if file.follows_crfpp else [PatternSource(file.state_patterns)]
+    other_sources: list[FeatureSource] = (
+        [] if file.follows_crfpp else [PatternSource(file.state_patterns, file.cell_encoding)]
+    )
     if options.linear.features is not None:
         other_sources.append(FunctionSource(options.linear.features))
     dense = DenseFeatures.learn(documents, options.pretrained, run, earlier.dense_sources or ready_vectors)
@@ -173,7 +177,8 @@ def training_examples(
         partial, candidates = partial_labels(gold.codes, training.unknown, bounds, labels)
         examples = replace(examples, labels=partial, candidates=candidates)
     if file.bigrams or file.edge_patterns:
-        edge_source = TemplateSource(Templates(file.bigrams)) if file.bigrams else PatternSource(file.edge_patterns)
+        of_patterns = PatternSource(file.edge_patterns, file.cell_encoding)
+        edge_source = TemplateSource(Templates(file.bigrams)) if file.bigrams else of_patterns
         edge_index = FingerprintIndex()
         edge_features, edge_index = shared(edge_source.features(documents, edge_index.add), edge_index)
         examples = replace(examples, edge_features=edge_features, edge_attribute_count=len(edge_index))

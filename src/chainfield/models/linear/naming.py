@@ -10,7 +10,7 @@ from chainfield.features.crfpp import TemplateFile
 from chainfield.features.dicts import fingerprints_of
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.names import PADDING_MARK, FeatureNames
-from chainfield.features.patterns.filling import WAPITI_PADDING, Filler
+from chainfield.features.patterns.filling import WAPITI_PADDING, Filler, is_legacy
 from chainfield.features.patterns.packing import packed
 from chainfield.features.patterns.syntax import Pattern
 from chainfield.models.linear.model import LinearModel
@@ -25,15 +25,21 @@ _STEPS_OUTSIDE = [step for step in range(-MAX_TEMPLATE_REACH, MAX_TEMPLATE_REACH
 
 
 def with_template_names(
-    model: LinearModel, file: TemplateFile, documents: Sequence[Document], run: Run, earlier: LinearModel | None
+    model: LinearModel,
+    file: TemplateFile,
+    documents: Sequence[Document],
+    run: Run,
+    earlier: LinearModel | None,
+    encoding: str | None = None,
 ) -> LinearModel:
     """The model with its names. It gets none if it has features besides the template's, as from a word list.
 
-    The `earlier` model, from which training went on, names the features that the documents lack.
+    The `earlier` model, from which training went on, names the features that the documents lack. `encoding` is
+    that of the documents' files.
     """
     if model.dense or model.feature_function is not None:
         return model
-    finder = speller = Filler(file.patterns, documents, WAPITI_PADDING)
+    finder = speller = Filler(file.patterns, documents, WAPITI_PADDING, file.cell_encoding)
     if file.follows_crfpp:
         finder = Filler(file.patterns, documents, [b"_B%+d" % step for step in _STEPS_OUTSIDE])
         speller = Filler(file.patterns, documents, [PADDING_MARK + b"%+d" % step for step in _STEPS_OUTSIDE])
@@ -57,7 +63,10 @@ def with_template_names(
     edges = names_in(model.edges.index if model.edges else FingerprintIndex(), file.edge_patterns, known_edges)
     if states is None or edges is None:
         return model
-    return replace(model, names=FeatureNames(states, edges, file.patterns, file.follows_crfpp))
+    file_encoding = encoding if is_legacy(encoding) and file.cell_encoding is None else None
+    return replace(
+        model, names=FeatureNames(states, edges, file.patterns, file.follows_crfpp, file_encoding=file_encoding)
+    )
 
 
 def with_attribute_names(
