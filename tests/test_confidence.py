@@ -13,6 +13,7 @@ from chainfield.data.formats import WriteRequest
 from chainfield.data.formats.jsonl import parts_of
 from chainfield.data.tokenize import Tokenizer
 from chainfield.labels import LabelSet, Scheme
+from chainfield.models.confidence import _candidate_spans
 from chainfield.models.interface import Scores
 from chainfield.models.tag_head import TagHead
 
@@ -80,3 +81,13 @@ def test_an_empty_text_has_nothing_to_doubt():
     tagger = random_tagger(0, "IOB2", "BIOES", 1)
     empty, word = tagger.tag_all([Document.from_sentences([[]]), "a"], confidence=True, nbest=2)
     assert (len(empty.confidences), empty.alternatives, len(word.alternatives[0])) == (0, [], 2)
+
+
+@pytest.mark.parametrize("name", ["IOB1", "IOB2", "BIOES"])
+@pytest.mark.parametrize("inside_score", [0, 9])
+def test_few_spans_are_weighed_where_any_token_may_open_or_go_on_with_one(name, inside_score):
+    tagger, least = random_tagger(0, name, name, 300), 0.03
+    tagger.model.transitions[:] = 0
+    tagger.model.emissions[:] = [inside_score * (label == "I-x") for label in tagger.labels.names]
+    spans = _candidate_spans(tagger.chain([Document.from_sentences([["a"] * 300])]), tagger.labels, least)
+    assert 0 < (spans.ends - spans.starts).sum() <= 2 * 300 / least

@@ -44,6 +44,7 @@ def test_offsets_lead_back_without_the_invisible_ends():
 def test_words_that_differ_only_in_spelling_become_one():
     words = normalize_words(Column.of(["it’s", "it's", "\u0301", "e-\r\nmail"]))
     assert list(words) == ["it's", "it's", "\u0301", "e-mail"] and len(words.values) == 3
+    assert list(normalize_words(Column.of(["e-\nmail", "\0"]))) == ["e-mail", "\0"]
 
 
 def test_half_width_forms_can_be_kept():

@@ -206,3 +206,8 @@ def test_a_soft_hyphen_joins_its_word_in_text_that_is_not_wrapped(write):
     assert "Mos" in replace(tokenizer, version=2)(Document.from_text(text)).tokens
     documents = formats.read(write("a.txt", text), "text", formats.ReadRequest(False, text_ends="unwrapped line"))
     assert "in Mos\u00ad\n  cow" in [document.text for document in documents]
+
+
+def test_a_text_of_invisible_characters_is_refused():
+    with pytest.raises(ChainfieldError, match="no tokens"):
+        train(Document.from_text("\u00ad\n", [(0, 2, "X")]))

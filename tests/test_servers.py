@@ -61,6 +61,7 @@ def test_code_for_the_family_is_used_from_a_folder_that_is_read_only(write, tmp_
         return "compiling" in done.stderr
 
     assert compiles(NUMBA_CPU_NAME=families_of_this_processor()[0], NUMBA_CPU_FEATURES="")
+    os.utime(program, (0, 0))  # copying an image may change the times of its files
     assert not compiles(READ_ONLY)
 
 

@@ -126,14 +126,11 @@ def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
     """Tokens in their plain spelling; the same column if they have it. The work is done once for each distinct word."""
     strings, codes = words.as_held()
     joined = "\0".join(strings)
-    plain = normalize(joined, keep_half_width)
-    if "\n" in plain or "\r" in plain:
-        plain = _WRAP_IN_WORD.sub("", plain)
-    if plain == joined:
+    if (plain := _normalize_unwrapped(joined, keep_half_width)) == joined:
         return words
     spellings = plain.split("\0")
     if len(spellings) != len(strings):  # some word holds the separator
-        spellings = [normalize(word, keep_half_width) for word in strings]
+        spellings = [_normalize_unwrapped(word, keep_half_width) for word in strings]
     if "" in spellings:
         spellings = [spelling or (word and " ") for word, spelling in zip(strings, spellings, strict=True)]
     return Column.of_held(spellings, codes)
@@ -142,6 +139,11 @@ def normalize_words(words: Column, keep_half_width: bool = False) -> Column:
 def fold_case(text: str) -> str:
     """One spelling for a text in any letter case. Going through capitals unites ß with ss, and Turkish ı with i."""
     return text.upper().casefold().replace("i\N{COMBINING DOT ABOVE}", "i")
+
+
+def _normalize_unwrapped(words: str, keep_half_width: bool) -> str:
+    plain = normalize(words, keep_half_width)
+    return _WRAP_IN_WORD.sub("", plain) if "\n" in plain or "\r" in plain else plain
 
 
 def _respellings(text: str, keep_half_width: bool) -> Iterator[Edit]:

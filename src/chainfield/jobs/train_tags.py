@@ -56,6 +56,8 @@ def train_tags(given: list[Document], origin: Origin, job: TrainingJob) -> Tagge
     is_nested = needs_inner_chain(given, kind, ranks)
     tagged = as_tagged_tokens(given, tokenizer, keeps_nested=is_nested)
     documents = [tokenizer.for_model(document) for document in tagged if len(document)]
+    if not documents:
+        raise given[0].error("there are no tokens in it, only invisible characters. Give a file of labelled text.")
 
     summary, tag_summary = ranks.merged(CorpusSummary.of(documents)), ranks.merged(TagSummary.of(documents))
     documents, tag_summary, unknown = _without_unknown_tags(documents, tag_summary, kind, job)

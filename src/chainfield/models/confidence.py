@@ -14,6 +14,7 @@ from chainfield.native.jit import Array, kernel
 
 # There are too many spans below this probability to list them, and next to none of them is right.
 LEAST_CONFIDENCE = 0.01
+_ROUNDING = 1e-6  # the relative error that a product of many probabilities stays within
 
 
 def tag_probabilities(chain: ChainBatch, labels: LabelSet, tags: Column) -> Array:
@@ -68,7 +69,7 @@ def span_probabilities(chain: ChainBatch, labels: LabelSet, spans: TokenSpans) -
         return chain.window_probabilities(spans.starts - has_before, sizes, allowed)
 
     total = probability(np.where(alone, single, begin), None)
-    if labels.allows_any_path or (labels.inner_scheme is not None and labels.inner_scheme.name == "IOB1"):
+    if _may_open_inside(labels):
         total += probability(inside, ~(begin | inside))
     return np.minimum(total, 1.0)
 
@@ -143,26 +144,48 @@ def _find_sure_spans(marginals: Array, path: Array, starts: Array, ends: Array, 
 
 
 def _candidate_spans(chain: ChainBatch, labels: LabelSet, least: float) -> TokenSpans:
-    """Spans that may overlap, among them all that are so likely: no span is likelier than any one of its labels."""
+    """Spans that may overlap, among them all that are so likely.
+
+    Each opening is followed while the span is likely enough to be still open. Spans that share a token exclude each
+    other, so no token is in more than about 1 / `least` of them.
+    """
     assert labels.inner_scheme is not None
     types = Column.of(sorted({name for role, name in map(parse_tag, labels.names) if role != OUTSIDE}))
-    marginals = chain.marginals()
-    begin, inside, end, single = (marginals @ mask.T for mask in labels.masks_by_role(types))  # each (N, types)
-    if labels.inner_scheme.name == "IOB1":
-        begin = single = begin + inside
-    is_last = np.isin(np.arange(1, chain.token_count + 1), chain.offsets)
-    # Where no label marks a span's end, the next label does.
-    may_end = is_last[:, None] | (1 - np.roll(inside, -1, axis=0) >= least)
-    firsts, codes = np.nonzero((single >= least) & may_end)
-    found = [(firsts, firsts + 1, codes)]
-    firsts, codes = np.nonzero(begin >= least)
-    lasts = firsts
+    begin, inside, _, single = labels.masks_by_role(types)  # each (types, K)
+    marginals, open_labels = chain.marginals(), np.stack([begin, inside])
+    # (2, N, types): the probability that a token begins a span of a type, and that it is inside one.
+    is_open = marginals @ open_labels.transpose(0, 2, 1)
+    is_last = np.zeros(chain.token_count, bool)
+    is_last[chain.offsets[1:] - 1] = True
+    # A span that can open in two ways has at least half its probability from one of them.
+    least *= (0.5 if _may_open_inside(labels) else 1.0) * (1 - _ROUNDING)
+
+    # The same, with an inner token after it. Pairs that are too unlikely to matter are left at 0.
+    goes_on, may_go_on = np.zeros_like(is_open), np.roll(is_open[1] >= least, -1, axis=0) & ~is_last[:, None]
+    roles, tokens, codes = np.nonzero((is_open >= least) & may_go_on)
+    if len(tokens):
+        pairs = np.stack([open_labels[roles, codes], inside[codes]], axis=1).reshape(-1, len(labels))
+        goes_on[roles, tokens, codes] = chain.window_probabilities(tokens, np.full(len(tokens), 2), pairs)
+
+    firsts, codes = np.nonzero(marginals @ single.T >= least)
+    found, marks_ends = [(firsts, firsts + 1, codes)], labels.inner_scheme.name not in ("IOB1", "IOB2")
+    opens = is_open[:1]
+    if _may_open_inside(labels):
+        opens = np.stack([is_open[0], is_open[1] - np.roll(goes_on.sum(axis=0), 1, axis=0)])
+    roles, firsts, codes = np.nonzero(opens >= least)
+    lasts, chances = firsts, opens[roles, firsts, codes]
     while len(firsts):
-        has_next = ~is_last[lasts]
-        firsts, lasts, codes = firsts[has_next], lasts[has_next] + 1, codes[has_next]
-        ends_here = (end[lasts, codes] >= least) & may_end[lasts, codes]
-        found.append((firsts[ends_here], lasts[ends_here] + 1, codes[ends_here]))
-        goes_on = inside[lasts, codes] >= least
-        firsts, lasts, codes = firsts[goes_on], lasts[goes_on], codes[goes_on]
+        # The chain is Markov, so what comes next depends only on the latest label.
+        still_open = chances * goes_on[roles, lasts, codes] / is_open[roles, lasts, codes]
+        closes = (chances - still_open >= least) & ~(marks_ends & is_last[lasts])
+        found.append((firsts[closes], lasts[closes] + 1 + marks_ends, codes[closes]))
+        [kept] = np.nonzero(still_open >= least)
+        firsts, lasts, codes, chances = firsts[kept], lasts[kept] + 1, codes[kept], still_open[kept]
+        roles = np.ones_like(kept)
     starts, ends, codes = map(np.concatenate, zip(*found, strict=True))
     return TokenSpans(starts, ends, Column(types.values, codes.astype(np.int32)))
+
+
+def _may_open_inside(labels: LabelSet) -> bool:
+    """Whether a label such as I-PER can be a span's first."""
+    return labels.allows_any_path or (labels.inner_scheme is not None and labels.inner_scheme.name == "IOB1")

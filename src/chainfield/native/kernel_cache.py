@@ -7,6 +7,7 @@ For images that are built on one machine and run on another, it also reads folde
 code that was compiled for this processor's family.
 """
 
+import os
 import sys
 import zlib
 from collections.abc import Iterator
@@ -72,7 +73,25 @@ def attach_cache(dispatcher: Any) -> bool:
     return True
 
 
-class _ReadOnlyLocator(InTreeCacheLocator):
+class _StampedByContent:
+    """Numba 0.66 knows a source by its time of change, which copying an image can round."""
+
+    _py_file: str
+
+    def get_source_stamp(self) -> int:
+        status = os.stat(self._py_file)
+        return _checksum(self._py_file, status.st_mtime_ns, status.st_size)
+
+
+class _NamedFolderLocator(_StampedByContent, UserProvidedCacheLocator):
+    """The folder that NUMBA_CACHE_DIR names."""
+
+
+class _PackageLocator(_StampedByContent, InTreeCacheLocator):
+    """The folder beside the source."""
+
+
+class _ReadOnlyLocator(_PackageLocator):
     """The last resort, where no folder can be written to."""
 
     def ensure_cache_path(self) -> None:
@@ -80,7 +99,12 @@ class _ReadOnlyLocator(InTreeCacheLocator):
 
 
 class _CacheImpl(CompileResultCacheImpl):
-    _locator_classes = (*getattr(CompileResultCacheImpl, "_locator_classes", ()), _ReadOnlyLocator)
+    _locator_classes = (
+        _NamedFolderLocator,
+        _PackageLocator,
+        *getattr(CompileResultCacheImpl, "_locator_classes", ()),
+        _ReadOnlyLocator,
+    )
 
     def rebuild(self, context: Any, payload: Any) -> Any:
         # Machine code is saved with its bitcode, which is slow to parse and serves only to compile other kernels.
@@ -131,9 +155,9 @@ class _KernelCache(FunctionCache):
             system, function = codegen.magic_tuple()[0], self._py_func
             targets = [(system, family, "") for family in families_of_this_processor()]
             stand_ins = [SimpleNamespace(magic_tuple=lambda target=target: target) for target in targets]
-            locators = [self._impl.locator, InTreeCacheLocator(function, getfile(function))]
+            locators = [self._impl.locator, _PackageLocator(function, getfile(function))]
             if numba.config.CACHE_DIR:
-                locators[1] = UserProvidedCacheLocator(function, getfile(function))
+                locators[1] = _NamedFolderLocator(function, getfile(function))
             for locator in locators:
                 index = IndexDataCacheFile(
                     locator.get_cache_path(), self._impl.filename_base, locator.get_source_stamp()
@@ -143,6 +167,11 @@ class _KernelCache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         sources = self._impl.locator.get_source_stamp(), _shared_code_stamp()
         return super()._index_key(tuple(signature), codegen), numba.__version__, sources
+
+
+@cache
+def _checksum(file: str, *signs_of_change: int) -> int:
+    return zlib.crc32(Path(file).read_bytes())
 
 
 @cache
