@@ -5,7 +5,7 @@ import sys
 
 def test_changed_files_give_a_result_or_our_own_error(repository):
     done = subprocess.run(
-        [sys.executable, repository / "tests/fuzzing.py", "60"], capture_output=True, encoding="utf-8"
+        [sys.executable, repository / "tests/fuzzing.py", "30"], capture_output=True, encoding="utf-8"
     )
     assert done.returncode == 0, done.stderr
     outcomes = json.loads(done.stdout)

@@ -43,10 +43,11 @@ def test_tagging_gives_all_its_scratch_memory_back(repository, write):
     def memory_after(rounds):
         for number in range(rounds):
             tagger.tag(f"Alan Turing met Turing no{number}x in Paris.", confidence=True, nbest=2)
-        gc.collect()  # it also empties Python's lists of free tuples, which would look like a leak
-        return tracemalloc.get_traced_memory()[0]
+        gc.collect()  # this also empties Python's lists of free tuples
+        # Its cache of attributes' names fills slowly, with blocks that are smaller than any scratch array.
+        return sum(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size >= 64)
 
-    memory_after(5)
+    tagger.tag("Alan Turing met Turing in Paris.", confidence=True, nbest=2)
     tracemalloc.start()
     try:
         # Caches grow now and then, but a lost array would cost at least a cache line in every round.

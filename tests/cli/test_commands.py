@@ -73,7 +73,7 @@ def test_files_do_not_run_into_each_other(chainfield, write, models, tmp_path):
         ("tag chunks.model gold.conll -o kept", "gold.conll, line 1: the model needs column 1"),
         ("tag words.model words.txt broken.conll -o kept", "broken.conll, line 3"),
         ("eval chunks.model gold.conll", "gold.conll, line 1: the model needs column 1"),
-        ("eval chunks.model words.txt", "words.txt: none of its tags (DET, NOUN, VERB) is among"),
+        ("eval words.model chunks.txt", "chunks.txt: none of its tags (B-NP, O, I-NP) is among"),
     ],
 )
 def test_errors_name_the_cause_and_lose_nothing(chainfield, write, models, tmp_path, arguments, message):
