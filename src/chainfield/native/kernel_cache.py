@@ -42,6 +42,7 @@ SHARED_CODE = (
     "linear/steps.py",
     "linear/design.py",
     "linear/likelihood.py",
+    "linear/parts/label_parts.py",
     "linear/weights.py",
 )
 # The private methods that are called or replaced here, and how many parameters each has after `self`.

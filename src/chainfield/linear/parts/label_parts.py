@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from chainfield.native import simd
-from chainfield.native.jit import Array, as_kernel_array, kernel
+from chainfield.native.jit import Array, as_kernel_array, inline, kernel
 from chainfield.native.simd import Registers, row_layout
 from chainfield.runtime.limits import MAX_LABELS
 from chainfield.runtime.store import Contents, require
@@ -75,22 +75,27 @@ class LabelParts:
 
 
 def row_lists(matrix: Array) -> RowLists:
-    """A matrix of bools as `sum_rows` takes it."""
+    """A matrix of bools as the kernels take it."""
     return np.append(0, np.cumsum(matrix.sum(axis=1))), np.ascontiguousarray(np.nonzero(matrix)[1])
 
 
-def sum_rows(lists: RowLists, rows: Array) -> Array:
-    """M @ rows, where M is sparse and given as `lists`. `rows` is C-contiguous."""
-    sums = np.empty((len(lists[0]) - 1, rows.shape[1]), rows.dtype)
-    _sum_rows(lists, rows, sums)
-    return sums
-
-
 def sum_both_ways(lists: RowLists, matrix: Array) -> Array:
-    """M @ matrix @ M.T."""
+    """M @ matrix @ M.T, where M is sparse and given as `lists`."""
     for _ in range(2):
-        matrix = sum_rows(lists, as_kernel_array(matrix, np.float64)).T
+        sums = np.empty((len(lists[0]) - 1, matrix.shape[1]))
+        _sum_rows(lists, as_kernel_array(matrix, np.float64), sums)
+        matrix = sums.T
     return matrix
+
+
+@inline
+def sum_of_rows(registers: Registers, lists: RowLists, number: int, rows: Array) -> Any:
+    """The vector that is the sum of those `rows` that one of the lists names. Each row is one vector."""
+    starts, chosen = lists
+    total = simd.full(registers, rows, 0.0)
+    for entry in range(np.uintp(starts[number]), np.uintp(starts[number + 1])):
+        total = simd.add(total, simd.load(registers, rows, chosen[entry] * simd.lanes(registers, rows)))
+    return total
 
 
 @kernel
@@ -103,7 +108,6 @@ def _sum_parts(
     scores: Array,  # out (N, W)
 ) -> None:
     """A run of tokens is transposed, so that one instruction adds a part's scores for several tokens."""
-    starts, chosen = lists
     run = simd.lanes(registers, by_part)
     for first in range(0, len(scores), run):
         count = min(run, len(scores) - first)
@@ -111,11 +115,8 @@ def _sum_parts(
             row = of_parts[first + token]
             for part in range(len(by_part)):
                 by_part[part, token] = row[part]
-        for label in range(len(starts) - 1):
-            sums = simd.full(registers, by_part, 0.0)
-            for entry in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
-                sums = simd.add(sums, simd.load(registers, by_part, chosen[entry] * run))
-            simd.store(by_label, label * run, sums)
+        for label in range(len(lists[0]) - 1):
+            simd.store(by_label, label * run, sum_of_rows(registers, lists, label, by_part))
         for token in range(count):
             row = scores[first + token]
             for label in range(len(row)):

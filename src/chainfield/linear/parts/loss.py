@@ -2,8 +2,6 @@
 
 A class's score is the log of the summed weight of its labels. The probability of a path of labels is that of its
 classes, times each label's share of its class.
-
-Arrays here have a row for each part, label or class, and a column for each token, so that sums run along whole rows.
 """
 
 from dataclasses import replace
@@ -13,14 +11,10 @@ import numpy as np
 from chainfield.chain.lattice import Lattice
 from chainfield.labels import Constraints
 from chainfield.linear.likelihood import Targets, crf_loss
-from chainfield.linear.parts.label_parts import LabelParts, RowLists, row_lists, sum_both_ways, sum_rows
+from chainfield.linear.parts.label_parts import LabelParts, row_lists, sum_both_ways
+from chainfield.linear.parts.shares import REGISTERS, score_classes, spread_residuals
 from chainfield.native.grid import on_grid
-from chainfield.native.jit import Array, kernel
-
-# A label counts for at least e to this power of its class's best. Less would lead to slow denormal numbers.
-_LEAST_EXPONENT = -25.0
-# The labels' scores for so many tokens stay in cache.
-_RUN_TOKENS = 256
+from chainfield.native.jit import Array, as_kernel_array
 
 
 class PartsLoss:
@@ -41,25 +35,18 @@ class PartsLoss:
 
     def __call__(self, lattice: Lattice, targets: Targets, scores: Array, residuals: Array, edges: Array) -> float:
         part_count, class_count = len(self._parts), len(self._parts.of_classes)
-        gold = targets.labels - part_count
+        gold = as_kernel_array(targets.labels - part_count, np.int32)
         gold_classes = self._parts.classes[gold].astype(np.int32)
         weights = np.repeat(targets.sequence_weights, np.diff(targets.offsets))
-        runs = [slice(first, first + _RUN_TOKENS) for first in range(0, len(gold), _RUN_TOKENS)]
+        of_labels = self._further, self._labels_of_classes, scores, self._costs, gold, gold_classes
 
         chain = self._class_lattice(lattice)
         class_scores = np.full((len(gold), chain.width), -np.inf, np.float32)
-        within_classes, kept = np.empty(len(gold)), []
-        for run in runs:
-            of_parts = np.ascontiguousarray((scores[run, :part_count] + self._costs[gold[run]]).T)
-            tokens, of_labels = np.arange(of_parts.shape[1]), sum_rows(self._further, of_parts)
-            gold_scores = of_labels[gold[run], tokens]
-            peaks = np.empty((class_count, len(tokens)), np.float32)
-            _subtract_peaks(self._labels_of_classes, of_labels, peaks)
-            totals = sum_rows(self._labels_of_classes, np.exp(of_labels, out=of_labels))
-            of_classes = np.log(totals) + peaks
-            within_classes[run] = of_classes[gold_classes[run], tokens] - gold_scores
-            class_scores[run, :class_count] = (of_classes + sum_rows(self._shared, of_parts)).T
-            kept.append((of_labels, totals))
+        totals, within_classes = np.empty((len(gold), class_count), np.float32), np.empty(len(gold))
+        score_classes(REGISTERS, *of_labels, self._shared, class_scores, totals, within_classes)
+        log_totals = np.log(totals, out=totals)
+        class_scores[:, :class_count] += log_totals
+        within_classes += log_totals[np.arange(len(gold)), gold_classes]
 
         if self._constraints is not None:
             filled = np.diff(targets.offsets) > 0
@@ -71,14 +58,8 @@ class PartsLoss:
         )
 
         residuals[:, part_count:] = 0.0
-        for run, (of_labels, totals) in zip(runs, kept, strict=True):
-            of_classes, tokens = np.ascontiguousarray(class_residuals[run, :class_count].T), np.arange(totals.shape[1])
-            of_parts = sum_rows(self._classes_of_parts, of_classes)
-            of_classes[gold_classes[run], tokens] += weights[run]  # which leaves each class's probability
-            of_classes[of_classes < np.exp(_LEAST_EXPONENT)] = 0.0
-            _scale_rows(self._parts.classes, of_classes / totals, of_labels)
-            of_labels[gold[run], tokens] -= weights[run]
-            residuals[run, :part_count] = (of_parts + sum_rows(self._labels_of_parts, of_labels)).T
+        to_parts = self._classes_of_parts, self._labels_of_parts
+        spread_residuals(REGISTERS, *of_labels, *to_parts, weights, class_residuals, residuals)
         by_class = class_edges[0, :class_count, :class_count]
         edges[0, :part_count, :part_count] += sum_both_ways(self._classes_of_parts, by_class)
         return loss + float(on_grid(within_classes * weights, lattice.grid).sum())
@@ -88,31 +69,3 @@ class PartsLoss:
         if self._constraints is not None:
             transitions = transitions + self._constraints.transitions
         return Lattice(transitions, np.float32, of_parts.grid)
-
-
-@kernel
-def _subtract_peaks(labels_of_classes: RowLists, scores: Array, peaks: Array) -> None:
-    """Write the best of `scores` (K, n) in each class to `peaks` (Q, n), and take it from them."""
-    starts, labels = labels_of_classes
-    for number in range(len(peaks)):
-        best = peaks[number]
-        best[:] = -np.inf
-        for entry in range(starts[number], starts[number + 1]):
-            row = scores[labels[entry]]
-            for token in range(len(row)):
-                best[token] = row[token] if row[token] > best[token] else best[token]
-        least = np.float32(_LEAST_EXPONENT)
-        for entry in range(starts[number], starts[number + 1]):
-            row = scores[labels[entry]]
-            for token in range(len(row)):
-                relative = row[token] - best[token]
-                row[token] = relative if relative > least else least
-
-
-@kernel
-def _scale_rows(classes: Array, factors: Array, of_labels: Array) -> None:
-    """Multiply each label's row (K, n) by its class's (Q, n)."""
-    for label in range(len(of_labels)):
-        row, of_class = of_labels[label], factors[classes[label]]
-        for token in range(len(row)):
-            row[token] *= of_class[token]
