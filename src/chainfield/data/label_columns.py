@@ -40,3 +40,8 @@ def join_cells(columns: Sequence[Column]) -> Column:
 def as_one_cell(tag: str) -> str:
     """A tag for a place that has no room for several columns, such as a span's label: NOUN|Case=Gen."""
     return tag.replace(BETWEEN_COLUMNS, "|")
+
+
+def in_single_cells(tags: list[str], column_names: Sequence[str]) -> list[str]:
+    """`as_one_cell` for each of a model's tags. Those of a model with one column are as they should be."""
+    return list(map(as_one_cell, tags)) if column_names else tags

@@ -18,7 +18,7 @@ from chainfield.data.formats.record_spans import span_field
 from chainfield.data.formats.request import WriteRequest
 from chainfield.data.formats.scan_records import predictions
 from chainfield.data.formats.text import TextLines, split_lines
-from chainfield.data.label_columns import as_one_cell
+from chainfield.data.label_columns import in_single_cells
 from chainfield.document import WORD, Alternative, Column, Document, Span
 from chainfield.labels import split_cells
 
@@ -174,7 +174,7 @@ def confidence_fields(part: Part, request: WriteRequest) -> dict[str, Any]:
         fields["confidences"] = document.confidences[part.rows].tolist()
     if document.alternatives is not None:
         fields["nbest"] = [
-            {"probability": one.probability, "tags": list(map(as_one_cell, one.tags))}
+            {"probability": one.probability, "tags": in_single_cells(one.tags, request.label_columns)}
             | ({"spans": list(map(span_object, one.spans))} if request.has_spans and not part.has_other_text else {})
             for one in part.ranked(request.nbest)
         ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from chainfield.data.formats.request import WriteRequest
-from chainfield.data.label_columns import as_one_cell
+from chainfield.data.label_columns import in_single_cells
 from chainfield.document import Column, Document
 from chainfield.labels import split_cells
 
@@ -38,7 +38,7 @@ def alternative_columns(document: Document, request: WriteRequest) -> dict[str, 
         chances: list[str] = []
         for ranked in document.alternatives or []:
             length, exists = len(ranked[0].tags), rank < len(ranked)
-            tags += map(as_one_cell, ranked[rank].tags) if exists else [_NOTHING] * length
+            tags += in_single_cells(ranked[rank].tags, request.label_columns) if exists else [_NOTHING] * length
             chances += [spell_probability(ranked[rank].probability) if exists else _NOTHING] * length
         columns |= {f"Rank {rank + 1}": Column.of(tags), f"Rank {rank + 1} probability": Column.of(chances)}
     return columns
