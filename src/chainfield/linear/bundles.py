@@ -11,6 +11,7 @@ from chainfield.native.simd import Registers, aligned_zeros
 
 # A block of bundles stays in cache between its dense rows and its unrolled entries.
 _BLOCK_CELLS = 32_768
+_ROWS_AHEAD, _CELLS_IN_CACHE_LINE = 6, 8
 
 
 class BundleSweep:
@@ -55,6 +56,9 @@ def _scatter_rows(registers: Registers, targets: Array, rows: Array, totals: Arr
     """totals[targets[t, g]] += rows[t]."""
     width = rows.shape[1]
     for token in range(len(targets)):
+        for group in range(targets.shape[1] if token + _ROWS_AHEAD < len(targets) else 0):
+            for cell in range(0, width, _CELLS_IN_CACHE_LINE):
+                simd.prefetch(totals, targets[token + _ROWS_AHEAD, group] * width + cell)
         for lane in range(0, width, simd.lanes(registers, rows)):
             row = simd.load(registers, rows, token * width + lane)
             for group in range(targets.shape[1]):

@@ -142,9 +142,7 @@ def count_uses(features: FeatureMatrix, attribute_count: int) -> Array:
     if features.bundles is not None:
         members = features.bundles.members
         bundle_uses = np.bincount(features.bundles.of_tokens.ravel(), minlength=members.token_count)
-        counts += np.bincount(members.attributes + 1, bundle_uses.repeat(np.diff(members.starts)), attribute_count + 1)[
-            1:
-        ]
+        _count_members(members.starts, members.attributes, bundle_uses, *counts)
     return counts
 
 
@@ -158,6 +156,16 @@ def _count_uses(attributes: Array, values: Array, uses: Array, squares: Array) -
         if attributes[entry] >= 0 and value != 0.0:
             uses[attributes[entry]] += 1.0
             squares[attributes[entry]] += value * value
+
+
+@kernel
+def _count_members(starts: Array, attributes: Array, bundle_uses: Array, uses: Array, squares: Array) -> None:
+    """Each use of a bundle is a use of all its attributes, with the value 1."""
+    for bundle in range(len(bundle_uses)):
+        for entry in range(starts[bundle], starts[bundle + 1]):
+            if attributes[entry] >= 0:
+                uses[attributes[entry]] += bundle_uses[bundle]
+                squares[attributes[entry]] += bundle_uses[bundle]
 
 
 @kernel
