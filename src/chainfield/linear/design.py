@@ -19,6 +19,8 @@ from chainfield.native.simd import Registers, aligned_zeros, row_layout
 _DENSE_USES = 32
 _LANES_PER_LABEL = 12
 _SPARSE = -1
+# The weight of an unrolled entry is seldom in cache, so it is asked for this far ahead.
+_ENTRIES_AHEAD = 48
 # A dense row sums this many residuals in float32, and is then flushed into a float64 row.
 _USES_BETWEEN_FLUSHES = 4096
 # The gradient of the dense rows, flat: in float32 since each row's last flush, and in float64 before that.
@@ -244,6 +246,7 @@ def score_tokens(
     cells, pairs, values = sparse
     stride = np.uintp(len(values) > 1)
     for index in range(len(cells)):
+        simd.prefetch(weights, pairs[min(index + _ENTRIES_AHEAD, len(cells) - 1)])
         scores[cells[index]] += np.float32(weights[pairs[index]]) * values[np.uintp(index) * stride]
 
 
@@ -284,4 +287,5 @@ def _add_gradient(
     cells, pairs, values = sparse
     stride = np.uintp(len(values) > 1)
     for index in range(len(cells)):
+        simd.prefetch(gradient, pairs[min(index + _ENTRIES_AHEAD, len(cells) - 1)])
         gradient[pairs[index]] += residuals[cells[index]] * values[np.uintp(index) * stride]
