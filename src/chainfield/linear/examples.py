@@ -220,6 +220,8 @@ class Pairs:
 
     def joined(self, other: "Pairs", label_count: int) -> "Pairs":
         """These pairs and those of `other`, which may have fewer attributes."""
+        if not len(other):
+            return self
         codes = np.concatenate([self.codes(label_count), other.codes(label_count)])
         return self.from_codes(codes, len(self.starts) - 1, label_count)
 
