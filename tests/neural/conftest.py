@@ -10,6 +10,12 @@ CITIES = ["Oslo", "New York", "Lima", "San Luis Obispo"]
 FRAMES = ["{PER} flew to {LOC} .", "we met {PER} today", "{LOC} is far", "in {LOC} , {PER} sang", "nothing happened"]
 
 
+@pytest.fixture(autouse=True)
+def cudnn_in_full_float32(monkeypatch):
+    """By default cuDNN rounds to TF32, which would hide a small dependence on the batch."""
+    monkeypatch.setattr(pytest.importorskip("torch").backends.cudnn, "allow_tf32", False)
+
+
 @pytest.fixture(scope="session")
 def travel():
     """Makes a small corpus with spans of two types."""

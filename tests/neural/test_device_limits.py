@@ -13,7 +13,7 @@ from chainfield.models.neural import bilstm  # noqa: E402
 
 @pytest.fixture(scope="module")
 def tagger(travel):
-    return train(travel(8), model="bilstm", epochs=1, threads=1)
+    return train(travel(8), model="bilstm", epochs=1, threads=1, device="cpu")
 
 
 def scores(tagger, document):

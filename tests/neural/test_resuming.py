@@ -73,7 +73,7 @@ library.destroy_process_group()
 
 @pytest.mark.parametrize(("kind", "steps"), [("window", 4), ("bilstm", 7), ("transformer", 6)])
 def test_a_resumed_run_ends_with_the_same_model(kind, steps, request, travel, tmp_path, monkeypatch, capsys):
-    options = {"model": kind, "dev": travel(8, seed=1), "epochs": 3, "batch_size": 4, "threads": 1}
+    options = {"model": kind, "dev": travel(8, seed=1), "epochs": 3, "batch_size": 4, "threads": 1, "device": "cpu"}
     options |= {"encoder": request.getfixturevalue("encoder")} if kind == "transformer" else {}
     unbroken = train(travel(16), **options)
     options |= {"checkpoint": tmp_path / "state", "checkpoint_every": 0, "verbose": True}

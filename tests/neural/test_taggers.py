@@ -22,6 +22,8 @@ def options(request):
     chosen = {"model": request.param, "epochs": 8, "batch_size": 8, "threads": 1}
     if request.param == "transformer":
         chosen |= {"encoder": request.getfixturevalue("encoder"), "learning_rate": 0.005, "epochs": 40}
+        # So small an encoder learns less from some seeds, and a GPU draws other random numbers.
+        chosen["device"] = "cpu"
     return chosen
 
 
@@ -88,7 +90,7 @@ def test_a_copy_goes_to_the_device_and_the_scorer_stays(tagger):
 
 def test_the_seed_decides_the_model_and_the_caller_is_undisturbed(options, travel):
     def checksum(seed):
-        return train(travel(16), **options | {"epochs": 2, "seed": seed}).model.contents().checksum()
+        return train(travel(16), **options | {"epochs": 2, "seed": seed, "device": "cpu"}).model.contents().checksum()
 
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     first = checksum(0)
