@@ -75,7 +75,7 @@ def answers_of(module, crf, emissions, monkeypatch):
     return crf.marginals(emissions), crf.decode(emissions)
 
 
-def test_more_tags_than_fit_go_to_the_reference_version(monkeypatch):
+def test_more_tags_than_fit_are_answered_without_triton(monkeypatch):
     monkeypatch.setattr(gpu, "_launch", None)
     given = CRF(gpu.MAX_TAGS + 1), torch.randn(3, 2, gpu.MAX_TAGS + 1), monkeypatch
     assert_close(answers_of(gpu, *given), answers_of(reference, *given))

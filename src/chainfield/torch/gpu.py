@@ -12,8 +12,7 @@ from chainfield.torch import host, reference
 from chainfield.torch.checks import is_recording
 from chainfield.torch.scores import IGNORED, LayerScores, Posteriors, posterior_shapes
 
-# At this size forward-backward already spills out of a program's registers. Past it, a step of the reference
-# version is large enough to keep a GPU busy.
+# Past this size forward-backward spills so far out of a program's registers that the CPU's kernels are as fast.
 MAX_TAGS = 128
 _failed_devices: set[torch.device] = set()
 
@@ -44,13 +43,14 @@ def viterbi(scores: LayerScores) -> tuple[Tensor, Tensor]:
 def tile_for(tag_count: int) -> tuple[int, dict[str, int]]:
     """The padded number of tags, and the compiler's options for a matrix of that size."""
     block = max(16, 1 << (tag_count - 1).bit_length())
-    # One stage: each step waits for the last, so there is nothing to pipeline. Triton 3.9 warns unless fusion is named.
-    return block, {"num_warps": {16: 1, 32: 4, 64: 8, 128: 16}[block], "num_stages": 1, "enable_fp_fusion": True}
+    # One stage: each step waits for the last, so there is nothing to pipeline. With fused multiply-adds, threads that
+    # hold copies of one sum would round it differently, and race to store it.
+    return block, {"num_warps": {16: 4, 32: 4, 64: 8, 128: 32}[block], "num_stages": 1, "enable_fp_fusion": False}
 
 
 def _without_triton(scores: LayerScores) -> ModuleType:
     # A CUDA graph cannot hold a step that runs on the CPU.
-    return reference if len(scores.start) > MAX_TAGS or is_recording(scores.emissions) else host
+    return reference if is_recording(scores.emissions) else host
 
 
 def _fits(scores: LayerScores) -> bool:

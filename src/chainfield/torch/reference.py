@@ -1,6 +1,6 @@
 """Forward-backward and Viterbi in plain PyTorch: the definition that the kernels are tested against.
 
-It serves CUDA where neither the Triton kernels nor the CPU's suit, and gives the derivatives of marginals.
+It serves a CUDA graph where the Triton kernels cannot run, and gives the derivatives of marginals.
 """
 
 import torch

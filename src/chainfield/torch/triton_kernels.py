@@ -20,12 +20,18 @@ def _usable(peak: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _softmax(terms: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    """Probabilities, all 0 if every term is -inf, and the log of the terms' summed weight."""
-    peak = _usable(tl.max(terms, 0))
-    weights = tl.exp(terms - peak)
-    mass = tl.sum(weights, 0)
-    return weights / tl.where(mass == 0.0, 1.0, mass), peak + tl.log(mass)
+def _share(part: tl.tensor, whole: tl.tensor) -> tl.tensor:
+    """A quotient that is 0 where both are."""
+    return part / tl.where(whole == 0.0, 1.0, whole)
+
+
+@triton.jit
+def _ways_in(alpha: tl.tensor, matrix: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """The weight of each move [from, to] beside the best one into its tag; their sums (to,); that best score (to,)."""
+    terms = alpha[:, None] + matrix
+    peaks = _usable(tl.max(terms, 0))
+    ways = tl.exp(terms - peaks[None, :])
+    return ways, tl.sum(ways, 0), peaks
 
 
 @triton.jit
@@ -63,7 +69,6 @@ def forward_backward(
     cells, real_cells = lanes[:, None] * tag_count + lanes[None, :], real[:, None] & real[None, :]
     matrix_size = tag_count * tag_count
     opening = tl.load(start + lanes, real, NEVER)
-    beta = tl.load(end + lanes, real, NEVER)
     if not positional:
         matrix = tl.load(transitions + cells, real_cells, NEVER)
 
@@ -82,10 +87,8 @@ def forward_backward(
         if positional:
             own_transitions += at * matrix_size
             matrix = tl.load(own_transitions + cells, real_cells, NEVER)
-        terms = alpha[:, None] + matrix
-        peaks = _usable(tl.max(terms, 0))
-        arriving = peaks + tl.log(tl.sum(tl.exp(terms - peaks[None, :]), 0))
-        state = tl.where(linked, arriving, opening) + emission
+        _, masses, peaks = _ways_in(alpha, matrix)
+        state = tl.where(linked, peaks + tl.log(masses), opening) + emission
         shift = _usable(tl.max(state, 0))
         alpha = tl.where(kept, state - shift, alpha)
         gain = shift.to(tl.float64)
@@ -99,8 +102,12 @@ def forward_backward(
         value += tl.where(kept, gain, 0.0)
         previous = tl.where(kept, tag, previous)
 
-    marginal, closing = _softmax(alpha + beta)
-    value += closing.to(tl.float64)
+    closing = alpha + tl.load(end + lanes, real, NEVER)
+    peak = _usable(tl.max(closing, 0))
+    weights = tl.exp(closing - peak)
+    mass = tl.sum(weights, 0)
+    marginal = _share(weights, mass)
+    value += (peak + tl.log(mass)).to(tl.float64)
     last = marginal
     if tags is not None:
         value -= tl.load(end + tl.maximum(previous, 0)).to(tl.float64)
@@ -110,8 +117,8 @@ def forward_backward(
     # Threads are about to read scratch that other threads wrote.
     tl.debug_barrier()
 
-    # beta[t-1, i] = logsumexp_j(T[i, j] + emissions[t, j] + beta[t, j]). Its terms, scaled to sum to
-    # the marginal of i at t - 1, are the edge marginals.
+    # edge[t, i, j] = P(i at t-1 | j at t) * marginal[t, j], and marginal[t-1, i] is its sum over j. This needs no
+    # beta, whose maxima and logarithms along a row take many times as long as those down a column.
     first = tl.zeros_like(opening)
     edge_sums = tl.zeros((block, block), opening.dtype)
     for step in range(length):
@@ -125,16 +132,11 @@ def forward_backward(
         first = tl.where(link == OPENS, gradient, first)
         if positional:
             matrix = tl.load(transitions + at * matrix_size + cells, real_cells, NEVER)
-        terms = matrix + (tl.load(emissions + at * tag_count + lanes, real, NEVER) + beta)[None, :]
-        peaks = _usable(tl.max(terms, 1))
-        ways = tl.exp(terms - peaks[:, None])
-        masses = tl.sum(ways, 1)
-        leaving = peaks + tl.log(masses)
-        earlier, shift = _softmax(tl.load(alphas + at * tag_count + lanes, real, NEVER) + leaving)
-        beta = tl.where(link >= 0, leaving - _usable(shift), beta)
-        marginal = tl.where(link >= 0, earlier, marginal)
+        ways, masses, _peaks = _ways_in(tl.load(alphas + at * tag_count + lanes, real, NEVER), matrix)
+        # The marginals are brought back to a sum of 1, or rounding would build up along a long row.
+        edge = ways * _share(marginal, masses * tl.sum(marginal, 0))[None, :]
+        marginal = tl.where(link >= 0, tl.sum(edge, 1), marginal)
         if edges is not None:
-            edge = ways * (earlier / tl.where(masses == 0.0, 1.0, masses))[:, None]
             if tags is not None:
                 edge -= ((lanes == link)[:, None] & gold[None, :]).to(edge.dtype)
             edge = tl.where(link >= 0, edge, 0.0)
