@@ -8,12 +8,12 @@ The use of suffixes follows Brants's TnT tagger (2000), and the smoothing Witten
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import numpy as np
 
-from chainfield.document import WORD, Column, Document, joined_bounds, joined_labels
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, joined_labels
 from chainfield.estimators.hmm_learning import count_steps
 from chainfield.features.matrix import FeatureMatrix
 from chainfield.features.view_sets import view_fingerprints
@@ -25,7 +25,7 @@ from chainfield.models.interface import Head, Model, Scores
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
 from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
-from chainfield.native.jit import Array
+from chainfield.native.jit import Array, kernel
 from chainfield.runtime.store import Contents, require
 
 _STEP_SMOOTHING = 0.1
@@ -68,9 +68,8 @@ class CountModel(Model):
         return list(self.levels)
 
     def scores(self, documents: Sequence[Document]) -> list[Scores]:
-        first, *others = (self._emissions(name, _column(documents, name)) for name in self.levels)
-        start, onward = self._steps
-        return [Scores(sum(others, first), onward[:, :-1], start, onward[:, -1])]
+        first, *others = (self._emissions(name, joined_column(documents, name)) for name in self.levels)
+        return [self._without_emissions.with_padded_emissions(sum(others, first))]
 
     def contents(self) -> Contents:
         levels = [[name, [astuple(level) for level in column_levels]] for name, column_levels in self.levels.items()]
@@ -78,7 +77,7 @@ class CountModel(Model):
         return Contents({"levels": levels, "step_smoothing": self.step_smoothing}, arrays)
 
     def _emissions(self, name: str, column: Column) -> Array:
-        """(n, K): log P(label | value) - log P(label)."""
+        """(n, W), as wide as a lattice's rows: log P(label | value) - log P(label)."""
         levels = self.levels[name]
         keys, applies = _group_keys(name, levels, column.values)
         groups = np.where(applies, self.index.find(keys.ravel()).reshape(keys.shape), UNKNOWN).astype(np.int32)
@@ -87,8 +86,11 @@ class CountModel(Model):
         backing = np.where(groups == UNKNOWN, 1.0, label_counts * [level.strength for level in levels])
         passed_on = np.cumprod((backing / (totals + backing))[:, ::-1], axis=1)[:, ::-1]
         shares, starts = passed_on / backing, np.arange(len(groups) + 1, dtype=np.int64) * len(levels)
-        mixed = self.counts.emissions(FeatureMatrix(np.array([0, len(groups)]), starts, groups.ravel(), shares.ravel()))
-        return np.log(mixed / self._label_shares + passed_on[:, :1])[column.codes]
+        features = FeatureMatrix(np.array([0, len(groups)]), starts, groups.ravel(), shares.ravel())
+        of_values = self.counts.state_weights.padded_scores(features)
+        mixed = of_values[:, : len(self._label_shares)]
+        np.log(mixed / self._label_shares + passed_on[:, :1], out=mixed)
+        return of_values.take(column.codes, axis=0)
 
     @cached_property
     def _group_sums(self) -> tuple[Array, Array]:
@@ -102,14 +104,15 @@ class CountModel(Model):
         return counts / counts.sum()
 
     @cached_property
-    def _steps(self) -> tuple[Array, Array]:
-        """Log-probabilities of the first label (K,), and of what follows each (K, K + 1): a label, or the end."""
+    def _without_emissions(self) -> Scores:
+        """Log-probabilities of the first label, and of what follows each: a label, or the end."""
         start, onward = self.ends[0], np.column_stack([self.counts.transitions, self.ends[1]])
         start, onward = np.log(start + self.step_smoothing), np.log(onward + self.step_smoothing)
         if self.constraints is not None:
             start += self.constraints.start
             onward += np.column_stack([self.constraints.transitions, self.constraints.end])
-        return start - np.logaddexp.reduce(start), onward - np.logaddexp.reduce(onward, axis=1, keepdims=True)
+        start, onward = start - np.logaddexp.reduce(start), onward - np.logaddexp.reduce(onward, axis=1, keepdims=True)
+        return Scores(np.empty((0, len(start))), onward[:, :-1], start, onward[:, -1])
 
 
 def fit(training: TrainingSet, options: Options, run: Run) -> CountModel:
@@ -120,7 +123,7 @@ def fit(training: TrainingSet, options: Options, run: Run) -> CountModel:
     levels = {name: _WORD_LEVELS if name == WORD else _OTHER_LEVELS for name in documents[0].columns}
     index = FingerprintIndex()
     parts = [
-        _sightings(name, column_levels, _column(documents, name), states, index, label_count)
+        _sightings(name, column_levels, joined_column(documents, name), states, index, label_count)
         for name, column_levels in levels.items()
     ]
     cells, amounts = map(np.concatenate, zip(*parts, strict=True))
@@ -157,27 +160,45 @@ def restore(contents: Contents, heads: Sequence[Head]) -> CountModel:
     return CountModel(levels, index, counts, ends, smoothing, labels.constraints)
 
 
-def _column(documents: Sequence[Document], name: str) -> Column:
-    return Column.concatenate([document.columns[name] for document in documents])
-
-
-def _group_keys(name: str, levels: Sequence[Level], values: list[str]) -> tuple[Array, Array]:
+def _group_keys(name: str, levels: tuple[Level, ...], values: list[str]) -> tuple[Array, Array]:
     """(V, L) twice: the fingerprint of `column level view view` for each value, and whether the level applies."""
-    views = sorted({view for level in levels for view in level.views})
-    seen = dict(zip(views, view_fingerprints(values, views), strict=True))
-    [(space, space_power)] = fingerprint_strings([" "])
-    keys = np.tile(fingerprint_strings([f"{name} {number}" for number in range(len(levels))])[:, 0], (len(values), 1))
-    applies = np.ones(keys.shape, bool)
-    for number, level in enumerate(levels):
-        for view in level.views:
-            fingerprints, powers = seen[view].T
-            keys[:, number] = (keys[:, number] * space_power + space) * powers + fingerprints
-            applies[:, number] &= powers != 0
+    views, templates = _templates_of(name, levels)
+    keys, applies = np.empty((len(values), len(levels)), np.uint64), np.empty((len(values), len(levels)), bool)
+    _spell_keys(view_fingerprints(values, views), *templates, keys, applies)
     return keys, applies
 
 
+@lru_cache(64)
+def _templates_of(name: str, levels: tuple[Level, ...]) -> tuple[list[str], tuple[Array, ...]]:
+    """The views that the levels read, and the levels as `_spell_keys` takes them."""
+    views = sorted({view for level in levels for view in level.views})
+    heads = fingerprint_strings([f"{name} {number}" for number in range(len(levels))])
+    starts = np.cumsum([0, *(len(level.views) for level in levels)], dtype=np.int64)
+    cells = np.array([views.index(view) for level in levels for view in level.views], np.int64)
+    return views, (heads, starts, cells, fingerprint_strings([" "])[0])
+
+
+@kernel
+def _spell_keys(
+    views: Array,  # (views, V, 2)
+    heads: Array,  # (L, 2): what each level's keys begin with
+    starts: Array,  # (L + 1,): level l reads the views cells[starts[l]:starts[l + 1]]
+    cells: Array,
+    space: Array,  # (2,): its fingerprint and power
+    keys: Array,  # out (V, L)
+    applies: Array,  # out (V, L)
+) -> None:
+    for value in range(len(keys)):
+        for level in range(len(heads)):
+            key, is_present = heads[level, 0], True
+            for view in cells[starts[level] : starts[level + 1]]:
+                key = (key * space[1] + space[0]) * views[view, value, 1] + views[view, value, 0]
+                is_present &= views[view, value, 1] != 0
+            keys[value, level], applies[value, level] = key, is_present
+
+
 def _sightings(
-    name: str, levels: Sequence[Level], column: Column, states: Array, index: FingerprintIndex, label_count: int
+    name: str, levels: tuple[Level, ...], column: Column, states: Array, index: FingerprintIndex, label_count: int
 ) -> tuple[Array, Array]:
     """Cells, each group * K + label, with repeats; and what each adds to its count. Adds the groups to `index`."""
     pairs, counts = np.unique(column.codes.astype(np.int64) * label_count + states, return_counts=True)
