@@ -93,6 +93,16 @@ def test_entities_span_groups_and_unknown_tokens_are_read(tmp_path):
         train(path, label="pos")
 
 
+@pytest.mark.parametrize(("lost", "label"), [("Surname", None), ("Lee", None), ("Proper", "tag")])
+def test_a_file_that_lacks_one_of_its_strings_is_refused(lost, label, tmp_path):
+    doc = spacy.tokens.Doc(spacy.blank("xx").vocab, ["Lee", "sang"], tags=["Proper", "Verb"], ents=["B-Surname", "O"])
+    packed = spacy.tokens.DocBin(docs=[doc])
+    packed.strings.remove(lost)
+    packed.to_disk(tmp_path / "a.spacy")
+    with pytest.raises(ChainfieldError, match=r"a\.spacy.*: spaCy cannot read it"):
+        train(tmp_path / "a.spacy", label=label)
+
+
 def test_a_damaged_file_and_a_missing_extra(write, monkeypatch):
     with pytest.raises(ChainfieldError, match=r"a\.spacy: spaCy cannot read it"):
         train(write("a.spacy", "text"))

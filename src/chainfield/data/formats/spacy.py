@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -25,10 +26,10 @@ def read(path: PathLike, request: ReadRequest) -> Iterator[Document]:
     source = RowSource(display_name(path))
     docs = _read_docs(path)
     if not request.labelled:
-        records = (({"text": doc.text, "tokens": _words(doc)}, number) for number, doc in enumerate(docs))
-        yield from documents_from(records, source, request)
+        yield from documents_from(_text_records(docs, source), source, request)
     elif docs:
-        label = _chosen_label(docs, source, request.label)
+        with _refusing_damage(source):
+            label = _chosen_label(docs, source, request.label)
         as_records = replace(request, label=label if _names_tags(label) else None)
         for document in documents_from(_gold_records(docs, label, source), source, as_records):
             yield replace(document, label_name=None if label == _ENTITIES else label)
@@ -44,13 +45,28 @@ def _read_docs(path: PathLike) -> list[Doc]:
     spacy = import_extra("spacy", "spacy", "a .spacy file")
     vocabulary = spacy.blank("xx").vocab
     try:
-        with open_input(path) as stream:
+        with open_input(path) as stream, _refusing_damage(display_name(path)):
             return list(spacy.tokens.DocBin().from_bytes(stream.read()).get_docs(vocabulary))
     except OSError as error:
         raise InputError.at(display_name(path), None, f"cannot read it ({error.strerror}). Check the path.") from None
+
+
+@contextmanager
+def _refusing_damage(source: str, number: int | None = None) -> Iterator[None]:
+    """A `Doc` holds only the hashes of its strings, so spaCy finds some damage only when a word or label is read."""
+    try:
+        yield
+    except InputError:
+        raise
     except (ValueError, LookupError, TypeError, AssertionError) as error:
         problem = f"spaCy cannot read it ({error!s:.200}). Save it again with DocBin.to_disk."
-        raise InputError.at(display_name(path), None, problem) from None
+        raise InputError.at(source, number, problem) from None
+
+
+def _text_records(docs: list[Doc], source: RowSource) -> Iterator[Located]:
+    for number, doc in enumerate(docs):
+        with _refusing_damage(source, number):
+            yield {"text": doc.text, "tokens": _words(doc)}, number
 
 
 def _chosen_label(docs: list[Doc], source: str, named: str | None) -> str:
@@ -81,10 +97,11 @@ def _has(doc: Doc, label: str) -> bool:
 def _gold_records(docs: list[Doc], label: str, source: RowSource) -> Iterator[Located]:
     for number, doc in enumerate(docs):
         if _has(doc, label):
-            try:
-                yield from ((record, number) for record in _records(doc, label))
-            except InputError as error:
-                raise InputError.at(source, number, str(error)) from None
+            with _refusing_damage(source, number):
+                try:
+                    yield from ((record, number) for record in _records(doc, label))
+                except InputError as error:
+                    raise InputError.at(source, number, str(error)) from None
     if unlabelled := sum(not _has(doc, label) for doc in docs):
         message = f"{source}: left out {counted(unlabelled, 'text')} whose {label} nobody has set."
         warnings.warn(message, DataWarning, stacklevel=2)
