@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +47,16 @@ def test_models_of_every_release_open_and_tag_as_they_did(repository, kind):
     document = tagger.tag(expected["text"])
     assert document.tags == expected["tags"]
     assert tagger.chain([document]).viterbi()[1].sum() == pytest.approx(expected["score"], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["format1-words", "format1-function", "format2-nested", "format2-wapiti"])
+def test_a_dropped_model_frees_its_memory_with_no_garbage_collection(repository, name):
+    function = (lambda words: [{"size": len(word)} for word in words]) if "function" in name else None
+    tagger = load(repository / f"tests/fixtures/{name}.model", function)
+    tagger.tag("Три дня в Oslo")
+    model = weakref.ref(tagger.model)
+    del tagger
+    assert model() is None
 
 
 @pytest.mark.parametrize("kind", ["rules", "nested", "columns", "vectors", "vectors2", "wapiti", "treebank"])

@@ -34,11 +34,9 @@ def map_cells(convert: Callable[[Cell], Converted], shaped: Shaped[Cell]) -> Sha
     """The same shape, with each single value converted."""
 
     def converted(part: Any) -> Any:
-        if isinstance(part, list):
-            return list(map(converted, part))
         return {column: convert(cell) for column, cell in part.items()} if isinstance(part, dict) else convert(part)
 
-    return converted(shaped)
+    return list(map(converted, shaped)) if isinstance(shaped, list) else converted(shaped)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Its features come from any number of sources and are computed once. Each chain h
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, Self
 
@@ -169,15 +169,10 @@ class LinearModel(Model):
         kept_by_word = [part for scorer in self._word_scorers for part in scorer.dense]
         scorers: list[_Scorer] = [scorer.scores for scorer in self._word_scorers]
         scorers += [part.scores for part in self.dense if part not in kept_by_word]
-        if any(source.by_word is None for source in self.sources):
-            scorers.append(self._scores_of_listed_features)
+        if listed := [source for source in self.sources if source.by_word is None]:
+            # Not a bound method: a model that held one would keep its memory until the next full garbage collection.
+            scorers.append(partial(_scores_of_listed_features, listed, self.index, self.weights))
         return scorers
-
-    def _scores_of_listed_features(self, documents: Sequence[Document]) -> Array:
-        parts = [source.features(documents, self.index.find) for source in self.sources if source.by_word is None]
-        features = FeatureMatrix.side_by_side(parts)
-        by_chain = [weights.emissions(features) for weights in self.weights]
-        return by_chain[0] if len(by_chain) == 1 else np.hstack(by_chain)
 
     @cached_property
     def _word_scorers(self) -> list[WordScorer]:
@@ -226,6 +221,14 @@ class LinearModel(Model):
         table = np.concatenate([scores[:, self._labels_of_chains[0]] for _, scores in by_source])
         of_labels = table if self.parts is None else self.parts.emissions(table)
         return [name for names, _ in by_source for name in names], of_labels
+
+
+def _scores_of_listed_features(
+    sources: Sequence[FeatureSource], index: FingerprintIndex, chains: Sequence[Weights], documents: Sequence[Document]
+) -> Array:
+    features = FeatureMatrix.side_by_side([source.features(documents, index.find) for source in sources])
+    by_chain = [weights.emissions(features) for weights in chains]
+    return by_chain[0] if len(by_chain) == 1 else np.hstack(by_chain)
 
 
 def restore(contents: Contents, heads: Sequence[Head]) -> LinearModel:
