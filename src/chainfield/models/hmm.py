@@ -13,9 +13,10 @@ from itertools import chain
 
 import numpy as np
 
-from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, joined_labels
+from chainfield.document import WORD, Column, Document, joined_bounds, joined_column, joined_labels, one_sentence
 from chainfield.estimators.hmm_learning import count_steps
 from chainfield.features.matrix import FeatureMatrix
+from chainfield.features.templates import Cell, Template, Templates, expand
 from chainfield.features.view_sets import view_fingerprints
 from chainfield.features.views import VIEWS
 from chainfield.labels import Constraints
@@ -24,8 +25,8 @@ from chainfield.linear.weights import Weights
 from chainfield.models.interface import Head, Model, Scores
 from chainfield.models.options import Options
 from chainfield.models.run import Run, TrainingSet
-from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex, fingerprint_strings
-from chainfield.native.jit import Array, kernel
+from chainfield.native.fingerprints import UNKNOWN, FingerprintIndex
+from chainfield.native.jit import Array
 from chainfield.runtime.store import Contents, require
 
 _STEP_SMOOTHING = 0.1
@@ -162,39 +163,25 @@ def restore(contents: Contents, heads: Sequence[Head]) -> CountModel:
 
 def _group_keys(name: str, levels: tuple[Level, ...], values: list[str]) -> tuple[Array, Array]:
     """(V, L) twice: the fingerprint of `column level view view` for each value, and whether the level applies."""
-    views, templates = _templates_of(name, levels)
-    keys, applies = np.empty((len(values), len(levels)), np.uint64), np.empty((len(values), len(levels)), bool)
-    _spell_keys(view_fingerprints(values, views), *templates, keys, applies)
+    templates, keys = _templates_of(name, levels), np.zeros((len(values), len(levels)), np.uint64)
+    views = view_fingerprints(values, templates.views.get(name, []))
+    starts, fingerprints = np.empty(keys.size + 1, np.int64), np.empty(keys.size, np.uint64)
+    count = expand(templates.layout, views, one_sentence(len(values)), 0, len(values), starts, fingerprints)
+    applies = (starts[1:] > starts[:-1]).reshape(keys.shape)
+    keys[applies] = fingerprints[:count]
     return keys, applies
 
 
 @lru_cache(64)
-def _templates_of(name: str, levels: tuple[Level, ...]) -> tuple[list[str], tuple[Array, ...]]:
-    """The views that the levels read, and the levels as `_spell_keys` takes them."""
-    views = sorted({view for level in levels for view in level.views})
-    heads = fingerprint_strings([f"{name} {number}" for number in range(len(levels))])
-    starts = np.cumsum([0, *(len(level.views) for level in levels)], dtype=np.int64)
-    cells = np.array([views.index(view) for level in levels for view in level.views], np.int64)
-    return views, (heads, starts, cells, fingerprint_strings([" "])[0])
-
-
-@kernel
-def _spell_keys(
-    views: Array,  # (views, V, 2)
-    heads: Array,  # (L, 2): what each level's keys begin with
-    starts: Array,  # (L + 1,): level l reads the views cells[starts[l]:starts[l + 1]]
-    cells: Array,
-    space: Array,  # (2,): its fingerprint and power
-    keys: Array,  # out (V, L)
-    applies: Array,  # out (V, L)
-) -> None:
-    for value in range(len(keys)):
-        for level in range(len(heads)):
-            key, is_present = heads[level, 0], True
-            for view in cells[starts[level] : starts[level + 1]]:
-                key = (key * space[1] + space[0]) * views[view, value, 1] + views[view, value, 0]
-                is_present &= views[view, value, 1] != 0
-            keys[value, level], applies[value, level] = key, is_present
+def _templates_of(name: str, levels: tuple[Level, ...]) -> Templates:
+    """Each level is a group of one template, so a value's row for it is empty where it does not apply."""
+    templates: list[Template] = []
+    for number, level in enumerate(levels):
+        pieces: list[str | Cell] = [f"{name} {number}"]
+        for view in level.views:
+            pieces += [" ", Cell(name, view, 0)]
+        templates.append(tuple(pieces))
+    return Templates(templates, [1] * len(levels))
 
 
 def _sightings(
