@@ -98,6 +98,15 @@ def sum_of_rows(registers: Registers, lists: RowLists, number: int, rows: Array)
     return total
 
 
+@inline
+def write_run(table: Array, first: int, count: int, by_token: Array) -> None:
+    """Transpose a table with a lane for each token into the rows first:first + count."""
+    for lane in range(count):
+        row = by_token[first + lane]
+        for number in range(len(table)):
+            row[number] = table[number, lane]
+
+
 @kernel
 def _sum_parts(
     registers: Registers,
@@ -117,10 +126,7 @@ def _sum_parts(
                 by_part[part, token] = row[part]
         for label in range(len(lists[0]) - 1):
             simd.store(by_label, label * run, sum_of_rows(registers, lists, label, by_part))
-        for token in range(count):
-            row = scores[first + token]
-            for label in range(len(row)):
-                row[label] = by_label[label, token]
+        write_run(by_label, first, count, scores)
 
 
 @kernel

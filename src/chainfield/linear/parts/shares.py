@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from chainfield.linear.parts.label_parts import RowLists, sum_of_rows
+from chainfield.linear.parts.label_parts import RowLists, sum_of_rows, write_run
 from chainfield.native import simd
 from chainfield.native.jit import Array, inline, kernel
 from chainfield.native.scratch import release, scratch
@@ -48,8 +48,8 @@ def score_classes(
             gold_gaps[token] = peaks[gold_classes[token], lane] - gold_score
         for number in range(len(peaks)):
             simd.accumulate(peaks, number * _RUN_TOKENS, sum_of_rows(registers, shared, number, by_part))
-        _write_run(peaks, first, count, class_scores)
-        _write_run(totals, first, count, class_totals)
+        write_run(peaks, first, count, class_scores)
+        write_run(totals, first, count, class_totals)
     release(by_part, by_label, peaks, totals)
 
 
@@ -94,7 +94,7 @@ def spread_residuals(
             by_label[gold[first + lane], lane] -= weights[first + lane]
         for part in range(len(by_part)):
             simd.accumulate(by_part, part * _RUN_TOKENS, sum_of_rows(registers, labels_of_parts, part, by_label))
-        _write_run(by_part, first, count, residuals)
+        write_run(by_part, first, count, residuals)
     release(by_part, by_label, by_class, totals)
 
 
@@ -115,14 +115,6 @@ def _read_run(scores: Array, costs: Array, gold: Array, first: int, count: int, 
         row, head_starts = scores[token], costs[gold[token]]
         for part in range(len(by_part)):
             by_part[part, lane] = row[part] + head_starts[part]
-
-
-@inline
-def _write_run(table: Array, first: int, count: int, by_token: Array) -> None:
-    for lane in range(count):
-        row = by_token[first + lane]
-        for number in range(len(table)):
-            row[number] = table[number, lane]
 
 
 @inline
