@@ -205,8 +205,7 @@ def _tag_field(fields: dict[str, Any], named: str | None, learnt: str | None = N
 
     The field that a model was `learnt` from comes first, since "tags" beside it may hold that model's own answers.
     """
-    names = TAG_FIELDS if learnt is None else (learnt, *TAG_FIELDS)
-    lists = (name for name in names if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
+    lists = _listing_tags(fields, TAG_FIELDS if learnt is None else (learnt, *TAG_FIELDS))
     return named or next(lists, None) or next((name for name in TAG_FIELDS[:3] if name in fields), None)
 
 
@@ -214,8 +213,13 @@ def _rival_of_tags(fields: dict[str, Any]) -> str | None:
     """Another usual field that tags the tokens otherwise than "tags" does, as the gold one does after tagging."""
     if not isinstance(tags := fields.get("tags"), list):
         return None
-    lists = (name for name in TAG_FIELDS if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
+    lists = _listing_tags(fields, TAG_FIELDS)
     return next((name for name in lists if len(fields[name]) == len(tags) and fields[name] != tags), None)
+
+
+def _listing_tags(fields: dict[str, Any], names: Iterable[str]) -> Iterator[str]:
+    """Those of the named fields that hold a list, other than one of spans."""
+    return (name for name in names if isinstance(fields.get(name), list) and not _lists_spans(fields, name))
 
 
 def _listed_fields(fields: dict[str, Any], label: str | None) -> list[str]:
